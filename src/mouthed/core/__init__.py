@@ -1,0 +1,1 @@
+"""What every other layer shares: errors, files, the sensor protocol and the model folder."""

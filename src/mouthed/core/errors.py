@@ -1,0 +1,46 @@
+"""The errors that users see. Each message names the item, the cause and the remedy."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from types import ModuleType
+
+
+class MouthedError(Exception):
+    """Bad input, or a request that cannot be met."""
+
+
+class NoSignalError(MouthedError):
+    """The recording is readable, but what the sensor needs is not in it: no face, for depth."""
+
+
+@contextmanager
+def about(item: object) -> Iterator[None]:
+    """Put `item`, usually a path, in front of any error raised inside."""
+    try:
+        yield
+    except MouthedError as error:
+        named = str(error).startswith(f"{item}")
+        raise type(error)(str(error) if named else f"{item}: {error}") from error
+    except OSError as error:
+        raise MouthedError(f"{error.filename or item}: {error.strerror or error}. Check the path.") from error
+
+
+@contextmanager
+def parsing(what: str) -> Iterator[None]:
+    """Report whatever a third-party parser raises inside as a damaged `what`."""
+    try:
+        yield
+    except (MouthedError, FileNotFoundError, PermissionError):
+        raise
+    except Exception as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error) or type(error).__name__
+        raise MouthedError(f"not a readable {what} ({cause}). Copy or export it again.") from error
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise MouthedError(f"this needs {module}. In mouthed's folder, run: pip install '.[{extra}]'") from error

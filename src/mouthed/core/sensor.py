@@ -1,0 +1,68 @@
+"""What a sensor provides. Everything after its front end is written once, against these types."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Settings = Mapping[str, Any]
+"""A front end's settings. They are JSON values, stored in the model."""
+
+
+class Recording(Protocol):
+    """One take from one sensor. Its samples may stay on disk until they are used."""
+
+    sensor: ClassVar[str]
+
+    @property
+    def seconds(self) -> float: ...
+
+    def cut(self, start_s: float, end_s: float | None) -> Self: ...
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says about files that do not describe themselves."""
+
+    intrinsics: tuple[float, ...] | None = None  # fx, fy, cx, cy in pixels
+    depth_scale: float | None = None  # metres per unit
+    fps: float | None = None
+
+
+@dataclass(frozen=True)
+class Features:
+    """One utterance as a network takes it."""
+
+    frames: np.ndarray  # [T, ...] float32, evenly spaced in time
+    moving: bool  # false when nothing but the sensor's noise changed
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What `check` found in a recording."""
+
+    facts: dict[str, Any]
+    problems: list[str] = field(default_factory=list)
+    usable: bool = True
+
+
+class Sensor(Protocol):
+    name: str
+    version: int  # of the front end: it changes whenever the features would
+    rate_hz: float  # feature frames per second
+
+    def claims(self, path: Path) -> bool:
+        """Say whether the path looks like one of this sensor's recordings."""
+
+    def read(self, path: Path, hints: Hints) -> Recording: ...
+
+    def features(self, recording: Any, settings: Settings) -> Features:
+        """Run the front end over a whole recording. Raises NoSignalError when there is nothing to read."""
+
+    def inspect(self, recording: Any, figure: "Figure | None" = None) -> Inspection:
+        """Describe a recording, and draw it on `figure` if there is one."""

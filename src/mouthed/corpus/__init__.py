@@ -1,0 +1,1 @@
+"""Collections of recordings: the table of sensors, manifests, splits and the feature cache."""

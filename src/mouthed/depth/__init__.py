@@ -1,0 +1,1 @@
+"""The depth sensor: its files, its front end and its simulator."""

@@ -1,0 +1,1 @@
+"""A talking head as a depth camera sees it."""

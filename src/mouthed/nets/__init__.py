@@ -1,0 +1,1 @@
+"""PyTorch layers and the networks that presets build from them."""

@@ -1,0 +1,46 @@
+"""PyTorch to ONNX, checked against PyTorch."""
+
+import io
+import warnings
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mouthed.core.onnx import open_graph
+
+CHECKED_LENGTHS = (3, 41, 130, 333)
+
+
+def trace(network: nn.Module, example: Tensor, name: str, outputs: list[str], axis: int) -> bytes:
+    """Return an ONNX graph of one input, in which `axis` of the input and of each output may have any length."""
+    graph = io.BytesIO()
+    free = {tensor: {axis: f"{tensor}_length"} for tensor in (name, *outputs)}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the tracer's doubts are settled by running the graph
+        torch.onnx.export(
+            network.eval(),
+            (example,),
+            graph,  # type: ignore[arg-type]
+            dynamo=False,  # the newer exporter freezes a GRU's length and embeds local paths
+            input_names=[name],
+            output_names=outputs,
+            dynamic_axes=free,
+            opset_version=18,
+        )
+    return graph.getvalue()
+
+
+def export_recognizer(network: nn.Module, frame_shape: tuple[int, ...]) -> bytes:
+    """Return the graph of a network on the CPU, having seen it agree with PyTorch at several other lengths."""
+    generator = torch.Generator().manual_seed(0)
+    example = torch.randn(1, 20, *frame_shape, generator=generator)
+    graph = trace(network, example, "features", ["log_probs", "embeddings"], axis=1)
+    session = open_graph(graph)
+    for length in CHECKED_LENGTHS:
+        features = torch.randn(1, length, *frame_shape, generator=generator)
+        with torch.no_grad():
+            expected = network(features)
+        for ours, theirs in zip(session.run(None, {"features": features.numpy()}), expected, strict=True):
+            np.testing.assert_allclose(ours, theirs.numpy(), 0.01, 0.01, err_msg=f"ONNX differs at {length} frames")
+    return graph
