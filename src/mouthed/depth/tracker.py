@@ -105,8 +105,8 @@ def _mouth_maps(points: np.ndarray, spacing_m: float, first: np.ndarray, sparse:
     if sparse or spacing_m > MOUTH.cell_m:
         maps[0], maps[1] = blur(maps[0], 1), blur(maps[1], 1)
     # A surface saturates, so that its slope to the camera does not show. Landmarks do not: their crowding is the shape.
-    full = 0.8 if sparse else 0.7 * (MOUTH.cell_m / spacing_m) ** 2
-    prior, visible = (0.02 if sparse else 0.1) * full, 0.0
+    full = 0.4 if sparse else 0.7 * (MOUTH.cell_m / spacing_m) ** 2
+    prior, visible = (0.04 if sparse else 0.1) * full, 0.0
     for row in range(MOUTH.cells):
         for column in range(MOUTH.cells):
             weight = maps[1, row, column]

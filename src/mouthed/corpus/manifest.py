@@ -1,0 +1,129 @@
+"""Manifests: CSV or JSON Lines with a row per recording, as people and spreadsheets save them."""
+
+import csv
+import io
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from mouthed.core.errors import MouthedError, about, parsing
+from mouthed.core.files import read_text, write_text
+from mouthed.text.normalize import normalize
+
+SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".txt")
+MAX_TEXT_CHARACTERS = 5000
+_ALIASES = {"audio_filepath": "path", "file_name": "path"}
+_ROWS_ABOVE_HEADER = 20
+
+
+@dataclass(frozen=True)
+class Row:
+    path: Path
+    text: str = ""  # normalised
+    start_s: float = 0.0
+    end_s: float | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)  # every cell as it was typed, by lower-case header
+
+    @property
+    def speaker(self) -> str:
+        return self.columns.get("speaker", "")
+
+    @property
+    def is_part(self) -> bool:
+        return self.start_s > 0 or self.end_s is not None
+
+    @property
+    def name(self) -> str:
+        name = self.columns.get("path", str(self.path))
+        return f"{name} from {self.start_s:g} s" if self.is_part else name
+
+
+def read_manifest(path: Path, *, need_text: bool = True) -> list[Row]:
+    text = read_text(path)
+    with about(path), parsing("manifest"):
+        rows = []
+        for line, cells in _json_lines(text) if text.lstrip().startswith("{") else _table(text):
+            with about(f"line {line}"):
+                if need_text and "text" not in cells:
+                    raise MouthedError("has no 'text'. Add a column of that name, holding what was said.")
+                rows.append(_row(cells, path.parent))
+        if not rows:
+            raise MouthedError("lists no recordings. Add a row for each.")
+        return rows
+
+
+def write_manifest(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    table = io.StringIO()
+    writer = csv.DictWriter(table, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    write_text(path, table.getvalue())
+
+
+def column_name(header: str) -> str:
+    name = "_".join(header.lower().split())
+    return _ALIASES.get(name, name)
+
+
+def _json_lines(text: str) -> Iterator[tuple[int, dict[str, str]]]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip():
+            with about(f"line {number}"), parsing("JSON object"):
+                fields = json.loads(line, parse_int=str, parse_float=str).items()
+            yield number, {column_name(key): "" if value is None else str(value).strip() for key, value in fields}
+
+
+def _table(text: str) -> Iterator[tuple[int, dict[str, str]]]:
+    delimiter, above, header = _find_header(text)
+    repeated = [name for name in header if name and header.count(name) > 1]
+    if repeated:
+        raise MouthedError(f"two columns are named '{repeated[0]}'. Rename one.")
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    for row in islice(reader, above + 1, None):
+        cells = [cell.strip() for cell in row]
+        if any(cells[len(header) :]):
+            raise MouthedError(f"line {reader.line_num} has more cells than the header. Quote text with '{delimiter}'.")
+        if any(cells) and list(map(column_name, cells)) != header:
+            cells += [""] * (len(header) - len(cells))
+            yield reader.line_num, {name: cell for name, cell in zip(header, cells, strict=False) if name}
+
+
+def _find_header(text: str) -> tuple[str, int, list[str]]:
+    """The header is the first row that has a path column, and the delimiter is the one that splits it most."""
+    found = []
+    for delimiter in ",;\t|":
+        rows = csv.reader(io.StringIO(text[:100_000]), delimiter=delimiter, skipinitialspace=True)
+        headers = enumerate(list(map(column_name, row)) for row in islice(rows, _ROWS_ABOVE_HEADER))
+        found += [(delimiter, above, header) for above, header in headers if "path" in header][:1]
+    if not found:
+        raise MouthedError("has no 'path' column. Start it with a header such as: path,text,speaker")
+    return max(found, key=lambda candidate: len(candidate[2]))
+
+
+def _row(cells: dict[str, str], folder: Path) -> Row:
+    if not cells.get("path") or "\0" in cells["path"]:
+        raise MouthedError("has no path. Fill it in, or remove the row.")
+    if len(cells.get("text", "")) > MAX_TEXT_CHARACTERS:
+        raise MouthedError(f"has more than {MAX_TEXT_CHARACTERS} characters of text. Cut it with start_s and end_s.")
+    start_s, end_s = _seconds(cells, "start_s"), _seconds(cells, "end_s")
+    if start_s is None and cells.get("offset") and (duration_s := _seconds(cells, "duration")):  # as NeMo cuts takes
+        start_s = _seconds(cells, "offset")
+        end_s = (start_s or 0) + duration_s
+    if end_s is not None and end_s <= (start_s or 0):
+        raise MouthedError(f"ends at {end_s:g} s, which is not after its start. Fix start_s and end_s.")
+    return Row(folder / cells["path"].replace("\\", "/"), normalize(cells.get("text", "")), start_s or 0, end_s, cells)
+
+
+def _seconds(cells: dict[str, str], column: str) -> float | None:
+    if not cells.get(column):
+        return None
+    try:
+        seconds = float(cells[column].replace(",", "."))
+    except ValueError:
+        seconds = math.nan
+    if not 0 <= seconds < math.inf:
+        raise MouthedError(f"{column} is '{cells[column]}'. Give seconds from the start, such as 12.5.")
+    return seconds

@@ -1,0 +1,43 @@
+"""Depth, as the rest of the package sees it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mouthed.core.sensor import Features, Hints, Inspection, Settings
+from mouthed.depth import formats
+from mouthed.depth.clips import Clip
+from mouthed.depth.frontend import RATE_HZ, FrontEnd
+from mouthed.depth.inspection import describe, trace
+from mouthed.depth.utterance import utterance_features
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class DepthSensor:
+    name = "depth"
+    version = 1
+    rate_hz = RATE_HZ
+
+    def claims(self, path: Path) -> bool:
+        return formats.reader_for(path) is not None
+
+    def read(self, path: Path, hints: Hints) -> Clip:
+        return formats.read(path, hints)
+
+    def features(self, recording: Clip, settings: Settings) -> Features:
+        front_end = FrontEnd()
+        return utterance_features(np.concatenate([front_end.push(recording), front_end.flush()]), settings)
+
+    def inspect(self, recording: Clip, figure: "Figure | None" = None) -> Inspection:
+        found = trace(recording)
+        if figure is not None:
+            from mouthed.depth.plot import draw
+
+            draw(figure, recording, found)
+        return describe(recording, found)
+
+
+SENSOR = DepthSensor()

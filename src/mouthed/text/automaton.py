@@ -1,0 +1,62 @@
+"""What may be said, as a weighted automaton over words. Grammars, word lists and n-grams all become one."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from mouthed.core.errors import MouthedError
+
+START, END = 0, 1
+MAX_ARCS = 500_000
+
+
+class Arc(NamedTuple):
+    source: int
+    target: int
+    word: str | None  # None is a step that says nothing
+    log_weight: float
+
+
+class Automaton:
+    def __init__(self) -> None:
+        self.states = 2
+        self.arcs: list[Arc] = []
+
+    @property
+    def words(self) -> list[str]:
+        return list(dict.fromkeys(arc.word for arc in self.arcs if arc.word))
+
+    def new_state(self) -> int:
+        self.states += 1
+        return self.states - 1
+
+    def add(self, source: int, target: int, word: str | None = None, log_weight: float = 0.0) -> None:
+        if len(self.arcs) >= MAX_ARCS:
+            raise MouthedError(f"expands to more than the {MAX_ARCS:,} words and branches allowed. Simplify it.")
+        self.arcs.append(Arc(source, target, word, log_weight))
+
+    def add_words(self, source: int, target: int, words: list[str]) -> None:
+        for word in words[:-1]:
+            self.add(source, source := self.new_state(), word)
+        self.add(source, target, words[-1] if words else None)
+
+
+def phrase_list(phrases: Iterable[str]) -> Automaton:
+    """Exactly one of the normalised phrases."""
+    automaton = Automaton()
+    for phrase in dict.fromkeys(filter(None, phrases)):
+        automaton.add_words(START, END, phrase.split())
+    if not automaton.arcs:
+        raise MouthedError("holds no phrases. Write one on each line.")
+    return automaton
+
+
+def word_loop(words: Iterable[str]) -> Automaton:
+    """Any sequence of the normalised words, each as likely as the others."""
+    automaton, unique = Automaton(), list(dict.fromkeys(words))
+    if not unique:
+        raise MouthedError("holds no words. Write one on each line.")
+    for word in unique:
+        automaton.add(START, END, word, -math.log(len(unique)))
+    automaton.add(END, START)
+    return automaton

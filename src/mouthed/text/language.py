@@ -1,0 +1,44 @@
+"""A limit on what can be said, as the user wrote it. A model stores one, and applies it by default."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Self
+
+from mouthed.core.errors import about
+from mouthed.core.files import read_text
+from mouthed.text.automaton import Automaton, phrase_list, word_loop
+from mouthed.text.ngrams import estimate_arpa, parse_arpa
+from mouthed.text.normalize import normalize
+
+Kind = Literal["grammar", "words", "ngram", "commands"]
+_JSGF = re.compile(r"^\s*(#JSGF|(public\s+)?<[^<>\s]+>\s*=)", re.IGNORECASE | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Language:
+    """`text` is JSGF or a phrase a line for a grammar or commands, words for words, and ARPA or sentences for ngram."""
+
+    kind: Kind
+    text: str
+
+    @classmethod
+    def read(cls, kind: Kind, path: Path | str) -> Self:
+        language = cls(kind, read_text(Path(path)))
+        with about(path):
+            _ = language.automaton  # so that a mistake is reported with the file's name
+        return language
+
+    @cached_property
+    def automaton(self) -> Automaton:
+        if self.kind == "words":
+            return word_loop(normalize(self.text).split())
+        lines = map(normalize, self.text.splitlines())
+        if self.kind == "ngram":
+            return parse_arpa(self.text if "\\data\\" in self.text else estimate_arpa(lines))
+        if _JSGF.search(self.text):
+            from mouthed.text.jsgf import parse_jsgf
+
+            return parse_jsgf(self.text)
+        return phrase_list(lines)
