@@ -4,17 +4,20 @@ import os
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
 from mouthed.core.errors import MouthedError, about
 from mouthed.core.files import digest
+from mouthed.core.model import fingerprint
 from mouthed.core.sensor import Hints, Recording, Sensor
 from mouthed.corpus.manifest import Row
 from mouthed.corpus.sensors import sensor_for
 
 Result = TypeVar("Result")
+Show = Callable[[str, float], None]
+"""Takes the name of a stage and the share of it that is done."""
 
 
 class Source:
@@ -22,48 +25,51 @@ class Source:
 
     def __init__(self, path: Path, hints: Hints) -> None:
         self.path, self.hints = path, hints
+        # Not cached_property: before Python 3.12 that holds one lock for all instances, so threads would take turns.
+        self.digest = cache(lambda: digest(path))
+        self._whole = cache(lambda: sensor_for(path).read(path, hints))
 
-    @cached_property
+    @property
     def sensor(self) -> Sensor:
         return sensor_for(self.path)
 
-    @cached_property
-    def digest(self) -> str:
-        return digest(self.path)
-
-    @cached_property
-    def _whole(self) -> Recording:
-        return self.sensor.read(self.path, self.hints)
+    def fingerprint(self, row: Row) -> str:
+        """Identify a row's recording by its content, whatever the file is called."""
+        return fingerprint(self.digest(), float(row.start_s), row.end_s)
 
     def recording(self, row: Row) -> Recording:
-        return self._whole.cut(row.start_s, row.end_s) if row.is_part else self._whole
+        return self._whole().cut(row.start_s, row.end_s) if row.is_part else self._whole()
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def quiet(stage: str, done: float) -> None:
+    """Show no progress."""
+
+
 def each_row(
     rows: Sequence[Row], work: Callable[[Source, Row], Result], hints: Hints
-) -> Iterator[tuple[int, Result | MouthedError]]:
-    """Yield each row's index with its result, or with what was wrong. Files come in the order of their first rows."""
+) -> Iterator[tuple[Row, Result | MouthedError]]:
+    """Yield each row with its result, or with what was wrong. The rows of one file come together, in time order."""
     by_file = defaultdict(list)
-    for index, row in enumerate(rows):
-        by_file[row.path].append(index)
+    for row in rows:
+        by_file[row.path].append(row)
 
-    def work_through(path: Path) -> list[tuple[int, Result | MouthedError]]:
+    def attempt(source: Source, row: Row) -> tuple[Row, Result | MouthedError]:
+        try:
+            with about(row.path):
+                return row, work(source, row)
+        except MouthedError as error:
+            return row, type(error)(str(error))  # without the traceback, which holds the frames
+
+    def work_through(path: Path) -> list[tuple[Row, Result | MouthedError]]:
         source = Source(path, hints)
-        results: list[tuple[int, Result | MouthedError]] = []
-        for index in sorted(by_file[path], key=lambda index: rows[index].start_s):  # archives only read forward
-            try:
-                with about(path):
-                    results.append((index, work(source, rows[index])))
-            except MouthedError as error:
-                results.append((index, type(error)(str(error))))  # without the traceback, which holds the frames
-        return results
+        return [attempt(source, row) for row in sorted(by_file[path], key=lambda row: row.start_s)]
 
     with ThreadPoolExecutor(cores()) as pool:
-        waiting: deque[Future[list[tuple[int, Result | MouthedError]]]] = deque()
+        waiting: deque[Future[list[tuple[Row, Result | MouthedError]]]] = deque()
         for path in by_file:
             waiting.append(pool.submit(work_through, path))
             if len(waiting) > 2 * cores():

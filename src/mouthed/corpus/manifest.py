@@ -13,7 +13,7 @@ from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.files import read_text, write_text
 from mouthed.text.normalize import normalize
 
-SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".txt")
+_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".txt")
 MAX_TEXT_CHARACTERS = 5000
 _ALIASES = {"audio_filepath": "path", "file_name": "path"}
 _ROWS_ABOVE_HEADER = 20
@@ -32,6 +32,10 @@ class Row:
         return self.columns.get("speaker", "")
 
     @property
+    def simulated(self) -> bool:
+        return self.columns.get("source") == "simulated"
+
+    @property
     def is_part(self) -> bool:
         return self.start_s > 0 or self.end_s is not None
 
@@ -39,6 +43,15 @@ class Row:
     def name(self) -> str:
         name = self.columns.get("path", str(self.path))
         return f"{name} from {self.start_s:g} s" if self.is_part else name
+
+
+def is_manifest(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES
+
+
+def rows_of(path: Path) -> list[Row]:
+    """Return a manifest's rows, or one row for a recording."""
+    return read_manifest(path, need_text=False) if is_manifest(path) else [Row(path)]
 
 
 def read_manifest(path: Path, *, need_text: bool = True) -> list[Row]:

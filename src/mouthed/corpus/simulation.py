@@ -1,6 +1,6 @@
 """Writing a corpus of simulated people."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -9,13 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from mouthed.core.files import write_text
-from mouthed.corpus.batch import cores
+from mouthed.core.errors import MouthedError
+from mouthed.core.files import read_text, write_text
+from mouthed.corpus.batch import Show, cores, quiet
 from mouthed.corpus.manifest import write_manifest
 from mouthed.depth.formats.npz import write_npz
 from mouthed.depth.simulator.people import Person
 from mouthed.depth.simulator.scene import PLACEMENTS
 from mouthed.face.prompts import draw_prompt, prompt_grammar
+from mouthed.text.normalize import normalize
+
+MAX_PROMPT_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
@@ -28,18 +32,29 @@ class Cast:
     prompts: Sequence[str] = ()  # normalised; without any, they speak the built-in prompts
 
 
-def simulate_depth(folder: Path, cast: Cast) -> Iterator[int]:
-    """Write clips, manifest.csv and grammar.jsgf (or phrases.txt) into a folder. Yield each speaker when done."""
+def read_prompts(path: Path) -> list[str]:
+    prompts = [prompt for prompt in map(normalize, read_text(path).splitlines()) if prompt]
+    if not prompts or max(map(len, prompts)) > MAX_PROMPT_CHARACTERS:
+        raise MouthedError(f"{path}: needs a phrase of at most {MAX_PROMPT_CHARACTERS} characters on each line.")
+    return prompts
+
+
+def simulate_depth(folder: Path, cast: Cast, show: Show = quiet) -> Path:
+    """Write clips, and grammar.jsgf or phrases.txt, into a new folder. Return its manifest."""
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise MouthedError(f"{folder}: already exists. Choose a new folder.")
+    folder.mkdir(parents=True, exist_ok=True)
     rows = []
     with ProcessPoolExecutor(min(cores(), cast.speakers), get_context("spawn")) as pool:
-        for speaker, takes in enumerate(pool.map(partial(_record, folder, cast), range(cast.speakers))):
+        for takes in pool.map(partial(_record, folder, cast), range(cast.speakers)):
             rows += takes
-            yield speaker
+            show("Simulating", len(rows) / (cast.speakers * cast.takes))
     if cast.prompts:
         write_text(folder / "phrases.txt", "".join(f"{prompt}\n" for prompt in cast.prompts))
     else:
         write_text(folder / "grammar.jsgf", prompt_grammar())
     write_manifest(folder / "manifest.csv", rows)
+    return folder / "manifest.csv"
 
 
 def _record(folder: Path, cast: Cast, speaker: int) -> list[dict[str, str]]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mouthed.core.errors import MouthedError
 from mouthed.core.sensor import Features, Hints, Inspection, Settings
 from mouthed.depth import formats
 from mouthed.depth.clips import Clip
@@ -14,6 +15,8 @@ from mouthed.depth.utterance import utterance_features
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+MAX_UTTERANCE_S = 1800
 
 
 class DepthSensor:
@@ -28,6 +31,9 @@ class DepthSensor:
         return formats.read(path, hints)
 
     def features(self, recording: Clip, settings: Settings) -> Features:
+        if recording.seconds > MAX_UTTERANCE_S:
+            cause = f"lasts {recording.seconds:.0f} s, and at most {MAX_UTTERANCE_S} s are read at once"
+            raise MouthedError(f"{cause}. Cut it in a manifest, with start_s and end_s.")
         front_end = FrontEnd()
         return utterance_features(np.concatenate([front_end.push(recording), front_end.flush()]), settings)
 

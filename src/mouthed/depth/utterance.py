@@ -29,7 +29,9 @@ def utterance_features(maps: np.ndarray, settings: Settings) -> Features:
     if not seen.any():
         raise NoSignalError(NO_FACE)
     if seen.mean() < 0.25:
-        raise NoSignalError(f"the mouth is in view for only {seen.mean():.0%} of the time. Cut that part out to read it.")
+        raise NoSignalError(
+            f"the mouth is in view for only {seen.mean():.0%} of the time. Cut that part out to read it."
+        )
     resting = maps.mean(0) if seen.all() else maps[seen].mean(0)
     motion = (maps - resting) * _GAINS
     motion[~seen] = 0

@@ -1,6 +1,7 @@
 """A limit on what can be said, as the user wrote it. A model stores one, and applies it by default."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -29,6 +30,10 @@ class Language:
         with about(path):
             _ = language.automaton  # so that a mistake is reported with the file's name
         return language
+
+    @classmethod
+    def of_sentences(cls, sentences: Iterable[str]) -> Self:
+        return cls("ngram", estimate_arpa(sentences))
 
     @cached_property
     def automaton(self) -> Automaton:

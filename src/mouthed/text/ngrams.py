@@ -29,7 +29,9 @@ def estimate_arpa(sentences: Iterable[str], order: int = 3) -> str:
         seen, kinds = counts.total(), len(counts) if history else 0
         backoffs[history] = kinds / (seen + kinds)
         for word, count in counts.items():
-            chances[(*history, word)] = count / (seen + kinds) + backoffs[history] * chances.get((*history[1:], word), 0)
+            chances[(*history, word)] = count / (seen + kinds) + backoffs[history] * chances.get(
+                (*history[1:], word), 0
+            )
     lines = ["\\data\\", *(f"ngram {n}={count}" for n, count in sorted(Counter(map(len, chances)).items()))]
     for n in range(1, order + 1):
         lines += ["", f"\\{n}-grams:"]

@@ -21,7 +21,12 @@ _MIRRORED = torch.tensor([1, -1, 1, 1, -1, 1, 1, -1, 1, 1])  # how an answer cha
 
 def _network(width: int, cells: int) -> nn.Module:
     layers: list[nn.Module] = []
-    for inputs, outputs, stride in ((2, width, 2), (width, 2 * width, 2), (2 * width, 2 * width, 1), (2 * width, 64, 2)):
+    for inputs, outputs, stride in (
+        (2, width, 2),
+        (width, 2 * width, 2),
+        (2 * width, 2 * width, 1),
+        (2 * width, 64, 2),
+    ):
         layers += [nn.Conv2d(inputs, outputs, 4 if inputs == 2 else 3, stride, 1), nn.ReLU()]
     dense = [nn.Linear(64 * (cells // 8) ** 2, 128), nn.LayerNorm(128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU()]
     return nn.Sequential(*layers, nn.Flatten(), *dense, nn.Linear(128, 10))

@@ -50,7 +50,9 @@ class _Array:
 def read_npz(path: Path, hints: Hints) -> Clip:
     with parsing(".npz file"), ZipFile(path) as archive:  # an array that is open keeps the file open
         names = {name.removesuffix(".npy") for name in archive.namelist()}
-        small = {name: _Array(archive, name).whole() for name in names & {"intrinsics", "depth_scale", "fps", "times_s"}}
+        small = {
+            name: _Array(archive, name).whole() for name in names & {"intrinsics", "depth_scale", "fps", "times_s"}
+        }
         metadata = Metadata(
             intrinsics=as_matrix(small["intrinsics"]) if "intrinsics" in small else None,
             times_s=small.get("times_s"),

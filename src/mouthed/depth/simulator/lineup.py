@@ -107,9 +107,14 @@ def _clutter(rng: np.random.Generator, has_face: bool) -> Mesh:
     """Return lumps the size of fingers, fists and heads. They keep clear of the middle of a face."""
     mesh = ellipsoid((0, 0, 1), (0.001,) * 3)
     for _ in range(rng.integers(4) if has_face else rng.integers(1, 9)):
-        radii = np.exp(rng.uniform(np.log(0.008), np.log(0.12), 3)) if rng.random() < 0.6 else rng.uniform(0.06, 0.11, 3)
+        radii = (
+            np.exp(rng.uniform(np.log(0.008), np.log(0.12), 3)) if rng.random() < 0.6 else rng.uniform(0.06, 0.11, 3)
+        )
         lump = ellipsoid((0, 0, 0), radii, rng, rng.uniform(0, 0.4))
-        angle, away = rng.uniform(0, 2 * np.pi), radii.max() + rng.uniform(0.045, 0.15) if has_face else rng.uniform(0, 0.1)
+        angle, away = (
+            rng.uniform(0, 2 * np.pi),
+            radii.max() + rng.uniform(0.045, 0.15) if has_face else rng.uniform(0, 0.1),
+        )
         centre = (away * np.cos(angle), away * np.sin(angle) - 0.015, rng.uniform(0, 0.15))
         mesh += Mesh(lump.vertices @ rotation(rng.normal(0, 2, 3)) + centre, lump.triangles)
     return mesh

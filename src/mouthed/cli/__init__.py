@@ -1,0 +1,32 @@
+"""The command line: parsing and printing only. Each command imports what it needs when it runs."""
+
+import sys
+
+import typer
+
+from mouthed.cli.check import check
+from mouthed.cli.evaluate import evaluate
+from mouthed.cli.output import complain
+from mouthed.cli.simulate import demo, simulate
+from mouthed.cli.train import train
+from mouthed.cli.transcribe import transcribe
+from mouthed.core.errors import MouthedError
+
+app = typer.Typer(
+    help="Private silent speech: read lips from depth, on this machine.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (demo, check, train, evaluate, transcribe):
+    app.command()(command)
+app.add_typer(simulate, name="simulate")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="mouthed")
+    except (MouthedError, OSError) as error:
+        complain(error)
+        sys.exit(1)

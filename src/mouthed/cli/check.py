@@ -1,0 +1,39 @@
+"""mouthed check"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from mouthed.cli import options
+from mouthed.cli.output import plain, print_json, print_table, progress_bar
+
+
+def check(
+    path: Annotated[Path, Argument(help="A recording, or a manifest.")],
+    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the mouth that was found.")] = None,
+    intrinsics: options.Intrinsics = None,
+    depth_scale: options.DepthScale = None,
+    fps: options.Fps = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Say what a recording or a corpus holds, and what is wrong with it."""
+    from mouthed.core.files import refuse_existing
+    from mouthed.corpus.checking import check_corpus, check_recording
+    from mouthed.corpus.manifest import is_manifest
+
+    hints = options.parse_hints(intrinsics, depth_scale, fps)
+    if plot:
+        refuse_existing(plot, overwrite)
+    if is_manifest(path):
+        with progress_bar() as show:
+            found = check_corpus(path, hints, plot, show)
+    else:
+        found = check_recording(path, hints, plot)
+    if as_json:
+        print_json({"path": str(path), **found.facts, "usable": found.usable, "problems": found.problems})
+    else:
+        print_table([(name, value) for name, value in found.facts.items() if name != "each"])
+        print("\n".join(f"problem: {plain(problem)}" for problem in found.problems) or "No problems found.")
+    raise Exit(is_manifest(path) and found.facts["unreadable"] > 0)

@@ -1,0 +1,59 @@
+"""Options that several commands share."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from mouthed.core.errors import MouthedError
+
+if TYPE_CHECKING:
+    from mouthed.core.sensor import Hints
+    from mouthed.runtime.recognizer import Recognizer
+
+Model = Annotated[str, Argument(help="A model folder, or starter:depth.")]
+Manifest = Annotated[Path, Argument(help="CSV or JSON Lines with path, text and speaker.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
+Seed = Annotated[int, Option(min=0, max=2**32, help="Seeds everything that is random.")]
+
+Intrinsics = Annotated[str | None, Option(metavar="FX,FY,CX,CY", help="The depth camera's intrinsics, in pixels.")]
+DepthScale = Annotated[float | None, Option(help="Metres per unit of depth: 0.001 for millimetres.")]
+Fps = Annotated[float | None, Option(help="Frames per second, in place of what the files say.")]
+
+Grammar = Annotated[Path | None, Option(help="Allow only this: JSGF, or a phrase on each line.")]
+Words = Annotated[Path | None, Option(help="Allow any sequence of the words in this file.")]
+Ngram = Annotated[Path | None, Option(help="An ARPA n-gram model, or sentences to estimate one from.")]
+Commands = Annotated[Path | None, Option(help='Answer with the nearest of these phrases, or "none of them".')]
+Greedy = Annotated[bool, Option("--greedy", help="Decode without any grammar.")]
+Spell = Annotated[bool, Option("--spell", help="Decode greedily, then correct each word to the nearest known one.")]
+AlwaysAnswer = Annotated[bool, Option("--always-answer", help='Turn off empty answers and "none of them".')]
+
+
+def parse_hints(intrinsics: str | None, depth_scale: float | None, fps: float | None) -> "Hints":
+    from mouthed.core.sensor import Hints
+
+    for flag, value in (("--depth-scale", depth_scale), ("--fps", fps)):
+        if value is not None and not 0 < value < math.inf:
+            raise MouthedError(f"{flag} is {value}. Give a number above 0.")
+    if intrinsics is None:
+        return Hints(None, depth_scale, fps)
+    try:
+        fx, fy, cx, cy = map(float, intrinsics.replace(",", " ").split())
+    except ValueError as error:
+        raise MouthedError(f"--intrinsics is '{intrinsics}'. Give four numbers, as in 430,430,320,240.") from error
+    return Hints((fx, fy, cx, cy), depth_scale, fps)
+
+
+def load_recognizer(model: str, greedy: bool, spell: bool, **files: Path | None) -> "Recognizer":
+    """`files` are the language options, by their kind."""
+    from mouthed.runtime.recognizer import Recognizer
+    from mouthed.text.language import Language
+
+    given = {kind: path for kind, path in files.items() if path}
+    flags = [*given, "greedy"] if greedy and not spell else list(given)
+    if len(flags) > 1:
+        raise MouthedError(f"--{flags[0]} and --{flags[1]} exclude each other. Choose one.")
+    language = next((Language.read(kind, path) for kind, path in given.items()), None)  # type: ignore[arg-type]
+    return Recognizer.load(model, language=language, greedy=greedy, spell=spell)

@@ -1,0 +1,57 @@
+"""mouthed train"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from mouthed.cli import options
+from mouthed.cli.output import notice, plain, progress_bar
+from mouthed.core.errors import MouthedError, require
+
+
+def train(
+    manifest: options.Manifest,
+    out: Annotated[Path, Option(metavar="MODEL", help="The folder to write.")],
+    valid: Annotated[Path | None, Option(metavar="MANIFEST", help="Default: a tenth of the recordings.")] = None,
+    grammar: options.Grammar = None,
+    preset: Annotated[str | None, Option(metavar="NAME", help="default or points.")] = None,
+    start_from: Annotated[str | None, Option("--from", metavar="MODEL", help="Start from this model.")] = None,
+    minutes: Annotated[float | None, Option(help="Time for everything. Default: 15, or no limit with --steps.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="Stop after this many updates.")] = None,
+    config: Annotated[Path | None, Option(metavar="FILE.toml", help="Changes to the preset.")] = None,
+    device: Annotated[Literal["cpu", "cuda"] | None, Option(help="Default: CUDA, if there is one.")] = None,
+    seed: options.Seed = 0,
+    intrinsics: options.Intrinsics = None,
+    depth_scale: options.DepthScale = None,
+    fps: options.Fps = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train a model on your recordings. After a kill, the same command resumes."""
+    from mouthed.training.budget import Budget
+
+    if minutes is not None and not minutes > 0:
+        raise MouthedError(f"--minutes is {minutes}. Give a number above 0.")
+    budget = Budget(minutes, steps)  # its clock runs while PyTorch loads
+    for module in ("torch", "onnx", "safetensors", "pydantic"):
+        require(module, "train")
+    from mouthed.training import train as training
+
+    job = training.Job(
+        manifest=manifest,
+        out=out,
+        valid=valid,
+        grammar=grammar,
+        preset=preset,
+        config=config,
+        start_from=start_from,
+        budget=budget,
+        hints=options.parse_hints(intrinsics, depth_scale, fps),
+        device=device,
+        seed=seed,
+        overwrite=overwrite,
+    )
+    with progress_bar() as show:
+        run = training.train(job, training.Reporter(notice, show)).training
+    score = "" if run["valid_wer"] is None else f", validation WER {run['valid_wer']:.1%}"
+    print(f"Wrote {plain(out)}: {run['recordings']} recordings, {run['steps']:,} steps{score}.")

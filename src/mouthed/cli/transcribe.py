@@ -1,0 +1,51 @@
+"""mouthed transcribe"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit
+
+from mouthed.cli import options
+from mouthed.cli.output import complain, plain, print_json
+from mouthed.core.errors import MouthedError
+
+
+def transcribe(
+    model: options.Model,
+    recordings: Annotated[list[Path], Argument(help="Recordings, or manifests of them.")],
+    grammar: options.Grammar = None,
+    words: options.Words = None,
+    ngram: options.Ngram = None,
+    commands: options.Commands = None,
+    greedy: options.Greedy = False,
+    spell: options.Spell = False,
+    always_answer: options.AlwaysAnswer = False,
+    intrinsics: options.Intrinsics = None,
+    depth_scale: options.DepthScale = None,
+    fps: options.Fps = None,
+    as_json: options.Json = False,
+) -> None:
+    """Print what was said in each recording."""
+    from mouthed.corpus.batch import Source, each_row
+    from mouthed.corpus.manifest import Row, rows_of
+    from mouthed.text.transcript import Transcript
+
+    hints = options.parse_hints(intrinsics, depth_scale, fps)
+    recognizer = options.load_recognizer(
+        model, greedy, spell, grammar=grammar, words=words, ngram=ngram, commands=commands
+    )
+
+    def read(source: Source, row: Row) -> Transcript:
+        return recognizer.transcribe(source.recording(row), always_answer=always_answer).shifted(row.start_s)
+
+    rows, failed = [row for path in recordings for row in rows_of(path)], False
+    for row, result in each_row(rows, read, hints):
+        if isinstance(result, MouthedError):
+            complain(result)
+            failed = True
+        elif as_json:
+            part = {"start_s": row.start_s, "end_s": row.end_s} if row.is_part else {}
+            print_json({"path": str(row.path), **part, **result.to_json()})
+        else:
+            print(f"{plain(row.name)}\t{result.text}" if len(rows) > 1 else result.text, flush=True)
+    raise Exit(failed)

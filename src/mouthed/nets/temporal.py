@@ -1,0 +1,58 @@
+"""Layers along time. All take and return [B, T, width], and none mixes the recordings of a batch."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def depthwise(frames: Tensor, weight: Tensor) -> Tensor:
+    """Convolve each channel over time with its own kernel [width, K]. In two dimensions this needs no copy."""
+    columns = frames.transpose(1, 2)[:, :, None]
+    padding = (0, int(weight.shape[1]) // 2)
+    out = functional.conv2d(columns, weight[:, None, None], padding=padding, groups=int(weight.shape[0]))
+    return out[:, :, 0].transpose(1, 2)
+
+
+def depthwise_kernel(width: int, kernel: int) -> nn.Parameter:
+    return nn.Parameter((2 * torch.rand(width, kernel | 1) - 1) * kernel**-0.5)
+
+
+def feed_forward(width: int, expansion: int, dropout: float) -> nn.Module:
+    inner = expansion * width
+    return nn.Sequential(
+        nn.LayerNorm(width), nn.Linear(width, inner), nn.GELU(), nn.Linear(inner, width), nn.Dropout(dropout)
+    )
+
+
+class WithVelocity(nn.Module):
+    """Mixes each frame with its change since the last, which is small beside it but tells sounds apart."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.mix = nn.Linear(2 * width, width)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        previous = torch.cat([frames[:, :1], frames[:, :-1]], 1)
+        return self.mix(torch.cat([frames, 3 * (frames - previous)], -1))
+
+
+class ConvolutionBlock(nn.Module):
+    """A short reach keeps a word's evidence near the word, so a small corpus is not learned by heart."""
+
+    def __init__(self, width: int, kernel: int, dropout: float) -> None:
+        super().__init__()
+        self.kernel = depthwise_kernel(width, kernel)
+        self.feed_forward = feed_forward(width, 2, dropout)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return frames + self.feed_forward(depthwise(frames, self.kernel))
+
+
+class BiGRU(nn.Module):
+    def __init__(self, inputs: int, hidden: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(dropout)
+        self.gru = nn.GRU(inputs, hidden, batch_first=True, bidirectional=True)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return self.gru(self.dropout(frames))[0]

@@ -1,0 +1,75 @@
+"""From a network's log-probabilities to words, with times and confidence."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mouthed.text.alphabet import BLANK, OTHER, PARTS, Alphabet
+from mouthed.text.graph import spell_out
+from mouthed.text.greedy import greedy_words
+from mouthed.text.language import Language
+from mouthed.text.search import search
+from mouthed.text.spelling import correct
+from mouthed.text.transcript import Transcript, Word
+
+MIN_COMMAND_CONFIDENCE = 0.5
+_LETTER_WEIGHT = 0.3  # against 1 for word parts
+_LANGUAGE_WEIGHT = 2.0
+_STAND_IN_COST = 0.7  # what an unlearned word pays, each frame, to borrow the score of the best learned one
+_BEAMS = (60.0, 300.0, np.inf)  # each is tried only if no path ends within the one before
+
+
+class Decoder:
+    """Searches under `language`; without one it decodes greedily, and corrects spelling toward `vocabulary`."""
+
+    def __init__(
+        self, alphabet: Alphabet, frame_s: float, language: Language | None = None, vocabulary: Sequence[str] = ()
+    ) -> None:
+        self._alphabet, self._frame_s, self._vocabulary = alphabet, frame_s, vocabulary
+        self._graph, self._words = spell_out(language.automaton, alphabet) if language else (None, [])
+        self._may_refuse = language is not None and language.kind == "commands"
+
+    def decode(self, log_probs: np.ndarray, always_answer: bool = False) -> Transcript:
+        """Decode [T, letters + parts]. Unless `always_answer`, silence and "none of them" give no words."""
+        letters, parts = np.split(np.exp(log_probs), self._alphabet.sizes[:1], axis=1)
+        if self._graph is None:
+            found = [(correct(word, self._vocabulary), at) for word, at in greedy_words(letters, parts, self._alphabet)]
+        else:
+            found = self._search(log_probs, always_answer)
+        if not found:
+            return Transcript((), round(float(parts[:, BLANK].mean()), 3))
+        ends = [start for _, start in found[1:]] + [len(parts)]
+        words = tuple(
+            self._word(word, start, end, letters, parts) for (word, start), end in zip(found, ends, strict=True)
+        )
+        # Speech before the first word is speech that the words do not explain.
+        unexplained_s = (parts[: found[0][1], BLANK] < 0.5).sum() * self._frame_s
+        lengths_s = np.array([word.end - word.start for word in words])
+        confidence = float(lengths_s @ [word.confidence for word in words] / (lengths_s.sum() + unexplained_s))
+        if self._may_refuse and not always_answer and confidence < MIN_COMMAND_CONFIDENCE:
+            return Transcript((), round(1 - confidence, 3))
+        return Transcript(words, round(confidence, 3))
+
+    def _search(self, log_probs: np.ndarray, always_answer: bool) -> list[tuple[str, int]]:
+        split = self._alphabet.sizes[0]
+        letters, parts = _LETTER_WEIGHT * log_probs[:, :split], log_probs[:, split:].copy()
+        other = parts[:, OTHER : OTHER + PARTS]
+        other[:] = np.maximum(other.max(1), parts[:, OTHER:].max(1) - _STAND_IN_COST)[:, None]
+        for beam in _BEAMS:
+            score, path = search(letters, parts, self._graph, _LANGUAGE_WEIGHT, beam)
+            if score > -np.inf:
+                break
+        if not always_answer and score < letters[:, BLANK].sum() + parts[:, BLANK].sum():
+            return []
+        return [(self._words[word], start) for word, start in path]
+
+    def _word(self, word: str, start: int, limit: int, letters: np.ndarray, parts: np.ndarray) -> Word:
+        """A word ends at its last frame of speech before `limit`. Its confidence is its units' mean probability."""
+        speech = np.flatnonzero(parts[start:limit, BLANK] < 0.5)
+        end = start + int(speech[-1]) + 1 if len(speech) else limit
+        own = self._alphabet.parts(word)
+        if own.start == OTHER:
+            confidence = letters[start:end, self._alphabet.letters(word)[1:]].max(0).mean()
+        else:
+            confidence = parts[start:end, own.start : own.stop].sum(1)[speech if len(speech) else ...].mean()
+        return Word(word, round(start * self._frame_s, 3), round(end * self._frame_s, 3), round(float(confidence), 3))

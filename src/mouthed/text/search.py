@@ -1,0 +1,77 @@
+"""Viterbi beam search through a graph, under CTC's rules for blanks and repeats."""
+
+import numpy as np
+from numba import njit
+
+from mouthed.text.alphabet import BLANK
+from mouthed.text.automaton import END
+from mouthed.text.graph import NO_WORD, SILENT, Graph
+
+_NOTHING = -1
+
+
+@njit(cache=True, nogil=True)
+def search(
+    letters: np.ndarray, parts: np.ndarray, graph: Graph, language_weight: float, beam: float
+) -> tuple[float, list[tuple[int, int]]]:
+    """Return the best complete path's score and its (word, first frame) pairs; minus infinity if there is none.
+
+    `letters` and `parts` are scores [T, units]. A token sits at 2 * node while it says the node's letter, and at
+    2 * node + 1 in the blank that follows. It carries its score, its last finished word and its present word's start.
+    """
+    slots = 2 * len(graph.letter)
+    scores, pasts, starts = np.full(slots, -np.inf), np.zeros(slots, np.int64), np.zeros(slots, np.int64)
+    reached = [slots - 1][:0]
+    finished = [(_NOTHING, NO_WORD, 0)][:0]  # the word before, this word, its first frame
+    tokens = [(slots - 1, 0.0, _NOTHING, 0)]
+
+    def offer(slot: int, score: float, past: int, start: int) -> bool:
+        better = score > scores[slot]
+        if better:
+            if scores[slot] == -np.inf:
+                reached.append(slot)
+            scores[slot], pasts[slot], starts[slot] = score, past, start
+        return better
+
+    for frame in range(len(letters) + 1):
+        while tokens:
+            slot, score, past, start = tokens.pop()
+            node, in_blank = slot // 2, slot % 2
+            if graph.letter[node] == SILENT:
+                start = frame
+            else:
+                offer(slot, score, past, start)
+                offer(2 * node + 1, score, past, start)
+            for edge in range(graph.first_edge[node], graph.first_edge[node + 1]):
+                target, onward = graph.target[edge], score + language_weight * graph.log_weight[edge]
+                if graph.letter[target] != SILENT:
+                    if in_blank or graph.letter[target] != graph.letter[node]:
+                        offer(2 * target, onward, past, start)
+                elif offer(2 * target, onward, past, start):
+                    if graph.word[edge] != NO_WORD:
+                        pasts[2 * target] = len(finished)
+                        finished.append((past, graph.word[edge], start))
+                    tokens.append((2 * target, onward, pasts[2 * target], start))  # a state is left at once
+        if frame == len(letters):
+            break
+        best = -np.inf
+        for slot in reached:
+            letter, part = graph.letter[slot // 2], graph.part[slot // 2]
+            if letter == SILENT:
+                scores[slot] = -np.inf
+            elif slot % 2:
+                scores[slot] += letters[frame, BLANK] + max(parts[frame, part], parts[frame, BLANK])
+            else:
+                scores[slot] += letters[frame, letter] + parts[frame, part]
+            best = max(best, scores[slot])
+        for slot in reached:
+            if scores[slot] > best - beam:
+                tokens.append((slot, scores[slot], pasts[slot], starts[slot]))
+            scores[slot] = -np.inf
+        reached.clear()
+
+    path, past = [(0, 0)][:0], pasts[2 * END] if scores[2 * END] > -np.inf else _NOTHING
+    while past != _NOTHING:
+        past, word, start = finished[past]
+        path.append((word, start))
+    return scores[2 * END], path[::-1]

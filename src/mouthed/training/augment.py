@@ -1,0 +1,85 @@
+"""Augmentation. Every change here is a small matrix product, so it costs less than the network does."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from mouthed.training.recipe import Augmentation
+
+_CLOUD_SPAN = 2.4  # the width of the mouth's box in a cloud's units
+
+
+def retime(frames: Tensor, length: int, pace: float, settings: Augmentation) -> tuple[Tensor, Tensor]:
+    """Play frames [T, ...] at about `pace` into `length` frames, holding the first and last to fill the rest.
+
+    Return the new frames, and the time in the old ones that each shows.
+    """
+    count = len(frames)
+    spare = max(length - 1 - (count - 1) / pace, 0)
+    times = (torch.arange(length) - spare * torch.rand(())) * pace
+    times = (times + settings.warp_frames * _smooth_noise(1, length, length // 10 + 2)[0]).clamp(0, count - 1)
+    weights = _resampler(times, count).to(frames.device)
+    return (weights @ frames.flatten(1).float()).unflatten(1, frames.shape[1:]), times
+
+
+def vary(batch: Tensor, settings: Augmentation) -> Tensor:
+    """Vary motion maps [B, T, channels, H, W], or clouds [B, T, N, 8], each in its own way."""
+    return _vary_maps(batch, settings) if batch.ndim == 5 else _vary_clouds(batch, settings)
+
+
+def _vary_maps(maps: Tensor, settings: Augmentation) -> Tensor:
+    batch, _, channels, height, width = maps.shape
+    across, down = _warp(batch, width, settings, settings.mirror).to(maps), _warp(batch, height, settings).to(maps)
+    warped = (maps.reshape(batch, -1, width) @ across.mT).reshape(batch, -1, height, width)
+    warped = (down[:, None] @ warped).reshape(maps.shape)
+    uneven = functional.interpolate(torch.randn(batch, channels, 8, 3), (height, width), mode="bilinear")
+    log_gain = settings.gain * torch.randn(batch, channels, 1, 1) + settings.uneven_gain * uneven
+    return _vary_motion(warped, log_gain.exp()[:, None].to(maps), settings)
+
+
+def _vary_clouds(clouds: Tensor, settings: Augmentation) -> Tensor:
+    batch = len(clouds)
+    scale, shift = torch.ones(batch, 1, 1, 8), torch.zeros(batch, 1, 1, 8)
+    scale[..., :2] += settings.zoom * torch.randn(batch, 1, 1, 2)
+    shift[..., :3] = settings.shift * _CLOUD_SPAN * torch.randn(batch, 1, 1, 3)
+    scale[..., [0, 3]] *= _sides(batch, settings.mirror)[..., None, None]
+    clouds = torch.addcmul(shift.to(clouds), clouds, scale.to(clouds))
+    gain = (settings.gain * torch.randn(batch, 1, 1, 2)).exp().to(clouds)
+    clouds[..., 6:] = _vary_motion(clouds[..., 6:], gain, settings)
+    return clouds
+
+
+def _vary_motion(motion: Tensor, gain: Tensor, settings: Augmentation) -> Tensor:
+    if settings.rest_shift:
+        ends = motion[:, [0, -1]]
+        shares = settings.rest_shift * torch.randn(*ends.shape[:2], *[1] * (motion.ndim - 2)).to(motion)
+        motion -= (shares * ends).sum(1, keepdim=True)
+    if settings.crosstalk:
+        shares = settings.crosstalk * torch.randn(len(motion), *[1] * (motion.ndim - 1)).to(motion)
+        motion.addcmul_(motion.roll(1, 0), shares)
+    if settings.noise:  # one draw serves the whole batch: random numbers cost more than all the rest
+        motion.add_(torch.randn(motion.shape[1:], device=motion.device), alpha=settings.noise)
+    return motion.mul_(gain)
+
+
+def _warp(batch: int, cells: int, settings: Augmentation, mirror: bool = False) -> Tensor:
+    """Return matrices [B, cells, cells] that shift, zoom and bend one axis."""
+    middle = (cells - 1) / 2
+    places = (torch.arange(cells) - middle) * (1 + settings.zoom * torch.randn(batch, 1)) * _sides(batch, mirror)
+    places += cells * (settings.shift * torch.randn(batch, 1) + settings.bend * _smooth_noise(batch, cells, 6))
+    return _resampler((places + middle).clamp(0, cells - 1), cells)
+
+
+def _sides(batch: int, mirror: bool) -> Tensor:
+    return torch.randn(batch, 1).sign() if mirror else torch.ones(batch, 1)
+
+
+def _smooth_noise(batch: int, length: int, knots: int) -> Tensor:
+    return functional.interpolate(torch.randn(batch, 1, knots), length, mode="linear")[:, 0]
+
+
+def _resampler(places: Tensor, count: int) -> Tensor:
+    """Cubic (Catmull-Rom) weights [..., places, count]. Linear ones would train on blurrier input than is read later."""
+    gap = (places[..., None] - torch.arange(count)).abs().clamp(max=2)
+    weights = torch.where(gap < 1, (1.5 * gap - 2.5) * gap * gap + 1, ((2.5 - 0.5 * gap) * gap - 4) * gap + 2)
+    return weights / weights.sum(-1, keepdim=True)

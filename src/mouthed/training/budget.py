@@ -1,0 +1,25 @@
+"""How long a run may last."""
+
+import time
+from dataclasses import dataclass, field
+
+DEFAULT_MINUTES = 15.0
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A run ends at whichever limit comes first. With neither, it has `DEFAULT_MINUTES`."""
+
+    minutes: float | None = None
+    steps: int | None = None
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def seconds(self) -> float:
+        if self.minutes is None:
+            return float("inf") if self.steps else 60 * DEFAULT_MINUTES
+        return 60 * self.minutes
+
+    @property
+    def spent_s(self) -> float:
+        return time.monotonic() - self.started

@@ -1,0 +1,79 @@
+"""From a manifest's rows to batches."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mouthed.core.errors import MouthedError
+from mouthed.core.sensor import Settings
+from mouthed.corpus.batch import Source
+from mouthed.corpus.cache import cached_features
+from mouthed.corpus.manifest import Row
+from mouthed.training.augment import retime, vary
+from mouthed.training.recipe import Augmentation
+
+MAX_SECONDS = 60
+_SORTED_TOGETHER = 128
+
+
+@dataclass(frozen=True)
+class Example:
+    row: Row
+    fingerprint: str
+    frames: Tensor  # [T, ...] float16
+    speech: tuple[float, float]  # a first guess at the frames where speech starts and ends
+
+
+@dataclass(frozen=True)
+class Batch:
+    features: Tensor  # [B, T, ...]; there is no padding to mask, because a face at rest fills the shorter ones
+    texts: list[str]
+    progress: Tensor  # [B, T] where each frame lies in the guessed speech: 0 at its start and 1 at its end
+
+
+def load_example(source: Source, row: Row, settings: Settings) -> Example:
+    frames = cached_features(source, row, settings).frames
+    if len(frames) > MAX_SECONDS * source.sensor.rate_hz:
+        raise MouthedError(f"is longer than the {MAX_SECONDS} s allowed in training. Cut it with start_s and end_s.")
+    return Example(row, source.fingerprint(row), torch.from_numpy(frames).half(), _speech_span(frames))
+
+
+def _speech_span(frames: np.ndarray) -> tuple[float, float]:
+    """Return the frames between which nearly all motion lies, beyond that of the quietest quarter."""
+    if len(frames) < 6:
+        return 0, len(frames)
+    energy = np.square(frames[2:] - frames[:-2]).reshape(len(frames) - 2, -1).mean(1)
+    so_far = np.cumsum(np.maximum(energy - np.quantile(energy, 0.25), 0) ** 2 + 1e-12)
+    first, last = np.searchsorted(so_far, np.array([0.02, 0.98]) * so_far[-1]).tolist()
+    return first, last + 3
+
+
+def epoch(examples: Sequence[Example], batch_frames: int) -> Iterator[list[Example]]:
+    """Yield every example once, in random groups of similar length that hold about `batch_frames` frames."""
+    order = torch.randperm(len(examples)).tolist()
+    groups: list[list[Example]] = [[]]
+    for first in range(0, len(order), _SORTED_TOGETHER):
+        pool = [examples[index] for index in order[first : first + _SORTED_TOGETHER]]
+        for example in sorted(pool, key=lambda example: len(example.frames) // 20):
+            if (
+                groups[-1]
+                and (len(groups[-1]) + 1) * max(len(example.frames), len(groups[-1][-1].frames)) > batch_frames
+            ):
+                groups.append([])
+            groups[-1].append(example)
+    return (groups[index] for index in torch.randperm(len(groups)).tolist())
+
+
+def make_batch(examples: Sequence[Example], settings: Augmentation, device: torch.device) -> Batch:
+    paces = (1 + settings.stretch * (2 * torch.rand(len(examples)) - 1)).tolist()
+    longest = max(len(example.frames) / pace for example, pace in zip(examples, paces, strict=True))
+    length = 4 * int(longest // 4 + 1)  # few distinct shapes, so that the convolutions' plans are reused
+    features, progress = [], []
+    for example, pace in zip(examples, paces, strict=True):
+        frames, times = retime(example.frames.to(device), length, pace, settings)
+        features.append(frames)
+        progress.append((times - example.speech[0]) / (example.speech[1] - example.speech[0]))
+    return Batch(vary(torch.stack(features), settings), [e.row.text for e in examples], torch.stack(progress))

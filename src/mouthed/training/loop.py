@@ -1,0 +1,136 @@
+"""The one training loop. What is learned, and from what, is the task's business."""
+
+import copy
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mouthed.core.errors import MouthedError
+from mouthed.scoring.intervals import ratio
+from mouthed.training.budget import Budget
+from mouthed.training.checkpoint import Checkpoint
+from mouthed.training.recipe import Schedule
+
+_WARM_UP = 0.03
+_VALIDATIONS = 20
+_SAVE_EVERY_S = 30.0
+_MIN_STEPS = 20  # however short the time
+_EXPORT_S = 6.0
+
+
+class Task(Protocol):
+    def epoch(self, done: float) -> Iterator[Any]:
+        """Yield one pass of batches. `done` is the share of the run that has passed."""
+
+    def loss(self, network: Any, batch: Any, done: float) -> Tensor: ...
+
+    def validate(self, network: Any, done: float) -> np.ndarray | None:
+        """Return (errors, total) for each validation recording [N, 2], or None if there are none."""
+
+
+@dataclass
+class Progress:
+    steps: int = 0
+    epochs: int = 0
+    done: float = 0.0  # the share of the run, by whichever limit is nearest
+    spent_s: float = 0.0
+    validated_at: float = 0.0
+    latest: list[list[int]] = field(default_factory=list)  # as `Task.validate` returns
+    best: list[list[int]] = field(default_factory=list)
+
+    @property
+    def error_rate(self) -> float | None:
+        words = sum(total for _, total in self.latest)
+        return sum(errors for errors, _ in self.latest) / words if words else None
+
+
+class Loop:
+    """Trains with AdamW, and keeps a running average of the weights, which is what is validated and returned."""
+
+    def __init__(self, network: nn.Module, task: Task, schedule: Schedule, checkpoint: Checkpoint) -> None:
+        self.progress = Progress()
+        self._task, self._schedule, self._checkpoint = task, schedule, checkpoint
+        self._network, self._average, self._best = network, copy.deepcopy(network).eval(), copy.deepcopy(network).eval()
+        self._optimizer = torch.optim.AdamW(
+            network.parameters(), betas=(0.9, 0.98), weight_decay=schedule.weight_decay, fused=True
+        )
+        self._trained, self._averaged = (list(net.state_dict().values()) for net in (network, self._average))
+        self._resume()
+
+    def run(self, budget: Budget, report: Callable[[Progress], None]) -> nn.Module:
+        progress, saved = self.progress, time.monotonic()
+        earlier_s, earlier_done, began_s = progress.spent_s, progress.done, budget.spent_s
+        available_s = max(budget.seconds - earlier_s - began_s - min(_EXPORT_S, 0.15 * budget.seconds), 1e-3)
+        while progress.done < 1:
+            for batch in self._task.epoch(progress.done):
+                self._step(batch)
+                by_time = earlier_done + (1 - earlier_done) * (budget.spent_s - began_s) / available_s
+                by_count = (
+                    progress.steps / budget.steps if budget.steps else progress.epochs / self._schedule.max_epochs
+                )
+                progress.done = min(max(min(by_time, progress.steps / _MIN_STEPS), by_count), 1)
+                progress.spent_s = earlier_s + budget.spent_s
+                due = progress.done >= min(progress.validated_at + 1 / _VALIDATIONS, 1)
+                if due and (progress.done == 1 or progress.steps > 5 * _MIN_STEPS):
+                    self._validate()
+                if progress.done < 1 and (due or time.monotonic() - saved > _SAVE_EVERY_S):
+                    self._save()
+                    saved = time.monotonic()
+                progress.validated_at = progress.done if due else progress.validated_at
+                report(progress)
+                if progress.done == 1:
+                    break
+            progress.epochs += 1
+        return self._select()
+
+    def _step(self, batch: Any) -> None:
+        done = self.progress.done
+        for group in self._optimizer.param_groups:
+            group["lr"] = self._schedule.learning_rate * min(0.05 + done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+        self._optimizer.zero_grad()
+        self._task.loss(self._network, batch, done).backward()
+        if not nn.utils.clip_grad_norm_(self._network.parameters(), 1.0, foreach=True).isfinite():
+            raise MouthedError("training diverged. Lower schedule.learning_rate with --config.")
+        self._optimizer.step()
+        self.progress.steps += 1
+        torch._foreach_lerp_(self._averaged, self._trained, max(0.005, 10 / (9 + self.progress.steps)))
+
+    def _validate(self) -> None:
+        with torch.no_grad():
+            counts = self._task.validate(self._average, self.progress.done)
+        if counts is not None:
+            self.progress.latest = counts.tolist()
+            if not self.progress.best or counts[:, 0].sum() <= sum(errors for errors, _ in self.progress.best):
+                self.progress.best = counts.tolist()
+                self._best.load_state_dict(self._average.state_dict())
+
+    def _select(self) -> nn.Module:
+        """Go back to earlier weights only if they validated better by more than chance would give."""
+        latest, best = np.array(self.progress.latest), np.array(self.progress.best)
+        if len(best) and best.shape == latest.shape and ratio(latest[:, 0] - best[:, 0], best[:, 1]).low > 0:
+            self.progress.latest = self.progress.best
+            return self._best
+        return self._average
+
+    def _networks(self) -> dict[str, nn.Module]:
+        return {"network": self._network, "average": self._average, "best": self._best}
+
+    def _save(self) -> None:
+        tensors = {name: network.state_dict() for name, network in self._networks().items()}
+        tensors |= {str(index): state for index, state in self._optimizer.state_dict()["state"].items()}
+        self._checkpoint.save(tensors | {"random": {"cpu": torch.get_rng_state()}}, asdict(self.progress))
+
+    def _resume(self) -> None:
+        if stored := self._checkpoint.load():
+            tensors, facts = stored
+            for name, network in self._networks().items():
+                network.load_state_dict(tensors.pop(name))
+            torch.set_rng_state(tensors.pop("random")["cpu"])
+            moments = {int(index): state for index, state in tensors.items()}
+            self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
+            self.progress = Progress(**facts)

@@ -1,0 +1,59 @@
+"""Learning words without their times: a flat start, then CTC with label priors.
+
+Plain CTC on a small corpus learns the frequent words and leaves the rare ones blank. Spreading each transcript evenly
+over the speech first puts every word near its place, and the priors then stop the blank from taking it back.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from mouthed.nets.recognizer import Head, RecognizerNetwork
+from mouthed.text.alphabet import BLANK, Alphabet
+from mouthed.training.examples import Batch
+from mouthed.training.recipe import Schedule
+
+_PRIOR_RATE = 0.05
+
+
+def recognition_loss(
+    network: RecognizerNetwork, batch: Batch, alphabet: Alphabet, schedule: Schedule, flat: bool
+) -> Tensor:
+    """Return the loss for each frame, and move each head's prior toward what it predicts."""
+    embeddings = network.encoder(batch.features)
+    words = [text.split() for text in batch.texts]
+    letters = [[letter for word in said for letter in alphabet.letters(word)] for said in words]
+    # At a flat start a longer word gets more time; CTC needs each part just once.
+    parts = [[p for w in said for p in alphabet.parts(w) for _ in range(len(w) + 3 if flat else 1)] for said in words]
+    loss = embeddings.new_zeros(())
+    for head, targets, weight in ((network.letters, letters, schedule.letter_weight), (network.parts, parts, 1.0)):
+        log_probs = head(embeddings)
+        head.prior.lerp_(log_probs.detach().exp().mean((0, 1)), _PRIOR_RATE)
+        fit = _flat_loss(log_probs, targets, batch.progress) if flat else _ctc_loss(head, log_probs, targets)
+        loss = loss + weight * (fit - schedule.smoothing * log_probs.mean())
+    return loss
+
+
+def _flat_loss(log_probs: Tensor, targets: list[list[int]], progress: Tensor) -> Tensor:
+    progress = progress.repeat_interleave(log_probs.shape[1] // progress.shape[1], 1)
+    labels = [
+        torch.tensor([BLANK, *units, BLANK])[(along * len(units) + 1).clamp(0, len(units) + 1).long()]
+        for units, along in zip(targets, progress, strict=True)
+    ]
+    return functional.nll_loss(log_probs.flatten(0, 1), torch.cat(labels).to(log_probs.device))
+
+
+def _ctc_loss(head: Head, log_probs: Tensor, targets: list[list[int]]) -> Tensor:
+    batch, frames, _ = log_probs.shape
+    scores = head.over_prior(log_probs)
+    # PyTorch's gradient is right only for scores that sum to one, so their total is taken out and added back.
+    totals = scores.logsumexp(-1, keepdim=True)
+    losses = functional.ctc_loss(
+        (scores - totals).transpose(0, 1),
+        torch.tensor([unit for units in targets for unit in units], dtype=torch.long, device=scores.device),
+        (frames,) * batch,
+        tuple(map(len, targets)),
+        reduction="none",
+        zero_infinity=True,  # a transcript with more units than frames
+    )
+    return (losses - totals.sum((1, 2)) * (losses > 0)).mean() / frames

@@ -1,0 +1,69 @@
+"""Recipes: everything about a training run that a preset or a --config file can set."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
+
+from mouthed.core.errors import MouthedError, about, parsing
+from mouthed.core.files import read_text
+from mouthed.nets.design import Design, Share, Strict
+
+_PRESETS = Path(__file__).with_name("presets")
+
+
+class Augmentation(Strict):
+    """Standard deviations, unless a comment says otherwise."""
+
+    stretch: Share = 0  # the largest change of pace, as a share
+    warp_frames: NonNegativeFloat = 0
+    shift: NonNegativeFloat = 0  # as a share of the mouth's box
+    zoom: NonNegativeFloat = 0
+    bend: NonNegativeFloat = 0  # uneven shifts, as from lips of another shape
+    gain: NonNegativeFloat = 0
+    uneven_gain: NonNegativeFloat = 0
+    rest_shift: NonNegativeFloat = 0  # how far the resting face is mistaken toward the first or the last frame
+    noise: NonNegativeFloat = 0
+    crosstalk: NonNegativeFloat = 0  # how much of another recording's motion is added
+    mirror: bool = False
+
+
+class Schedule(Strict):
+    learning_rate: PositiveFloat
+    weight_decay: NonNegativeFloat
+    batch_frames: PositiveInt
+    max_epochs: PositiveInt  # ends a run on a small corpus before its minutes are up
+    flat_start: Share  # the share of the run that learns from evenly spread words
+    letter_weight: NonNegativeFloat
+    smoothing: NonNegativeFloat = 0
+
+
+class Recipe(Strict):
+    front_end: dict[str, int] = {}
+    network: Design
+    augmentation: Augmentation
+    schedule: Schedule
+
+
+def preset(sensor: str, name: str) -> dict[str, Any]:
+    files = {file.stem: file for file in sorted((_PRESETS / sensor).glob("*.toml"))}
+    if name not in files:
+        raise MouthedError(f"there is no {sensor} preset named '{name}'. Choose from: {', '.join(files)}.")
+    return tomllib.loads(read_text(files[name]))
+
+
+def make_recipe(base: dict[str, Any], config: Path | None) -> Recipe:
+    """Return `base` with what a TOML file changes."""
+    with about(config or "the recipe"), parsing("TOML file"):
+        try:
+            return Recipe.model_validate(_merged(base, tomllib.loads(read_text(config)) if config else {}))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise MouthedError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}. See docs/training.md.") from error
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if isinstance(base, dict) and isinstance(changes, dict):
+        return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
+    return changes
