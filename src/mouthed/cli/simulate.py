@@ -19,12 +19,13 @@ def depth(
     speakers: Annotated[int, Option(min=1, max=100_000, help="How many people.")] = 8,
     takes: Annotated[int, Option(min=1, max=10_000, help="Recordings of each.")] = 10,
     prompts: Annotated[Path | None, Option(help="What they say: a phrase on each line, in any script.")] = None,
+    dialect: Annotated[int, Option(min=0, help="An accent that they all share. The starter knows only 0.")] = 0,
     seed: options.Seed = 0,
 ) -> None:
     """Talking faces, as a depth camera sees them from four placements."""
     from mouthed.corpus.simulation import Cast, read_prompts, simulate_depth
 
-    cast = Cast(speakers, takes, seed, read_prompts(prompts) if prompts else ())
+    cast = Cast(speakers, takes, seed, read_prompts(prompts) if prompts else (), dialect)
     with progress_bar() as show:
         manifest = simulate_depth(out, cast, show)
     print(f"Wrote {plain(manifest)}: {speakers * takes} recordings of {speakers} simulated people.")

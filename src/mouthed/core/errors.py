@@ -27,7 +27,7 @@ def about(item: object) -> Iterator[None]:
 
 
 @contextmanager
-def parsing(what: str) -> Iterator[None]:
+def parsing(what: str, remedy: str = "Copy or export it again.") -> Iterator[None]:
     """Report whatever a third-party parser raises inside as a damaged `what`."""
     try:
         yield
@@ -35,7 +35,7 @@ def parsing(what: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error) or type(error).__name__
-        raise MouthedError(f"not a readable {what} ({cause}). Copy or export it again.") from error
+        raise MouthedError(f"not a readable {what} ({cause}). {remedy}") from error
 
 
 def require(module: str, extra: str) -> ModuleType:

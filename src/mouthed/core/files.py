@@ -40,6 +40,13 @@ def refuse_existing(path: Path, overwrite: bool = False) -> None:
         raise MouthedError(f"{path}: already exists. Choose another name, or pass --overwrite.")
 
 
+def new_folder(path: Path) -> None:
+    """Make a folder that only its owner can read, or take one that is empty."""
+    if path.exists() and (path.is_file() or any(path.iterdir())):
+        raise MouthedError(f"{path}: already exists. Choose a new folder.")
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
 @contextmanager
 def atomic_file(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     """Yield a file that only its owner can read, and that takes the place of `path` once it is whole.

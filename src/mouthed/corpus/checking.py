@@ -25,7 +25,8 @@ def check_corpus(manifest: Path, hints: Hints, plot: Path | None = None, show: S
     """Check every row. `plot` shows the first recording that has a problem, or else the first."""
     rows = read_manifest(manifest, need_text=False)
     each: list[dict[str, Any]] = []
-    problems, firsts, drawable = [], {}, []
+    firsts: dict[str, Row] = {}
+    problems, drawable = [], []
     for row, result in each_row(rows, lambda source, row: (_inspect(source, row), source.fingerprint(row)), hints):
         show("Checking", (len(each) + 1) / len(rows))
         if isinstance(result, MouthedError):

@@ -56,7 +56,7 @@ def rows_of(path: Path) -> list[Row]:
 
 def read_manifest(path: Path, *, need_text: bool = True) -> list[Row]:
     text = read_text(path)
-    with about(path), parsing("manifest"):
+    with about(path), parsing("manifest", "Check that every quotation mark is closed."):
         rows = []
         for line, cells in _json_lines(text) if text.lstrip().startswith("{") else _table(text):
             with about(f"line {line}"):
@@ -84,7 +84,7 @@ def column_name(header: str) -> str:
 def _json_lines(text: str) -> Iterator[tuple[int, dict[str, str]]]:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
-            with about(f"line {number}"), parsing("JSON object"):
+            with about(f"line {number}"), parsing("JSON object", "Write one whole object on each line."):
                 fields = json.loads(line, parse_int=str, parse_float=str).items()
             yield number, {column_name(key): "" if value is None else str(value).strip() for key, value in fields}
 

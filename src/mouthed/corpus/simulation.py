@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from mouthed.core.errors import MouthedError
-from mouthed.core.files import read_text, write_text
+from mouthed.core.files import new_folder, read_text, write_text
 from mouthed.corpus.batch import Show, cores, quiet
 from mouthed.corpus.manifest import write_manifest
 from mouthed.depth.formats.npz import write_npz
@@ -30,6 +30,7 @@ class Cast:
     takes: int  # by each speaker
     seed: int = 0
     prompts: Sequence[str] = ()  # normalised; without any, they speak the built-in prompts
+    dialect: int = 0
 
 
 def read_prompts(path: Path) -> list[str]:
@@ -41,9 +42,7 @@ def read_prompts(path: Path) -> list[str]:
 
 def simulate_depth(folder: Path, cast: Cast, show: Show = quiet) -> Path:
     """Write clips, and grammar.jsgf or phrases.txt, into a new folder. Return its manifest."""
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise MouthedError(f"{folder}: already exists. Choose a new folder.")
-    folder.mkdir(parents=True, exist_ok=True)
+    new_folder(folder)
     rows = []
     with ProcessPoolExecutor(min(cores(), cast.speakers), get_context("spawn")) as pool:
         for takes in pool.map(partial(_record, folder, cast), range(cast.speakers)):
@@ -58,8 +57,8 @@ def simulate_depth(folder: Path, cast: Cast, show: Show = quiet) -> Path:
 
 
 def _record(folder: Path, cast: Cast, speaker: int) -> list[dict[str, str]]:
-    person, name = Person.draw(np.random.default_rng([cast.seed, speaker, 0])), f"sim{cast.seed}-{speaker:03}"
-    rows = []
+    person = Person.draw(np.random.default_rng([cast.seed, speaker, 0]), cast.dialect)
+    name, rows = f"sim{cast.seed}-{speaker:03}", []
     for take in range(cast.takes):
         rng = np.random.default_rng([cast.seed, speaker, take + 1])
         text = cast.prompts[(speaker * cast.takes + take) % len(cast.prompts)] if cast.prompts else draw_prompt(rng)

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from mouthed.core.errors import MouthedError
-from mouthed.depth.views import DepthView, PointView
+from mouthed.depth.views import DepthView, PointView, View
 
 MAX_SECONDS = 4 * 3600
 MAX_FRAME_VALUES = 4096 * 4096
@@ -68,7 +68,7 @@ class DepthClip:
         part = _part(self.clock_s, self.seconds, start_s, end_s)
         return replace(self, depth=self.depth[part], times_s=self.clock_s[part])
 
-    def views(self) -> Iterator[DepthView]:
+    def views(self) -> Iterator[View]:
         return (DepthView(frame, self.depth_scale, self.intrinsics) for frame in self.depth)
 
 
@@ -95,7 +95,7 @@ class PointClip:
     def cut(self, start_s: float, end_s: float | None) -> Self:
         return replace(self, points=self.points[_part(self.clock_s, self.seconds, start_s, end_s)])
 
-    def views(self) -> Iterator[PointView]:
+    def views(self) -> Iterator[View]:
         return map(PointView, self.points)
 
 

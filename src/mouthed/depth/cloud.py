@@ -6,7 +6,7 @@ from numba import njit
 
 @njit(cache=True, fastmath=True, nogil=True)
 def farthest_points(points: np.ndarray, count: int) -> np.ndarray:
-    """Return `count` indices into points [N, 3]: the point nearest the centre, then always the farthest from all so far.
+    """Return `count` indices into points [N, 3]: the one nearest the centre, then always the farthest from all so far.
 
     Every prefix of the result is therefore a farthest-point sample too.
     """

@@ -23,7 +23,8 @@ class Trace:
 
 
 def trace(clip: Clip) -> Trace:
-    front_end, times_s, poses, maps = FrontEnd(), [], [], []
+    front_end, times_s, poses = FrontEnd(), [], []
+    maps: list[np.ndarray] = []
     for time_s, sighting in front_end.sightings(clip):
         maps += front_end.resample(time_s, sighting)
         if sighting:

@@ -35,8 +35,22 @@ def utterance_features(maps: np.ndarray, settings: Settings) -> Features:
     resting = maps.mean(0) if seen.all() else maps[seen].mean(0)
     motion = (maps - resting) * _GAINS
     motion[~seen] = 0
-    frames = _clouds(resting, motion, settings["points"]) if "points" in settings else motion
+    frames = _clouds(resting, motion, settings["points"]) if "points" in settings else _evened(motion, settings)
     return Features(frames, _is_moving(motion[_LIPS][seen]))
+
+
+def _smoother(cells: int, width: float) -> np.ndarray:
+    centres = (np.arange(cells) + 0.5) * MOUTH.cells / cells - 0.5
+    weights = np.exp(-0.5 * ((centres[:, None] - np.arange(MOUTH.cells)) / width) ** 2)
+    weights[weights < 1e-3] = 0
+    return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
+
+
+def _evened(motion: np.ndarray, s: Settings) -> np.ndarray:
+    smooth = (
+        _smoother(s.get("r", 18), s.get("wy", 70) / 100) @ motion @ _smoother(s.get("c", 12), s.get("wx", 100) / 100).T
+    )
+    return smooth / (np.square(smooth).mean(0) + 0.3**2) ** (s.get("p", 50) / 100)
 
 
 def _is_moving(lips: np.ndarray) -> bool:

@@ -24,7 +24,7 @@ class DepthView:
         image = np.asarray(image)
         if image.ndim != 2 or image.dtype.kind not in "uif":
             raise MouthedError(f"a depth frame is {image.dtype}{list(image.shape)}. Give numbers shaped [T, H, W].")
-        self.image = np.ascontiguousarray(image, np.uint16 if image.dtype == np.uint16 else np.float32)
+        self.image: np.ndarray = np.ascontiguousarray(image, np.uint16 if image.dtype == np.uint16 else np.float32)
         self.depth_scale, self.intrinsics = float(depth_scale), intrinsics
 
     def gather(self, pose: np.ndarray, grid: Grid, spacing_m: float) -> tuple[np.ndarray, float]:

@@ -7,6 +7,8 @@ import numpy as np
 
 from mouthed.face.visemes import ARTICULATORS, VISEMES, visemes
 
+_DIALECT_SPREAD = 0.3
+
 
 @dataclass(frozen=True)
 class Habits:
@@ -19,12 +21,14 @@ class Habits:
     pause_s: float  # between words
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> Self:
+    def draw(cls, rng: np.random.Generator, dialect: int = 0) -> Self:
+        """Everyone of one `dialect` shares an accent, beside their own. Dialect 0 has none."""
         count = len(ARTICULATORS)
+        shared = np.random.default_rng(dialect).normal(0, _DIALECT_SPREAD * bool(dialect), (len(VISEMES), count))
         return cls(
             pace=rng.uniform(0.85, 1.25),
             vigour=rng.uniform(0.75, 1.2) * rng.uniform(0.8, 1.2, count),
-            accent={name: rng.normal(0, 0.08, count) for name in VISEMES},
+            accent=dict(zip(VISEMES, rng.normal(shared, 0.08), strict=True)),
             blending=rng.uniform(0.35, 0.6),
             pause_s=rng.uniform(0.0, 0.06),
         )

@@ -11,7 +11,7 @@ from mouthed.nets.p4dconv import P4DConv
 from mouthed.nets.temporal import BiGRU, ConvolutionBlock, WithVelocity
 
 _BLOCKS = {"convolution": ConvolutionBlock, "conformer": ConformerBlock}
-_PRIOR_POWER = 0.3
+_PRIOR_POWER = 0.25
 
 
 class Head(nn.Module):

@@ -1,6 +1,7 @@
 """What may be said, as a weighted automaton over words. Grammars, word lists and n-grams all become one."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -25,6 +26,18 @@ class Automaton:
     @property
     def words(self) -> list[str]:
         return list(dict.fromkeys(arc.word for arc in self.arcs if arc.word))
+
+    def can_end(self) -> bool:
+        """Say whether any path leads from the start to the end."""
+        onward = defaultdict(list)
+        for arc in self.arcs:
+            onward[arc.source].append(arc.target)
+        reached, waiting = {START}, [START]
+        while waiting:
+            fresh = set(onward[waiting.pop()]) - reached
+            reached |= fresh
+            waiting += fresh
+        return END in reached
 
     def new_state(self) -> int:
         self.states += 1

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mouthed.text.alphabet import BLANK, OTHER, PARTS, Alphabet
-from mouthed.text.graph import spell_out
+from mouthed.text.graph import Graph, spell_out
 from mouthed.text.greedy import greedy_words
 from mouthed.text.language import Language
 from mouthed.text.search import search
@@ -26,7 +26,9 @@ class Decoder:
         self, alphabet: Alphabet, frame_s: float, language: Language | None = None, vocabulary: Sequence[str] = ()
     ) -> None:
         self._alphabet, self._frame_s, self._vocabulary = alphabet, frame_s, vocabulary
-        self._graph, self._words = spell_out(language.automaton, alphabet) if language else (None, [])
+        self._graph: Graph | None = None
+        if language:
+            self._graph, self._words = spell_out(language.automaton, alphabet)
         self._may_refuse = language is not None and language.kind == "commands"
 
     def decode(self, log_probs: np.ndarray, always_answer: bool = False) -> Transcript:
@@ -35,7 +37,7 @@ class Decoder:
         if self._graph is None:
             found = [(correct(word, self._vocabulary), at) for word, at in greedy_words(letters, parts, self._alphabet)]
         else:
-            found = self._search(log_probs, always_answer)
+            found = self._search(self._graph, log_probs, always_answer)
         if not found:
             return Transcript((), round(float(parts[:, BLANK].mean()), 3))
         ends = [start for _, start in found[1:]] + [len(parts)]
@@ -50,13 +52,13 @@ class Decoder:
             return Transcript((), round(1 - confidence, 3))
         return Transcript(words, round(confidence, 3))
 
-    def _search(self, log_probs: np.ndarray, always_answer: bool) -> list[tuple[str, int]]:
+    def _search(self, graph: Graph, log_probs: np.ndarray, always_answer: bool) -> list[tuple[str, int]]:
         split = self._alphabet.sizes[0]
         letters, parts = _LETTER_WEIGHT * log_probs[:, :split], log_probs[:, split:].copy()
         other = parts[:, OTHER : OTHER + PARTS]
         other[:] = np.maximum(other.max(1), parts[:, OTHER:].max(1) - _STAND_IN_COST)[:, None]
         for beam in _BEAMS:
-            score, path = search(letters, parts, self._graph, _LANGUAGE_WEIGHT, beam)
+            score, path = search(letters, parts, graph, _LANGUAGE_WEIGHT, beam)
             if score > -np.inf:
                 break
         if not always_answer and score < letters[:, BLANK].sum() + parts[:, BLANK].sum():

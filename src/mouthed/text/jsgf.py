@@ -41,7 +41,7 @@ def parse_jsgf(text: str) -> Automaton:
         tree = _parser().parse(text)
     except UnexpectedInput as error:
         raise MouthedError(f"line {error.line}, column {error.column} is not JSGF. Check brackets and ';'.") from error
-    rules: dict[str, Tree] = {}
+    rules: dict[str, Tree | Token] = {}
     public = []
     for statement in (child for child in tree.children if isinstance(child, Tree)):
         if statement.data == "imported":
@@ -60,7 +60,7 @@ def parse_jsgf(text: str) -> Automaton:
 
 
 class _Compiler:
-    def __init__(self, rules: dict[str, Tree]) -> None:
+    def __init__(self, rules: dict[str, Tree | Token]) -> None:
         self.automaton = Automaton()
         self._rules = rules
         self._open: dict[str, tuple[int, int]] = {}  # the entry and exit of each rule that is being expanded

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 
-from mouthed.core.errors import about
+from mouthed.core.errors import MouthedError, about
 from mouthed.core.files import read_text
 from mouthed.text.automaton import Automaton, phrase_list, word_loop
 from mouthed.text.ngrams import estimate_arpa, parse_arpa
@@ -28,7 +28,8 @@ class Language:
     def read(cls, kind: Kind, path: Path | str) -> Self:
         language = cls(kind, read_text(Path(path)))
         with about(path):
-            _ = language.automaton  # so that a mistake is reported with the file's name
+            if not (language.automaton.words and language.automaton.can_end()):
+                raise MouthedError("allows nothing to be said. Give each rule a way to end, with at least one word.")
         return language
 
     @classmethod

@@ -71,7 +71,8 @@ def parse_arpa(text: str) -> Automaton:
 
 def _read_grams(text: str) -> dict[Gram, tuple[float, float]]:
     """Return each n-gram's natural log-probability and back-off weight."""
-    grams, order = {}, 0
+    grams: dict[Gram, tuple[float, float]] = {}
+    order = 0
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         try:
             if line == "\\end\\":

@@ -79,7 +79,7 @@ def _smooth_noise(batch: int, length: int, knots: int) -> Tensor:
 
 
 def _resampler(places: Tensor, count: int) -> Tensor:
-    """Cubic (Catmull-Rom) weights [..., places, count]. Linear ones would train on blurrier input than is read later."""
+    """Cubic (Catmull-Rom) weights [..., places, count]. Linear ones would blur what is trained on."""
     gap = (places[..., None] - torch.arange(count)).abs().clamp(max=2)
     weights = torch.where(gap < 1, (1.5 * gap - 2.5) * gap * gap + 1, ((2.5 - 0.5 * gap) * gap - 4) * gap + 2)
     return weights / weights.sum(-1, keepdim=True)

@@ -28,7 +28,7 @@ class Checkpoint:
     def load(self) -> tuple[Tensors, dict[str, Any]] | None:
         if not self.path.exists():
             return None
-        with about(self.path), parsing("checkpoint"), safe_open(self.path, "pt") as file:
+        with about(self.path), parsing("checkpoint", "Delete it to start again."), safe_open(self.path, "pt") as file:
             if file.metadata()["job"] != self.job:
                 return None
             tensors: Tensors = {}

@@ -67,7 +67,7 @@ def epoch(examples: Sequence[Example], batch_frames: int) -> Iterator[list[Examp
     return (groups[index] for index in torch.randperm(len(groups)).tolist())
 
 
-def make_batch(examples: Sequence[Example], settings: Augmentation, device: torch.device) -> Batch:
+def make_batch(examples: Sequence[Example], settings: Augmentation, device: torch.device, views: int = 1) -> Batch:
     paces = (1 + settings.stretch * (2 * torch.rand(len(examples)) - 1)).tolist()
     longest = max(len(example.frames) / pace for example, pace in zip(examples, paces, strict=True))
     length = 4 * int(longest // 4 + 1)  # few distinct shapes, so that the convolutions' plans are reused
@@ -76,4 +76,8 @@ def make_batch(examples: Sequence[Example], settings: Augmentation, device: torc
         frames, times = retime(example.frames.to(device), length, pace, settings)
         features.append(frames)
         progress.append((times - example.speech[0]) / (example.speech[1] - example.speech[0]))
-    return Batch(vary(torch.stack(features), settings), [e.row.text for e in examples], torch.stack(progress))
+    return Batch(
+        vary(torch.stack(features * views), settings),
+        [e.row.text for e in examples] * views,
+        torch.stack(progress * views),
+    )

@@ -53,7 +53,7 @@ def _fit(network: nn.Module, patches: Tensor, answers: Tensor, steps: int, batch
         schedule.step()
 
 
-def main(out: Path, scenes: int = 120_000, steps: int = 20_000, batch: int = 1024) -> None:
+def main(out: Path, scenes: int = 20_000, steps: int = 7000, batch: int = 96) -> None:
     """Write coarse.onnx and fine.onnx into OUT."""
     draw_examples(0)  # compiles the kernels once, for every worker
     with multiprocessing.Pool() as pool:

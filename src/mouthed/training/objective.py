@@ -30,6 +30,12 @@ def recognition_loss(
         log_probs = head(embeddings)
         head.prior.lerp_(log_probs.detach().exp().mean((0, 1)), _PRIOR_RATE)
         fit = _flat_loss(log_probs, targets, batch.progress) if flat else _ctc_loss(head, log_probs, targets)
+        if schedule.consistency and not flat:
+            fit = (
+                fit
+                - schedule.consistency
+                * (log_probs.detach().roll(len(log_probs) // 2, 0).exp() * log_probs).sum(-1).mean()
+            )
         loss = loss + weight * (fit - schedule.smoothing * log_probs.mean())
     return loss
 
@@ -51,8 +57,8 @@ def _ctc_loss(head: Head, log_probs: Tensor, targets: list[list[int]]) -> Tensor
     losses = functional.ctc_loss(
         (scores - totals).transpose(0, 1),
         torch.tensor([unit for units in targets for unit in units], dtype=torch.long, device=scores.device),
-        (frames,) * batch,
-        tuple(map(len, targets)),
+        torch.full((batch,), frames),
+        torch.tensor(list(map(len, targets))),
         reduction="none",
         zero_infinity=True,  # a transcript with more units than frames
     )

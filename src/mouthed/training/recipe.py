@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
 
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.files import read_text
@@ -37,10 +37,11 @@ class Schedule(Strict):
     flat_start: Share  # the share of the run that learns from evenly spread words
     letter_weight: NonNegativeFloat
     smoothing: NonNegativeFloat = 0
+    consistency: NonNegativeFloat = 0
 
 
 class Recipe(Strict):
-    front_end: dict[str, int] = {}
+    front_end: dict[str, int] = Field(default_factory=dict)
     network: Design
     augmentation: Augmentation
     schedule: Schedule
@@ -55,7 +56,7 @@ def preset(sensor: str, name: str) -> dict[str, Any]:
 
 def make_recipe(base: dict[str, Any], config: Path | None) -> Recipe:
     """Return `base` with what a TOML file changes."""
-    with about(config or "the recipe"), parsing("TOML file"):
+    with about(config or "the recipe"), parsing("TOML file", "Fix that line."):
         try:
             return Recipe.model_validate(_merged(base, tomllib.loads(read_text(config)) if config else {}))
         except ValidationError as error:

@@ -31,7 +31,7 @@ class Recognition:
     def epoch(self, done: float) -> Iterator[Batch]:
         examples = [*self.train, *self.valid] if self._rejoined(done) else self.train
         for group in epoch(examples, self.recipe.schedule.batch_frames):
-            yield make_batch(group, self.recipe.augmentation, self.device)
+            yield make_batch(group, self.recipe.augmentation, self.device, 2 if self.recipe.schedule.consistency else 1)
 
     def loss(self, network: RecognizerNetwork, batch: Batch, done: float) -> Tensor:
         schedule = self.recipe.schedule

@@ -65,8 +65,8 @@ def read_npz(path: Path, hints: Hints) -> Clip:
     raise MouthedError(f"has no array named 'depth' or 'points' (it has {sorted(names)[:8]}). Rename the frames.")
 
 
-def write_npz(path: Path, clip: DepthClip) -> None:
-    """Save a clip whose frames are evenly spaced."""
+def write_npz(path: Path, clip: DepthClip, *, compress: bool = False) -> None:
+    """Save a clip whose frames are evenly spaced. Sensor noise hardly compresses, and trying doubles the time."""
     with atomic_file(path, durable=False) as file:
-        depth = np.array(list(clip.depth))
-        np.savez_compressed(file, depth=depth, depth_scale=clip.depth_scale, intrinsics=clip.intrinsics, fps=clip.fps)
+        depth, save = np.array(list(clip.depth)), np.savez_compressed if compress else np.savez
+        save(file, depth=depth, depth_scale=clip.depth_scale, intrinsics=clip.intrinsics, fps=clip.fps)

@@ -89,7 +89,7 @@ def _photograph(scene: Mesh, pose: np.ndarray, side: int, pixel_m: float, rng: n
     depth_m = render(scene, pose, camera, distance_m + rng.uniform(0.15, 1.5))
     lumps = blur(rng.standard_normal((side, side), np.float32), 24) * 12
     image = camera.measure(depth_m + lumps * np.float32(rng.choice([0, 0.0005, 0.0012])), rng)
-    image[lumps.T > rng.uniform(1.5, 5)] = 0
+    image[rng.uniform(1.5, 5) < lumps.T] = 0
     return DepthView(image, camera.unit_m, camera.intrinsics)
 
 

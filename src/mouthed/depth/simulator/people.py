@@ -17,8 +17,8 @@ class Person:
     habits: Habits
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> Self:
-        return cls(draw_head(rng), Habits.draw(rng))
+    def draw(cls, rng: np.random.Generator, dialect: int = 0) -> Self:
+        return cls(draw_head(rng), Habits.draw(rng, dialect))
 
     def say(
         self, text: str, placement: str, rng: np.random.Generator, fps: float = 30.0, camera: Camera | None = None

@@ -1,0 +1,54 @@
+"""Train on a corpus folder's train.csv, score its test.csv, and look for shortcuts."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import typer
+from common import evaluate, mouthed, paired_gap, rate
+
+from mouthed import DepthClip, Hints, NoSignalError, PointClip, Recognizer
+from mouthed.corpus.manifest import read_manifest
+from mouthed.scoring.errors import Outcome
+from mouthed.scoring.summary import Rates
+
+
+def control(model: Path, manifest: Path, frozen: bool) -> Rates:
+    """Score clips that keep their length, face and pose, but are frozen at their first frame or played backward."""
+    recognizer, outcomes = Recognizer.load(model), []
+    for row in read_manifest(manifest):
+        clip: DepthClip | PointClip = recognizer.sensor.read(row.path, Hints())
+        name = "depth" if isinstance(clip, DepthClip) else "points"
+        frames = np.array(list(getattr(clip, name)))
+        changed = replace(clip, **{name: frames[:1].repeat(len(frames), 0) if frozen else frames[::-1]})
+        try:
+            outcomes.append(Outcome(row.name, row.text, recognizer.transcribe(changed, always_answer=True).text))
+        except NoSignalError as error:
+            outcomes.append(Outcome(row.name, row.text, failure=str(error)))
+    return Rates.of(outcomes)
+
+
+def main(
+    corpus: Path, model: Path, preset: str = "default", minutes: float = 15, by: str = "", against: Path | None = None
+) -> None:
+    """MODEL is trained unless it exists. --against gives the paired gap to another model."""
+    test = corpus / "test.csv"
+    if not model.exists():
+        grammar = next(path for path in (corpus / "grammar.jsgf", corpus / "phrases.txt") if path.exists())
+        valid = ["--valid", corpus / "valid.csv"] if (corpus / "valid.csv").exists() else []
+        flags = "--out", model, "--grammar", grammar, "--preset", preset, "--minutes", minutes
+        print(mouthed("train", corpus / "train.csv", *flags, *valid), end="")
+    result = evaluate(model, test, *(["--by", by] if by else []))
+    print(f"WER {rate(result)}, SER {rate(result, 'ser')}, {result['failed']} failed")
+    for value, group in result["by"].get(by, {}).items():
+        print(f"  {by} = {value}: WER {rate(group)}")
+    print(f"greedy: WER {rate(evaluate(model, test, '--greedy'))}")
+    for name, frozen in (("frozen first frame", True), ("played backward", False)):
+        rates = control(model, test, frozen)
+        print(f"{name}: WER {rates.wer}, SER {rates.ser}")
+    if against:
+        print(f"WER less that of {against.name}: {paired_gap(result, evaluate(against, test))}")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,33 @@
+"""What the benchmarks share: running the command line, and comparing two models on the same recordings."""
+
+import json
+import subprocess
+import sys
+from typing import Any
+
+import numpy as np
+
+from mouthed.scoring.errors import Outcome
+from mouthed.scoring.intervals import Estimate, ratio
+
+
+def mouthed(*arguments: object) -> str:
+    """Run a command as a user would, and return what it prints."""
+    return subprocess.check_output([sys.executable, "-m", "mouthed", *map(str, arguments)], text=True)
+
+
+def evaluate(*arguments: object) -> dict[str, Any]:
+    return json.loads(mouthed("evaluate", *arguments, "--json"))
+
+
+def rate(result: dict[str, Any], name: str = "wer") -> Estimate:
+    return Estimate(result[name], *result["intervals"][name])
+
+
+def paired_gap(one: dict[str, Any], other: dict[str, Any]) -> Estimate:
+    """Return one evaluation's WER less the other's. Both list the same transcripts in the same order."""
+    ours, theirs = (
+        np.array([Outcome("", row["reference"], row["text"]).counts[0] for row in result["results"]])
+        for result in (one, other)
+    )
+    return ratio(ours[:, 0] - theirs[:, 0], ours[:, 1])

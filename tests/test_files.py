@@ -1,0 +1,42 @@
+import stat
+
+import numpy as np
+import pytest
+
+from mouthed import Hints
+from mouthed.core.files import atomic_file, atomic_folder
+from mouthed.corpus.batch import Source
+from mouthed.corpus.cache import cached_features
+from mouthed.corpus.manifest import Row
+
+
+def test_a_write_that_fails_leaves_what_was_there(tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/a").write_text("old")
+    with pytest.raises(OSError, match="full"), atomic_file(tmp_path / "model/a") as file:
+        file.write(b"new")
+        raise OSError("full")
+    with pytest.raises(OSError, match="full"), atomic_folder(tmp_path / "model") as draft:
+        (draft / "a").write_text("new")
+        raise OSError("full")
+    assert [path.name for path in tmp_path.rglob("*")] == ["model", "a"]
+    assert (tmp_path / "model/a").read_text() == "old"
+
+
+def test_the_cache_is_private_and_follows_content(tmp_path, monkeypatch, clip_file):
+    monkeypatch.setenv("MOUTHED_CACHE", str(tmp_path))
+    path, arrays = tmp_path / "clip.npz", dict(np.load(clip_file))
+
+    def features():
+        return cached_features(Source(path, Hints()), Row(path), {}).frames
+
+    np.savez(path, **arrays)
+    first = features()
+    [entry] = (tmp_path / "features").iterdir()
+    assert [stat.S_IMODE(p.stat().st_mode) for p in (entry.parent, entry)] == [0o700, 0o600]
+    np.savez(entry, frames=first + 1, moving=True)
+    np.testing.assert_array_equal(features(), first + 1)  # so it is really used
+    entry.write_bytes(entry.read_bytes()[:999])
+    np.testing.assert_array_equal(features(), first)
+    np.savez(path, **arrays | {"fps": 15})
+    assert len(features()) > 1.9 * len(first)
