@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint
+.PHONY: demo test lint starter
 
 demo: .venv-demo/installed
 	.venv-demo/bin/mouthed demo
@@ -14,6 +14,14 @@ lint: .venv/installed
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
+# Simulates 11 GB of recordings into a temporary folder.
+starter: .venv/installed
+	people=$$(mktemp -d) && trap 'rm -rf "$$people"' EXIT && \
+	.venv/bin/mouthed simulate depth "$$people" --speakers 500 --takes 4 --seed 1 && \
+	.venv/bin/mouthed train "$$people/manifest.csv" --grammar "$$people/grammar.jsgf" --steps 8000 \
+		--out src/mouthed/starters/depth --overwrite
+	chmod -R a+rX src/mouthed/starters
+
 # The base install: no PyTorch.
 .venv-demo/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
@@ -23,4 +31,5 @@ lint: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet torch==2.13.0 --editable '.[dev]'
+	.venv/bin/pip install --quiet --no-deps dp-accounting
 	touch $@

@@ -40,9 +40,8 @@ def main(model: str, clip: Path, reference: Path | None = None) -> None:
 
     ours_ms = fastest_ms(lambda: recognizer.transcribe(package.DepthClip(depth, *camera)))
     longer = package.DepthClip([*depth, *depth[::-1]] * 5, *camera)
-    print(
-        f"arrays to text: {ours_ms:.1f} ms; ten times as long: {fastest_ms(lambda: recognizer.transcribe(longer)):.0f} ms"
-    )
+    longer_ms = fastest_ms(lambda: recognizer.transcribe(longer))
+    print(f"arrays to text: {ours_ms:.1f} ms; ten times as long: {longer_ms:.0f} ms")
     if reference:
         theirs_ms = json.loads(subprocess.check_output([sys.executable, reference, clip]))["total_ms"]
         print(f"reference: {theirs_ms} ms, which is {theirs_ms / ours_ms:.1f} times as long")

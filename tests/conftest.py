@@ -75,3 +75,11 @@ def corpus(tmp_path_factory):
     (folder / "clips/train.csv").write_text("".join([header, *rows[:24]]), "utf-8")
     (folder / "clips/test.csv").write_text("".join([header, *rows[24:]]), "utf-8")
     return folder / "clips"
+
+
+@pytest.fixture(scope="session")
+def anonymous(corpus, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("anonymous")
+    with pytest.raises(SystemExit, match="0"):
+        main(["privacy", "anonymize", str(corpus / "manifest.csv"), "--out", str(folder)])
+    return folder

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from mouthed import DepthClip, NoSignalError, PointClip
+from mouthed.core.sensor import EVERYTHING
 from mouthed.depth.frontend import FrontEnd
 from mouthed.depth.pose import make_pose, rotation
 from mouthed.depth.sensor import SENSOR
@@ -20,7 +21,7 @@ def motion(clip):
 
 def likeness(one, other):
     frames = min(len(one), len(other))
-    return np.corrcoef(one[:frames, 3:19, 4:20].ravel(), other[:frames, 3:19, 4:20].ravel())[0, 1]
+    return np.corrcoef(one[:frames, 2:14, 2:10].ravel(), other[:frames, 2:14, 2:10].ravel())[0, 1]
 
 
 def as_points(clip):
@@ -84,7 +85,7 @@ def test_half_a_second_without_the_mouth_is_bridged(take, cover):
         depth[20:35] = 0
     maps, clean = FrontEnd().push(replace(take.clip, depth=depth)), FrontEnd().push(take.clip)
     np.testing.assert_allclose(np.diff(maps[17:29], 2, axis=0), 0, atol=1e-3)
-    assert likeness(maps[31:, 0] - clean[0, 0], clean[31:, 0] - clean[0, 0]) > 0.95
+    assert likeness(*(each[31:, 0, 1:, 2::2] - clean[0, 0, 1:, 2::2] for each in (maps, clean))) > 0.95
 
 
 def test_a_longer_loss_is_not_made_up(take):
@@ -130,7 +131,9 @@ def test_landmarks_are_steadied(landmarks):
 def test_clouds_hold_unit_normals_and_the_motion(take):
     clouds = SENSOR.features(take.clip, {"points": 576}).frames
     np.testing.assert_allclose(np.linalg.norm(clouds[..., 3:6], axis=-1), 1, atol=1e-5)
-    np.testing.assert_array_equal(np.sort(clouds[..., 6]), np.sort(motion(take.clip).reshape(len(clouds), -1)))
+    heights_mm = SENSOR.features(take.clip, EVERYTHING).frames[:, 0].reshape(len(clouds), -1)
+    np.testing.assert_allclose(np.sort(clouds[..., 2]) * 30, np.sort(heights_mm), atol=1e-4)
+    np.testing.assert_allclose(np.sort(clouds[..., 6]), 0.7 * np.sort(heights_mm - heights_mm.mean(0)), atol=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(6))

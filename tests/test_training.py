@@ -105,8 +105,8 @@ def test_earlier_weights_are_chosen_only_when_clearly_better(tmp_path, worse_on,
         def epoch(self, done):
             return iter(range(10))
 
-        def loss(self, network, batch, done):
-            return -network.weight.sum()
+        def backward(self, network, batch, done):
+            (-network.weight.sum()).backward()
 
         def validate(self, network, done):
             weights.append(network.weight.item())

@@ -6,16 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mouthed.core.errors import MouthedError, NoSignalError
     from mouthed.core.sensor import Hints
+    from mouthed.depth.anonymizer import Anonymizer
     from mouthed.depth.clips import DepthClip, PointClip
     from mouthed.runtime.recognizer import Recognizer
     from mouthed.text.language import Language
     from mouthed.text.transcript import Transcript, Word
 
 __all__ = [
-    "DepthClip", "Hints", "Language", "MouthedError", "NoSignalError", "PointClip", "Recognizer", "Transcript", "Word",
+    "Anonymizer", "DepthClip", "Hints", "Language", "MouthedError", "NoSignalError", "PointClip", "Recognizer",
+    "Transcript", "Word",
 ]  # fmt: skip
 
 _HOMES = {
+    "Anonymizer": "depth.anonymizer",
     "DepthClip": "depth.clips",
     "Hints": "core.sensor",
     "Language": "text.language",

@@ -7,6 +7,7 @@ import typer
 from mouthed.cli.check import check
 from mouthed.cli.evaluate import evaluate
 from mouthed.cli.output import complain
+from mouthed.cli.privacy import privacy
 from mouthed.cli.simulate import demo, simulate
 from mouthed.cli.train import train
 from mouthed.cli.transcribe import transcribe
@@ -22,6 +23,7 @@ app = typer.Typer(
 for command in (demo, check, train, evaluate, transcribe):
     app.command()(command)
 app.add_typer(simulate, name="simulate")
+app.add_typer(privacy, name="privacy")
 
 
 def main(arguments: list[str] | None = None) -> None:

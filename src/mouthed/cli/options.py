@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from mouthed.core.errors import MouthedError
+from mouthed.core.errors import MouthedError, require
 
 if TYPE_CHECKING:
     from mouthed.core.sensor import Hints
@@ -29,6 +29,11 @@ Commands = Annotated[Path | None, Option(help='Answer with the nearest of these 
 Greedy = Annotated[bool, Option("--greedy", help="Decode without any grammar.")]
 Spell = Annotated[bool, Option("--spell", help="Decode greedily, then correct each word to the nearest known one.")]
 AlwaysAnswer = Annotated[bool, Option("--always-answer", help='Turn off empty answers and "none of them".')]
+
+
+def require_training() -> None:
+    for module in ("torch", "onnx", "safetensors", "pydantic"):
+        require(module, "train")
 
 
 def parse_hints(intrinsics: str | None, depth_scale: float | None, fps: float | None) -> "Hints":

@@ -4,7 +4,10 @@ import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mouthed.corpus.batch import Reporter
 
 
 def plain(text: object) -> str:
@@ -54,3 +57,11 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
     with Progress(console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False) as bar:
         task = bar.add_task("Starting", total=1)
         yield show
+
+
+@contextmanager
+def reporting() -> Iterator["Reporter"]:
+    from mouthed.corpus.batch import Reporter
+
+    with progress_bar() as show:
+        yield Reporter(notice, show)

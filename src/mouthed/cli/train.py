@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from typer import Option
 
 from mouthed.cli import options
-from mouthed.cli.output import notice, plain, progress_bar
-from mouthed.core.errors import MouthedError, require
+from mouthed.cli.output import plain, reporting
+from mouthed.core.errors import MouthedError
 
 
 def train(
@@ -19,6 +19,8 @@ def train(
     start_from: Annotated[str | None, Option("--from", metavar="MODEL", help="Start from this model.")] = None,
     minutes: Annotated[float | None, Option(help="Time for everything. Default: 15, or no limit with --steps.")] = None,
     steps: Annotated[int | None, Option(min=1, help="Stop after this many updates.")] = None,
+    epsilon: Annotated[float | None, Option(help="Train with differential privacy for each speaker.")] = None,
+    delta: Annotated[float | None, Option(help="Goes with --epsilon. Default: 1e-5.")] = None,
     config: Annotated[Path | None, Option(metavar="FILE.toml", help="Changes to the preset.")] = None,
     device: Annotated[Literal["cpu", "cuda"] | None, Option(help="Default: CUDA, if there is one.")] = None,
     seed: options.Seed = 0,
@@ -33,8 +35,8 @@ def train(
     if minutes is not None and not minutes > 0:
         raise MouthedError(f"--minutes is {minutes}. Give a number above 0.")
     budget = Budget(minutes, steps)  # its clock runs while PyTorch loads
-    for module in ("torch", "onnx", "safetensors", "pydantic"):
-        require(module, "train")
+    options.require_training()
+    from mouthed.runtime.card import rounded_up
     from mouthed.training import train as training
 
     job = training.Job(
@@ -46,12 +48,19 @@ def train(
         config=config,
         start_from=start_from,
         budget=budget,
+        epsilon=epsilon,
+        delta=delta,
         hints=options.parse_hints(intrinsics, depth_scale, fps),
         device=device,
         seed=seed,
         overwrite=overwrite,
     )
-    with progress_bar() as show:
-        run = training.train(job, training.Reporter(notice, show)).training
+    with reporting() as reporter:
+        info = training.train(job, reporter)
+    if ledger := info.ledger:
+        spent = f"epsilon {rounded_up(ledger.epsilon)} at delta {ledger.delta:g}"
+        print(f"Wrote {plain(out)}: private for each of {ledger.speakers} speakers, with {spent} in all.")
+        return
+    run = info.training
     score = "" if run["valid_wer"] is None else f", validation WER {run['valid_wer']:.1%}"
     print(f"Wrote {plain(out)}: {run['recordings']} recordings, {run['steps']:,} steps{score}.")

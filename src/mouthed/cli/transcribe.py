@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit
 
 from mouthed.cli import options
-from mouthed.cli.output import complain, plain, print_json
+from mouthed.cli.output import complain, notice, plain, print_json
 from mouthed.core.errors import MouthedError
 
 
@@ -28,12 +28,16 @@ def transcribe(
     """Print what was said in each recording."""
     from mouthed.corpus.batch import Source, each_row
     from mouthed.corpus.manifest import Row, rows_of
+    from mouthed.runtime.card import use_notices
     from mouthed.text.transcript import Transcript
 
     hints = options.parse_hints(intrinsics, depth_scale, fps)
     recognizer = options.load_recognizer(
         model, greedy, spell, grammar=grammar, words=words, ngram=ngram, commands=commands
     )
+
+    for text in use_notices(recognizer.info):
+        notice(text)
 
     def read(source: Source, row: Row) -> Transcript:
         return recognizer.transcribe(source.recording(row), always_answer=always_answer).shifted(row.start_s)

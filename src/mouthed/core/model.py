@@ -9,6 +9,7 @@ from typing import Any
 
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.files import atomic_file, atomic_folder, read_text, refuse_existing, set_aside, write_text
+from mouthed.core.ledger import Ledger
 
 FORMAT_VERSION = 1
 INFO, WEIGHTS, CARD = "model.json", "weights.safetensors", "README.md"
@@ -27,6 +28,7 @@ class ModelInfo:
     recipe: dict[str, Any]  # what rebuilds the network around its weights
     training: dict[str, Any] = field(default_factory=dict)  # how it went
     seen: dict[str, list[str]] = field(default_factory=dict)  # fingerprints of the speakers and recordings trained on
+    ledger: Ledger | None = None  # without one, nothing is guaranteed about the training data
     format_version: int = FORMAT_VERSION
 
 
@@ -54,7 +56,7 @@ def read_info(folder: Path) -> ModelInfo:
         content = json.loads(read_text(folder / INFO))
         if content["format_version"] > FORMAT_VERSION:
             raise MouthedError(f"has format version {content['format_version']}, which is newer. Upgrade mouthed.")
-        return ModelInfo(**content)
+        return ModelInfo(**content | {"ledger": content["ledger"] and Ledger.from_json(content["ledger"])})
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:
@@ -70,8 +72,9 @@ def check_destination(folder: Path, overwrite: bool) -> None:
 
 def write_model(folder: Path, info: ModelInfo, graphs: Mapping[str, bytes], weights: bytes, card: str) -> None:
     with about(folder), atomic_folder(folder) as draft:
+        # First, so that even a draft never holds weights without their ledger.
+        write_text(draft / INFO, json.dumps(asdict(info), indent=1, ensure_ascii=False) + "\n")
         for name, content in {WEIGHTS: weights, **{f"{name}.onnx": graph for name, graph in graphs.items()}}.items():
             with atomic_file(draft / name) as file:
                 file.write(content)
         write_text(draft / CARD, card)
-        write_text(draft / INFO, json.dumps(asdict(info), indent=1, ensure_ascii=False) + "\n")

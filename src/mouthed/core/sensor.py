@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 Settings = Mapping[str, Any]
 """A front end's settings. They are JSON values, stored in the model."""
 
+EVERYTHING: Settings = {"everything": 1}
+"""Asks for all that the front end sees, with nothing of the speaker taken away. Audits attack this."""
+
 
 class Recording(Protocol):
     """One take from one sensor. Its samples may stay on disk until they are used."""

@@ -4,6 +4,7 @@ import os
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -47,6 +48,31 @@ def cores() -> int:
 
 def quiet(stage: str, done: float) -> None:
     """Show no progress."""
+
+
+@dataclass(frozen=True)
+class Reporter:
+    notice: Callable[[str], None] = lambda text: None
+    progress: Show = quiet
+
+
+def usable_rows(
+    rows: Sequence[Row], work: Callable[[Source, Row], Result], hints: Hints, reporter: Reporter
+) -> Iterator[tuple[Row, Result]]:
+    """Like `each_row`, but rows that fail are left out with a notice. If most of them fail, that is an error."""
+    failures = []
+    try:
+        for count, (row, result) in enumerate(each_row(rows, work, hints), 1):
+            reporter.progress("Reading recordings", count / len(rows))
+            if isinstance(result, MouthedError):
+                failures.append(result)
+            else:
+                yield row, result
+    finally:  # also when the caller has had enough
+        for failure in failures if 2 * len(failures) <= len(rows) else ():
+            reporter.notice(f"Left out {failure}")
+    if 2 * len(failures) > len(rows):
+        raise MouthedError(f"{len(failures)} of {len(rows)} recordings cannot be used, such as {failures[0]}")
 
 
 def each_row(

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -17,6 +18,7 @@ _SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".txt")
 MAX_TEXT_CHARACTERS = 5000
 _ALIASES = {"audio_filepath": "path", "file_name": "path"}
 _ROWS_ABOVE_HEADER = 20
+_FORMULA = re.compile(r"^(?=[-+=@])(?![-+]?[\d.,]*$)")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,11 @@ class Row:
     @property
     def speaker(self) -> str:
         return self.columns.get("speaker", "")
+
+    @property
+    def speaker_key(self) -> str:
+        """The same for names that differ only in case, spacing, punctuation or leading zeros."""
+        return re.sub(r"(?<!\d)0+(?=\d)", "", normalize(self.speaker)) or self.speaker
 
     @property
     def simulated(self) -> bool:
@@ -68,17 +75,26 @@ def read_manifest(path: Path, *, need_text: bool = True) -> list[Row]:
         return rows
 
 
-def write_manifest(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+def write_manifest(path: Path, rows: Sequence[Mapping[str, str]]) -> None:
+    """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
     table = io.StringIO()
     writer = csv.DictWriter(table, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
+    for row in ({name: name for name in rows[0]}, *rows):
+        writer.writerow({name: _FORMULA.sub("'", cell) for name, cell in row.items()})
     write_text(path, table.getvalue())
 
 
 def column_name(header: str) -> str:
     name = "_".join(header.lower().split())
     return _ALIASES.get(name, name)
+
+
+def known_columns(rows: Sequence[Row], headers: Sequence[str]) -> list[str]:
+    """Return the names of the columns that the user asked for, all of which must exist."""
+    names, present = list(map(column_name, headers)), {name for row in rows for name in row.columns}
+    if missing := [name for name in names if name not in present]:
+        raise MouthedError(f"the manifest has no column '{missing[0]}'. It has: {', '.join(sorted(present))}.")
+    return names
 
 
 def _json_lines(text: str) -> Iterator[tuple[int, dict[str, str]]]:

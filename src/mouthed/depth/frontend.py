@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mouthed.core.errors import MouthedError
 from mouthed.depth.clips import Clip
 from mouthed.depth.tracker import MOUTH, Sighting, Tracker
 
 RATE_HZ = 25.0
 MAX_BRIDGE_S = 0.7
+MAX_UTTERANCE_S = 1800
 _MAPS = (2, MOUTH.cells, MOUTH.cells)
 
 
@@ -59,3 +61,11 @@ class FrontEnd:
                 yield np.full(_MAPS, np.nan, np.float32)
         if sighting:
             self._last = time_s, sighting.maps
+
+
+def whole_maps(clip: Clip) -> np.ndarray:
+    if clip.seconds > MAX_UTTERANCE_S:
+        cause = f"lasts {clip.seconds:.0f} s, and at most {MAX_UTTERANCE_S} s are read at once"
+        raise MouthedError(f"{cause}. Cut it in a manifest, with start_s and end_s.")
+    front_end = FrontEnd()
+    return np.concatenate([front_end.push(clip), front_end.flush()])

@@ -1,12 +1,14 @@
 """The recogniser's network, built from a design."""
 
 import math
+from collections import OrderedDict
 
 import torch
 from torch import Tensor, nn
 
 from mouthed.nets.conformer import ConformerBlock
 from mouthed.nets.design import Design
+from mouthed.nets.noise import ClipAndNoise
 from mouthed.nets.p4dconv import P4DConv
 from mouthed.nets.temporal import BiGRU, ConvolutionBlock, WithVelocity
 
@@ -36,29 +38,46 @@ class Head(nn.Module):
 
 
 class RecognizerNetwork(nn.Module):
+    """Any noise in the design goes on what enters the encoder ("points") and leaves it ("features")."""
+
     def __init__(self, design: Design, frame_shape: tuple[int, ...], units: tuple[int, int]) -> None:
         super().__init__()
         width = design.width
         if design.points:
-            layers: list[nn.Module] = [P4DConv(design.points, width)]
+            stem: nn.Module = P4DConv(design.points, width)
         else:
-            layers = [nn.Flatten(2), nn.Linear(math.prod(frame_shape), width)]
-        layers += [
-            WithVelocity(width),
-            *(_BLOCKS[kind](width, design.kernel, design.dropout) for kind in design.blocks),
-        ]
-        for hidden in design.grus:
-            layers.append(BiGRU(width, hidden, design.dropout))
-            width = 2 * hidden
-        self.encoder = nn.Sequential(*layers, nn.LayerNorm(width), nn.Dropout(design.dropout))
-        self.letters, self.parts = Head(width, units[0], design.upsample), Head(width, units[1], 1)
+            stem = nn.Sequential(nn.Flatten(2), nn.Linear(math.prod(frame_shape), width))
+        blocks = (_BLOCKS[kind](width, design.kernel, design.dropout) for kind in design.blocks)
+        self.encoder = nn.Sequential(
+            OrderedDict(stem=stem, velocity=WithVelocity(width), blocks=nn.Sequential(*blocks))
+        )
+        self.noise = nn.ModuleDict({stage: ClipAndNoise(each) for stage, each in design.noise.mechanisms().items()})
+        widths = [width, *(2 * hidden for hidden in design.grus)]
+        grus = (BiGRU(inputs, hidden, design.dropout) for inputs, hidden in zip(widths, design.grus, strict=False))
+        self.decoder = nn.Sequential(*grus, nn.LayerNorm(widths[-1]), nn.Dropout(design.dropout))
+        self.letters, self.parts = Head(widths[-1], units[0], design.upsample), Head(widths[-1], units[1], 1)
         self.upsample = design.upsample
+        self.draws = {f"{stage}_noise": frame_shape if stage == "points" else (width,) for stage in self.noise}
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+    def embed(self, frames: Tensor, *draws: Tensor) -> Tensor:
+        """Return [B, T, width]. `draws` are standard normal numbers for each stage that has noise."""
+        given = dict(zip(self.noise, draws, strict=False))
+        for stage, layers in (("points", self.encoder), ("features", self.decoder)):
+            frames = layers(self.noise[stage](frames, given.get(stage)) if stage in self.noise else frames)
+        return frames
+
+    def forward(self, features: Tensor, *draws: Tensor) -> tuple[Tensor, Tensor]:
         """Return log-probabilities [B, T * upsample, letters + parts] and embeddings [B, T, width]."""
-        embeddings = self.encoder(features)
+        embeddings = self.embed(features, *draws)
         letters, parts = (head.over_prior(head(embeddings)).log_softmax(-1) for head in (self.letters, self.parts))
         return torch.cat([letters, torch.stack([parts] * self.upsample, 2).flatten(1, 2)], -1), embeddings
+
+    def instability(self, features: Tensor) -> Tensor:
+        """Return how far the noise on points moves the T-Net's transforms; zero without either."""
+        if "points" not in self.noise or not isinstance(stem := self.encoder.stem, P4DConv):
+            return features.new_zeros(())
+        noisy, clean = (stem.tnet(self.noise["points"](features, draw)) for draw in (None, torch.zeros_like(features)))
+        return (noisy - clean).square().sum((2, 3)).mean()
 
     @torch.no_grad()
     def adopt(self, weights: dict[str, Tensor]) -> None:

@@ -8,11 +8,14 @@ from mouthed.core.model import fingerprint
 from mouthed.core.sensor import Hints
 from mouthed.corpus.batch import Show, Source, each_row, quiet
 from mouthed.corpus.cache import cached_features
-from mouthed.corpus.manifest import Row, column_name
+from mouthed.corpus.manifest import Row, known_columns
+from mouthed.runtime.card import use_notices
 from mouthed.runtime.recognizer import Recognizer
 from mouthed.scoring.errors import Outcome
 from mouthed.scoring.summary import Evaluation
 from mouthed.text.transcript import Transcript
+
+_UNKNOWN_OVERLAP = "Private training keeps no list of its speakers or recordings, so overlap cannot be checked."
 
 
 def evaluate(
@@ -25,9 +28,7 @@ def evaluate(
     show: Show = quiet,
 ) -> Evaluation:
     """Transcribe every row. One that cannot be read counts as all wrong."""
-    by, columns = [column_name(column) for column in by], {column for row in rows for column in row.columns}
-    for column in set(by) - columns:
-        raise MouthedError(f"the manifest has no column '{column}'. It has: {', '.join(sorted(columns))}.")
+    by = known_columns(rows, by)
     seen = {kind: set(recognizer.info.seen.get(kind, ())) for kind in ("speakers", "recordings")}
 
     def score(source: Source, row: Row) -> tuple[Transcript, str]:
@@ -51,5 +52,7 @@ def evaluate(
         f"{repeated} of these {len(rows)} recordings were used in training, so the rates are too good.": repeated,
         f"{known} of these {len(speakers)} speakers were trained on, so the rates do not hold for new people.": known,
         "These people are simulated. The rates say nothing about real faces.": all(row.simulated for row in rows),
+        _UNKNOWN_OVERLAP: recognizer.info.training["has_private_runs"],
     }
-    return Evaluation(outcomes, by, [text for text, holds in notices.items() if holds])
+    held = [text for text, holds in notices.items() if holds]
+    return Evaluation(outcomes, by, [*held, *use_notices(recognizer.info)])

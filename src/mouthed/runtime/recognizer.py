@@ -3,20 +3,16 @@
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.model import locate, read_info
-from mouthed.core.onnx import open_graph
 from mouthed.core.sensor import Features, Hints, Recording
 from mouthed.corpus.sensors import sensor_for, sensor_named
+from mouthed.runtime.head import CommandHead
+from mouthed.runtime.network import Network
 from mouthed.text.alphabet import Alphabet
 from mouthed.text.decoder import Decoder
 from mouthed.text.language import Language
 from mouthed.text.transcript import Transcript
-
-# A long recording goes through the network in overlapping windows, so that attention's cost stays linear.
-_WINDOW_FRAMES, _CONTEXT_FRAMES = 600, 50
 
 
 class Recognizer:
@@ -30,8 +26,11 @@ class Recognizer:
                 raise MouthedError(f"needs version {self.info.front_end_version} of the front end. Upgrade mouthed.")
             settings = self.info.inference
             alphabet = Alphabet(settings["characters"], tuple(settings["words"]))
+            self._head = CommandHead(**settings["head"]) if "head" in settings else None
+            if self._head and (language or greedy or spell):
+                raise MouthedError("answers only through its command head. Leave out the options for decoding.")
             language, frame_s = language or Language(**settings["language"]), settings["frame_s"]
-        self._graph = open_graph(folder / "recognizer.onnx", threads)
+        self.network = Network(folder / "recognizer.onnx", threads)
         vocabulary = language.automaton.words if spell else ()
         self._decoder = Decoder(alphabet, frame_s, None if greedy or spell else language, vocabulary)
 
@@ -63,16 +62,10 @@ class Recognizer:
 
     def decode(self, features: Features, *, always_answer: bool = False) -> Transcript:
         """Read what the front end made of a recording."""
-        if not (features.moving or always_answer):
+        # Whether the lips moved is judged without noise, so a model with noise may not act on it.
+        if not (features.moving or always_answer or self.network.noisy):
             return Transcript()
-        return self._decoder.decode(self._log_probs(features.frames), always_answer)
-
-    def _log_probs(self, frames: np.ndarray) -> np.ndarray:
-        pieces = []
-        for start in range(0, len(frames), _WINDOW_FRAMES):
-            before = min(start, _CONTEXT_FRAMES)
-            window = frames[start - before : start + _WINDOW_FRAMES + _CONTEXT_FRAMES]
-            [[log_probs]] = self._graph.run(["log_probs"], {"features": window[None]})
-            rate = len(log_probs) // len(window)
-            pieces.append(log_probs[rate * before : rate * (before + _WINDOW_FRAMES)])
-        return np.concatenate(pieces)
+        if self._head:
+            seconds = round(len(features.frames) / self.sensor.rate_hz, 3)
+            return self._head.answer(self.network.run(features.frames, "embeddings"), seconds)
+        return self._decoder.decode(self.network.run(features.frames, "log_probs"), always_answer)

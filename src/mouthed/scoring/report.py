@@ -11,14 +11,20 @@ from mouthed.scoring.summary import Evaluation, Rates
 _LISTED = 20
 
 
-def write_report(path: Path, evaluation: Evaluation, title: str) -> None:
+def write_page(path: Path, template: str, **content: object) -> None:
     pages = Environment(loader=PackageLoader("mouthed.scoring"), autoescape=True, undefined=StrictUndefined)
     pages.filters["percent"] = "{:.1%}".format
+    write_text(path, pages.get_template(template).render(content))
+
+
+def write_report(path: Path, evaluation: Evaluation, title: str) -> None:
     outcomes = evaluation.outcomes
     wrong = [outcome for outcome in outcomes if outcome.counts[2][0]]
     errors = np.bincount([min(outcome.counts[0][0], 6) for outcome in outcomes], minlength=7)
     groups = {f"WER by {column}": values for column, values in evaluation.groups().items()}
-    page = pages.get_template("report.html").render(
+    write_page(
+        path,
+        "report.html",
         title=title,
         notices=evaluation.notices,
         rates=evaluation.rates,
@@ -27,7 +33,6 @@ def write_report(path: Path, evaluation: Evaluation, title: str) -> None:
         confusions=evaluation.confusions().most_common(_LISTED),
         worst=sorted(wrong, key=lambda outcome: (outcome.failure is None, -outcome.wer))[:_LISTED],
     )
-    write_text(path, page)
 
 
 def _by_confidence(evaluation: Evaluation) -> dict[str, Rates]:

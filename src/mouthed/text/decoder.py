@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mouthed.text.alphabet import BLANK, OTHER, PARTS, Alphabet
+from mouthed.text.alphabet import BLANK, OTHER, PARTS, SPACE, Alphabet
 from mouthed.text.graph import Graph, spell_out
 from mouthed.text.greedy import greedy_words
 from mouthed.text.language import Language
@@ -71,7 +71,9 @@ class Decoder:
         end = start + int(speech[-1]) + 1 if len(speech) else limit
         own = self._alphabet.parts(word)
         if own.start == OTHER:
-            confidence = letters[start:end, self._alphabet.letters(word)[1:]].max(0).mean()
+            seen, spelled = letters[start:end], self._alphabet.letters(word)[1:]
+            explained = seen[:, list(set(spelled))].sum() / (seen[:, SPACE + 1 :].sum() + 1e-9)
+            confidence = min(seen[:, spelled].max(0).mean(), explained)  # its letters were seen, and few others
         else:
             confidence = parts[start:end, own.start : own.stop].sum(1)[speech if len(speech) else ...].mean()
         return Word(word, round(start * self._frame_s, 3), round(end * self._frame_s, 3), round(float(confidence), 3))

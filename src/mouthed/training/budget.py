@@ -13,6 +13,7 @@ class Budget:
     minutes: float | None = None
     steps: int | None = None
     started: float = field(default_factory=time.monotonic)
+    paced_by_time: bool = True  # if not, the schedule follows the steps alone, and the minutes can only cut it short
 
     @property
     def seconds(self) -> float:

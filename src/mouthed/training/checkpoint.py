@@ -1,7 +1,7 @@
 """The state of an unfinished run, kept beside its output so that the same command can go on after a kill."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from mouthed.core.errors import about, parsing
 from mouthed.core.files import atomic_file
+from mouthed.core.ledger import Ledger
 
 Tensors = dict[str, dict[str, Tensor]]
 
@@ -19,11 +20,17 @@ Tensors = dict[str, dict[str, Tensor]]
 class Checkpoint:
     path: Path
     job: str  # a fingerprint of the data and settings; another job's state is never resumed
+    ledger: Ledger | None = None  # stored ahead of the weights, in the file's header
 
     def save(self, tensors: Tensors, facts: dict[str, Any]) -> None:
         flat = {f"{group}/{name}": t.cpu().contiguous() for group in tensors for name, t in tensors[group].items()}
+        header = {
+            "job": self.job,
+            "facts": json.dumps(facts),
+            "ledger": json.dumps(self.ledger and asdict(self.ledger)),
+        }
         with about(self.path), atomic_file(self.path) as file:
-            file.write(safetensors.torch.save(flat, {"job": self.job, "facts": json.dumps(facts)}))
+            file.write(safetensors.torch.save(flat, header))
 
     def load(self) -> tuple[Tensors, dict[str, Any]] | None:
         if not self.path.exists():

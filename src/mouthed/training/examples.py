@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from mouthed.core.errors import MouthedError
-from mouthed.core.sensor import Settings
-from mouthed.corpus.batch import Source
+from mouthed.core.sensor import Hints, Settings
+from mouthed.corpus.batch import Reporter, Source, usable_rows
 from mouthed.corpus.cache import cached_features
 from mouthed.corpus.manifest import Row
 from mouthed.training.augment import retime, vary
+from mouthed.training.budget import Budget
 from mouthed.training.recipe import Augmentation
 
 MAX_SECONDS = 60
 _SORTED_TOGETHER = 128
+_PREPARING_SHARE = 0.6  # of the time, after which training starts with the recordings that are ready
+_ENOUGH_TO_START = 32
 
 
 @dataclass(frozen=True)
@@ -26,12 +30,31 @@ class Example:
     frames: Tensor  # [T, ...] float16
     speech: tuple[float, float]  # a first guess at the frames where speech starts and ends
 
+    @property
+    def frame_shape(self) -> tuple[int, ...]:
+        return tuple(self.frames.shape[1:])
+
 
 @dataclass(frozen=True)
 class Batch:
     features: Tensor  # [B, T, ...]; there is no padding to mask, because a face at rest fills the shorter ones
     texts: list[str]
     progress: Tensor  # [B, T] where each frame lies in the guessed speech: 0 at its start and 1 at its end
+
+
+def load_examples(
+    rows: Sequence[Row], settings: Settings, hints: Hints, reporter: Reporter, budget: Budget | None = None
+) -> list[Example]:
+    """Read the rows in a fixed random order, so that those that a `budget` leaves time for are a fair sample."""
+    shuffled = [rows[index] for index in np.random.default_rng(0).permutation(len(rows))]
+    examples = []
+    for _, example in usable_rows(shuffled, partial(load_example, settings=settings), hints, reporter):
+        examples.append(example)
+        late = budget and budget.spent_s > _PREPARING_SHARE * budget.seconds
+        if late and _ENOUGH_TO_START <= len(examples) < len(rows):
+            reporter.notice(f"Time to read only {len(examples)} of {len(rows)} recordings. Give more --minutes.")
+            break
+    return examples
 
 
 def load_example(source: Source, row: Row, settings: Settings) -> Example:

@@ -12,18 +12,18 @@ from mouthed.core.onnx import open_graph
 CHECKED_LENGTHS = (3, 41, 130, 333)
 
 
-def trace(network: nn.Module, example: Tensor, name: str, outputs: list[str], axis: int) -> bytes:
-    """Return an ONNX graph of one input, in which `axis` of the input and of each output may have any length."""
+def trace(network: nn.Module, inputs: dict[str, Tensor], outputs: list[str], axis: int) -> bytes:
+    """Return an ONNX graph in which `axis` of each input and of each output may have any length."""
     graph = io.BytesIO()
-    free = {tensor: {axis: f"{tensor}_length"} for tensor in (name, *outputs)}
+    free = {tensor: {axis: f"{tensor}_length"} for tensor in (*inputs, *outputs)}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracer's doubts are settled by running the graph
         torch.onnx.export(
             network.eval(),
-            (example,),
+            tuple(inputs.values()),
             graph,  # type: ignore[arg-type]
             dynamo=False,  # the newer exporter freezes a GRU's length and embeds local paths
-            input_names=[name],
+            input_names=list(inputs),
             output_names=outputs,
             dynamic_axes=free,
             opset_version=18,
@@ -34,13 +34,18 @@ def trace(network: nn.Module, example: Tensor, name: str, outputs: list[str], ax
 def export_recognizer(network: nn.Module, frame_shape: tuple[int, ...]) -> bytes:
     """Return the graph of a network on the CPU, having seen it agree with PyTorch at several other lengths."""
     generator = torch.Generator().manual_seed(0)
-    example = torch.randn(1, 20, *frame_shape, generator=generator)
-    graph = trace(network, example, "features", ["log_probs", "embeddings"], axis=1)
+    shapes = {"features": frame_shape} | getattr(network, "draws", {})
+
+    def inputs(length: int) -> dict[str, Tensor]:
+        return {name: torch.randn(1, length, *shape, generator=generator) for name, shape in shapes.items()}
+
+    graph = trace(network, inputs(20), ["log_probs", "embeddings"], axis=1)
     session = open_graph(graph)
     for length in CHECKED_LENGTHS:
-        features = torch.randn(1, length, *frame_shape, generator=generator)
+        given = inputs(length)
         with torch.no_grad():
-            expected = network(features)
-        for ours, theirs in zip(session.run(None, {"features": features.numpy()}), expected, strict=True):
+            expected = network(*given.values())
+        found = session.run(None, {name: tensor.numpy() for name, tensor in given.items()})
+        for ours, theirs in zip(found, expected, strict=True):
             np.testing.assert_allclose(ours, theirs.numpy(), 0.01, 0.01, err_msg=f"ONNX differs at {length} frames")
     return graph

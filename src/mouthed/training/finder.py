@@ -65,7 +65,7 @@ def main(out: Path, scenes: int = 20_000, steps: int = 7000, batch: int = 96) ->
         network = _network(_WIDTHS[stage], grid.cells).to(device)
         _fit(network, patches, answers, steps, batch)
         with atomic_file(out / f"{stage}.onnx") as file:
-            file.write(trace(network.cpu(), patches[:2].float().cpu(), "patches", ["answers"], axis=0))
+            file.write(trace(network.cpu(), {"patches": patches[:2].float().cpu()}, ["answers"], axis=0))
 
 
 if __name__ == "__main__":

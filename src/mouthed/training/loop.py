@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from mouthed.core.errors import MouthedError
 from mouthed.scoring.intervals import ratio
@@ -27,7 +27,8 @@ class Task(Protocol):
     def epoch(self, done: float) -> Iterator[Any]:
         """Yield one pass of batches. `done` is the share of the run that has passed."""
 
-    def loss(self, network: Any, batch: Any, done: float) -> Tensor: ...
+    def backward(self, network: Any, batch: Any, done: float) -> None:
+        """Set the gradients of the network's parameters."""
 
     def validate(self, network: Any, done: float) -> np.ndarray | None:
         """Return (errors, total) for each validation recording [N, 2], or None if there are none."""
@@ -49,10 +50,13 @@ class Progress:
         return sum(errors for errors, _ in self.latest) / words if words else None
 
 
+Report = Callable[[Progress], None]
+
+
 class Loop:
     """Trains with AdamW, and keeps a running average of the weights, which is what is validated and returned."""
 
-    def __init__(self, network: nn.Module, task: Task, schedule: Schedule, checkpoint: Checkpoint) -> None:
+    def __init__(self, network: nn.Module, task: Task, schedule: Schedule, checkpoint: Checkpoint | None) -> None:
         self.progress = Progress()
         self._task, self._schedule, self._checkpoint = task, schedule, checkpoint
         self._network, self._average, self._best = network, copy.deepcopy(network).eval(), copy.deepcopy(network).eval()
@@ -62,38 +66,41 @@ class Loop:
         self._trained, self._averaged = (list(net.state_dict().values()) for net in (network, self._average))
         self._resume()
 
-    def run(self, budget: Budget, report: Callable[[Progress], None]) -> nn.Module:
+    def run(self, budget: Budget, report: Report) -> nn.Module:
         progress, saved = self.progress, time.monotonic()
         earlier_s, earlier_done, began_s = progress.spent_s, progress.done, budget.spent_s
         available_s = max(budget.seconds - earlier_s - began_s - min(_EXPORT_S, 0.15 * budget.seconds), 1e-3)
-        while progress.done < 1:
-            for batch in self._task.epoch(progress.done):
-                self._step(batch)
-                by_time = earlier_done + (1 - earlier_done) * (budget.spent_s - began_s) / available_s
-                by_count = (
-                    progress.steps / budget.steps if budget.steps else progress.epochs / self._schedule.max_epochs
-                )
-                progress.done = min(max(min(by_time, progress.steps / _MIN_STEPS), by_count), 1)
-                progress.spent_s = earlier_s + budget.spent_s
-                due = progress.done >= min(progress.validated_at + 1 / _VALIDATIONS, 1)
-                if due and (progress.done == 1 or progress.steps > 5 * _MIN_STEPS):
-                    self._validate()
-                if progress.done < 1 and (due or time.monotonic() - saved > _SAVE_EVERY_S):
-                    self._save()
-                    saved = time.monotonic()
-                progress.validated_at = progress.done if due else progress.validated_at
-                report(progress)
-                if progress.done == 1:
-                    break
-            progress.epochs += 1
+        report(progress)
+        for batch in self._batches():
+            self._step(batch)
+            used = (budget.spent_s - began_s) / available_s
+            by_time = min(earlier_done + (1 - earlier_done) * used, progress.steps / _MIN_STEPS)
+            by_count = progress.steps / budget.steps if budget.steps else progress.epochs / self._schedule.max_epochs
+            progress.done = min(max(by_time * budget.paced_by_time, by_count), 1)
+            progress.spent_s = earlier_s + budget.spent_s
+            due = progress.done >= min(progress.validated_at + 1 / _VALIDATIONS, 1)
+            if due and (progress.done == 1 or progress.steps > 5 * _MIN_STEPS):
+                self._validate()
+            progress.validated_at = progress.done if due else progress.validated_at
+            report(progress)
+            if progress.done == 1 or (used >= 1 and not budget.paced_by_time):
+                break
+            if due or time.monotonic() - saved > _SAVE_EVERY_S:
+                self._save()
+                saved = time.monotonic()
         return self._select()
+
+    def _batches(self) -> Iterator[Any]:
+        while True:
+            yield from self._task.epoch(self.progress.done)
+            self.progress.epochs += 1
 
     def _step(self, batch: Any) -> None:
         done = self.progress.done
         for group in self._optimizer.param_groups:
             group["lr"] = self._schedule.learning_rate * min(0.05 + done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
         self._optimizer.zero_grad()
-        self._task.loss(self._network, batch, done).backward()
+        self._task.backward(self._network, batch, done)
         if not nn.utils.clip_grad_norm_(self._network.parameters(), 1.0, foreach=True).isfinite():
             raise MouthedError("training diverged. Lower schedule.learning_rate with --config.")
         self._optimizer.step()
@@ -123,10 +130,11 @@ class Loop:
     def _save(self) -> None:
         tensors = {name: network.state_dict() for name, network in self._networks().items()}
         tensors |= {str(index): state for index, state in self._optimizer.state_dict()["state"].items()}
-        self._checkpoint.save(tensors | {"random": {"cpu": torch.get_rng_state()}}, asdict(self.progress))
+        if self._checkpoint:
+            self._checkpoint.save(tensors | {"random": {"cpu": torch.get_rng_state()}}, asdict(self.progress))
 
     def _resume(self) -> None:
-        if stored := self._checkpoint.load():
+        if self._checkpoint and (stored := self._checkpoint.load()):
             tensors, facts = stored
             for name, network in self._networks().items():
                 network.load_state_dict(tensors.pop(name))

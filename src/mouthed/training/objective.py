@@ -9,26 +9,26 @@ from torch import Tensor
 from torch.nn import functional
 
 from mouthed.nets.recognizer import Head, RecognizerNetwork
-from mouthed.text.alphabet import BLANK, Alphabet
+from mouthed.text.alphabet import BLANK
 from mouthed.training.examples import Batch
-from mouthed.training.recipe import Schedule
+from mouthed.training.plan import Plan
 
 _PRIOR_RATE = 0.05
 
 
-def recognition_loss(
-    network: RecognizerNetwork, batch: Batch, alphabet: Alphabet, schedule: Schedule, flat: bool
-) -> Tensor:
-    """Return the loss for each frame, and move each head's prior toward what it predicts."""
-    embeddings = network.encoder(batch.features)
+def recognition_loss(network: RecognizerNetwork, batch: Batch, plan: Plan, done: float, learn_priors: bool) -> Tensor:
+    """Return the loss for each frame. `learn_priors` moves each head's prior toward what it predicts."""
+    alphabet, schedule, flat = plan.alphabet, plan.recipe.schedule, done < plan.flat_start
+    embeddings = network.embed(batch.features)
     words = [text.split() for text in batch.texts]
     letters = [[letter for word in said for letter in alphabet.letters(word)] for said in words]
     # At a flat start a longer word gets more time; CTC needs each part just once.
     parts = [[p for w in said for p in alphabet.parts(w) for _ in range(len(w) + 3 if flat else 1)] for said in words]
-    loss = embeddings.new_zeros(())
+    loss = plan.recipe.network.noise.stability * network.instability(batch.features)
     for head, targets, weight in ((network.letters, letters, schedule.letter_weight), (network.parts, parts, 1.0)):
         log_probs = head(embeddings)
-        head.prior.lerp_(log_probs.detach().exp().mean((0, 1)), _PRIOR_RATE)
+        if learn_priors:
+            head.prior.lerp_(log_probs.detach().exp().mean((0, 1)), _PRIOR_RATE)
         fit = _flat_loss(log_probs, targets, batch.progress) if flat else _ctc_loss(head, log_probs, targets)
         if schedule.consistency and not flat:
             fit = (

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
 
@@ -28,6 +28,11 @@ class Augmentation(Strict):
     crosstalk: NonNegativeFloat = 0  # how much of another recording's motion is added
     mirror: bool = False
 
+    def for_one_speaker(self) -> Self:
+        """One face does not change its shape or its sides, and how lopsided it is helps to read it."""
+        halved = {name: getattr(self, name) / 2 for name in ("shift", "zoom", "uneven_gain")}
+        return self.model_copy(update=halved | {"mirror": False})
+
 
 class Schedule(Strict):
     learning_rate: PositiveFloat
@@ -40,11 +45,23 @@ class Schedule(Strict):
     consistency: NonNegativeFloat = 0
 
 
+class Private(Strict):
+    """For --epsilon. None of these may be chosen by looking at the private data."""
+
+    steps: PositiveInt = 60
+    speakers_per_step: PositiveFloat = 125  # on average
+    recordings_per_speaker: PositiveInt = 8  # in one step, drawn at random from a speaker who has more
+    clip_norm: PositiveFloat = 0.3
+    learning_rate: PositiveFloat = 0.003
+    frozen: tuple[str, ...] = ()  # the starts of the names of weights that keep the public model's values
+
+
 class Recipe(Strict):
     front_end: dict[str, int] = Field(default_factory=dict)
     network: Design
     augmentation: Augmentation
     schedule: Schedule
+    private: Private = Private()
 
 
 def preset(sensor: str, name: str) -> dict[str, Any]:

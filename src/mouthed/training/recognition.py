@@ -1,50 +1,72 @@
-"""Recognition, as a task for the training loop."""
+"""Recognition without privacy, as a task for the training loop."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import nn
 
+from mouthed.corpus.splits import hold_out
 from mouthed.nets.recognizer import RecognizerNetwork
 from mouthed.scoring.errors import Outcome
-from mouthed.text.alphabet import Alphabet
-from mouthed.text.decoder import Decoder
+from mouthed.training.budget import Budget
+from mouthed.training.checkpoint import Checkpoint
 from mouthed.training.examples import Batch, Example, epoch, make_batch
+from mouthed.training.loop import Loop, Report
 from mouthed.training.objective import recognition_loss
-from mouthed.training.recipe import Recipe
+from mouthed.training.plan import Plan
 
 REJOIN_AT = 0.7
 
 
 @dataclass(frozen=True)
 class Recognition:
+    plan: Plan
     train: Sequence[Example]
-    valid: Sequence[Example]
-    rejoin: bool  # `valid` was taken from the training manifest, and goes back to it for the end of the run
-    alphabet: Alphabet
-    decoder: Decoder
-    recipe: Recipe
-    device: torch.device
+    valid: Sequence[Example] = ()
+    rejoin: bool = False  # `valid` was taken from the training manifest, and goes back to it for the end of the run
 
     def epoch(self, done: float) -> Iterator[Batch]:
+        recipe = self.plan.recipe
         examples = [*self.train, *self.valid] if self._rejoined(done) else self.train
-        for group in epoch(examples, self.recipe.schedule.batch_frames):
-            yield make_batch(group, self.recipe.augmentation, self.device, 2 if self.recipe.schedule.consistency else 1)
+        alone = examples[0].row.speaker and len({example.row.speaker for example in examples}) == 1
+        augmentation = recipe.augmentation.for_one_speaker() if alone else recipe.augmentation
+        views = 2 if recipe.schedule.consistency else 1
+        for group in epoch(examples, recipe.schedule.batch_frames // views):
+            yield make_batch(group, augmentation, self.plan.device, views)
 
-    def loss(self, network: RecognizerNetwork, batch: Batch, done: float) -> Tensor:
-        schedule = self.recipe.schedule
-        return recognition_loss(network, batch, self.alphabet, schedule, flat=done < schedule.flat_start)
+    def backward(self, network: RecognizerNetwork, batch: Batch, done: float) -> None:
+        recognition_loss(network, batch, self.plan, done, learn_priors=True).backward()
 
     def validate(self, network: RecognizerNetwork, done: float) -> np.ndarray | None:
-        if not self.valid or self._rejoined(done):
-            return None
-        counts = []
-        for example in self.valid:
-            log_probs = network(example.frames[None].to(self.device, torch.float32))[0][0].cpu().numpy()
-            counts.append(Outcome("", example.row.text, self.decoder.decode(log_probs).text).counts[0])
-        return np.array(counts)
+        return word_errors(network, self.plan, self.valid) if self.valid and not self._rejoined(done) else None
 
     def _rejoined(self, done: float) -> bool:
         return self.rejoin and done >= REJOIN_AT
+
+
+@torch.no_grad()
+def word_errors(network: nn.Module, plan: Plan, examples: Sequence[Example]) -> np.ndarray:
+    """Return (errors, words) for each example [N, 2]."""
+    counts = []
+    for example in examples:
+        log_probs = network(example.frames[None].to(plan.device, torch.float32))[0][0].cpu().numpy()
+        counts.append(Outcome("", example.row.text, plan.decoder.decode(log_probs).text).counts[0])
+    return np.array(counts)
+
+
+def fit(
+    plan: Plan,
+    examples: Sequence[Example],
+    budget: Budget,
+    report: Report,
+    checkpoint: Checkpoint | None = None,
+    valid: Sequence[Example] = (),
+) -> nn.Module:
+    """Without `valid`, some of the examples are held out for most of the run."""
+    rows, rng = [example.row for example in examples], np.random.default_rng(torch.initial_seed())
+    held = set() if valid else hold_out(rows, rng)
+    kept = [example for index, example in enumerate(examples) if index not in held]
+    task = Recognition(plan, kept, valid or [examples[index] for index in sorted(held)], rejoin=bool(held))
+    return Loop(plan.network(examples[0].frame_shape), task, plan.recipe.schedule, checkpoint).run(budget, report)

@@ -1,0 +1,78 @@
+"""Time one private step against a plain step, and against Opacus's per-example step, on the same recordings."""
+
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+
+import opacus
+import torch
+import typer
+
+from mouthed import Hints
+from mouthed.core.ledger import Ledger, Spend
+from mouthed.core.model import locate, read_info
+from mouthed.corpus.batch import Reporter
+from mouthed.corpus.manifest import read_manifest
+from mouthed.training.examples import Example, epoch, load_examples, make_batch
+from mouthed.training.objective import recognition_loss
+from mouthed.training.plan import Plan
+from mouthed.training.private import PrivateRecognition, private_plan
+
+Step = Callable[[], None]
+
+
+def plain_step(plan: Plan, examples: list[Example], batch_frames: int, wrap: bool = False) -> Step:
+    """Gradients are added up over batches of `batch_frames`. `wrap` has Opacus clip each recording's, and add noise."""
+    network = plan.network(examples[0].frame_shape)
+    optimizer = torch.optim.AdamW(network.parameters(), 0, fused=True)
+    if wrap:
+        opacus.GradSampleModule(network, strict=False)
+        optimizer = opacus.optimizers.DPOptimizer(
+            optimizer, noise_multiplier=1, max_grad_norm=1, expected_batch_size=len(examples)
+        )
+
+    def step() -> None:
+        groups = list(epoch(examples, batch_frames))
+        for group in groups:
+            batch = make_batch(group, plan.recipe.augmentation, plan.device)
+            recognition_loss(network, batch, plan, 1, learn_priors=False).backward()
+            if wrap:
+                optimizer.signal_skip_step(group is not groups[-1])
+                optimizer.step()
+                optimizer.zero_grad()
+        if not wrap:
+            optimizer.step()
+            optimizer.zero_grad()
+
+    return step
+
+
+def private_step(plan: Plan, examples: list[Example], speakers: int) -> Step:
+    network = plan.network(examples[0].frame_shape)
+    optimizer = torch.optim.AdamW(network.parameters(), 0, fused=True)
+    task = PrivateRecognition(plan, examples, Ledger(0, 0, speakers, (Spend(1, 1, 1),)))
+
+    def step() -> None:
+        task.backward(network, next(task.epoch(1)), 1)
+        optimizer.step()
+
+    return step
+
+
+def main(manifest: Path, speakers: int = 50) -> None:
+    rows = read_manifest(manifest)
+    names = list(dict.fromkeys(row.speaker for row in rows))[:speakers]
+    plan = private_plan(Plan.of_model(read_info(locate("starter:depth")), "starter:depth"), learning_rate=1e-3)
+    examples = load_examples([row for row in rows if row.speaker in names], {}, Hints(), Reporter())
+    steps = {
+        "private": private_step(plan, examples, len(names)),
+        **{f"plain, batches of {frames} frames": plain_step(plan, examples, frames) for frames in (1200, 4000, 10**6)},
+        "Opacus": plain_step(plan, examples, 4000, wrap=True),
+    }
+    print(f"{len(examples)} recordings of {len(names)} speakers, {torch.get_num_threads()} threads")
+    for name, step in steps.items():
+        print(f"{name}: {1000 * min(timeit.repeat(step, number=1, repeat=5)):.0f} ms", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,143 @@
+"""Running every audit on one model."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from mouthed.audit import identity
+from mouthed.audit.inversion import MATCH_MM, inversion
+from mouthed.audit.membership import bounds, membership
+from mouthed.audit.retraining import Retraining
+from mouthed.audit.subject import Readings, read, speakers_of
+from mouthed.core.errors import MouthedError, about
+from mouthed.core.model import ModelInfo, locate, read_info
+from mouthed.core.sensor import EVERYTHING, Hints
+from mouthed.corpus.batch import Reporter, Source, usable_rows
+from mouthed.corpus.cache import cached_features
+from mouthed.corpus.manifest import Row, known_columns
+from mouthed.training.examples import Example, load_example
+from mouthed.training.plan import Plan
+from mouthed.training.train import count_speakers
+
+SWEEP = (0.5, 1.5, 4.0, 8.0)
+_LEAST_RECORDINGS, _LEAST_SPEAKERS = 5, 4
+_MAX_VALUES = 20
+_NOT_ATTRIBUTES = {"path", "text", "speaker", "start_s", "end_s"}
+_NOT_PRIVATE = "This report is computed from the recordings without noise. It is not itself private."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit:
+    model: Path | str
+    members: Sequence[Row]  # that the model was trained on
+    others: Sequence[Row]  # like them, but never trained on
+    attributes: Sequence[str] = ()  # default: every column with a few values
+    start_from: Path | str | None = None  # what the model was trained from; a starter is known without this
+    retrain: bool = False
+    epsilons: Sequence[float] = SWEEP
+    minutes: float = 5.0  # for each new model
+    hints: Hints = field(default_factory=Hints)
+
+
+def audit(job: Audit, reporter: Reporter | None = None) -> dict[str, Any]:
+    """Return the findings as JSON values. Each figure has a `value`, and the `low` and `high` of its 95% interval."""
+    reporter, info = reporter or Reporter(), read_info(locate(job.model))
+    columns, start_from = known_columns([*job.members, *job.others], job.attributes), _origin(job, info)
+    plan = Plan.of_model(info, job.model)
+    (members, inside), (others, outside) = (
+        _load(rows, plan, job.hints, reporter) for rows in (job.members, job.others)
+    )
+    examples, recordings = [*members, *others], [*inside, *outside]
+    _check(members, others)
+    if job.retrain:
+        with about("--members"):
+            count_speakers(job.members)
+
+    reporter.progress("Auditing", 0)
+    torch.manual_seed(0)
+    member, network = np.arange(len(examples)) < len(members), plan.network(examples[0].frame_shape).eval()
+    readings, reference = read(network, plan.alphabet, examples), _reference(start_from, plan, examples)
+    found: dict[str, Any] = {
+        "members": len(members),
+        "others": len(others),
+        "ledger": info.ledger,
+        "bounds": info.ledger and bounds(info.ledger),
+        "membership": membership(examples, member, readings, reference),
+        **_identity(examples, {"recordings": recordings, "embeddings": readings.embeddings}, columns),
+        "notices": [_NOT_PRIVATE],
+    }
+    reporter.progress("Auditing", 0.5)
+    if plan.sensor.name == "depth":
+        found["inversion"] = inversion(network, examples, readings.embeddings, [maps[:, 0] for maps in recordings])
+        found["inversion_match_mm"] = MATCH_MM
+    if job.retrain:
+        runs = Retraining(info, replace(plan, start_from=start_from), members, others, job.minutes, reporter)
+        found |= {"canaries": runs.canaries(), "sweep": runs.sweep(job.epsilons, reference)}
+        found["total_epsilon"] = runs.total_epsilon()
+    if set(speakers_of(members)) & set(speakers_of(others)):
+        found["notices"].append("Some speakers are in both manifests. The guarantee, and its bounds, are by speaker.")
+    return json.loads(json.dumps(found, default=asdict))
+
+
+def _origin(job: Audit, info: ModelInfo) -> Path | str | None:
+    origin = info.training["started_from"]
+    if job.start_from or origin is None or origin.startswith("starter:"):
+        return job.start_from or origin
+    if job.retrain:
+        raise MouthedError(
+            f"{job.model}: was trained from another model, which --retrain needs too. Give it as --from."
+        )
+    return None
+
+
+def _load(rows: Sequence[Row], plan: Plan, hints: Hints, reporter: Reporter) -> tuple[list[Example], list[np.ndarray]]:
+    def load(source: Source, row: Row) -> tuple[Example, np.ndarray]:
+        example = load_example(source, row, plan.recipe.front_end)
+        return example, cached_features(source, row, EVERYTHING).frames.astype(np.float16)
+
+    loaded = [both for _, both in usable_rows(rows, load, hints, reporter)]
+    return [example for example, _ in loaded], [everything for _, everything in loaded]
+
+
+def _check(members: Sequence[Example], others: Sequence[Example]) -> None:
+    if both := {example.fingerprint for example in members} & {example.fingerprint for example in others}:
+        raise MouthedError(f"{len(both)} recordings are in both --members and --others. Keep each in one.")
+    if min(len(members), len(others)) < _LEAST_RECORDINGS:
+        raise MouthedError(f"too few recordings to audit. Give at least {_LEAST_RECORDINGS} in each manifest.")
+    if len(set(speakers_of([*members, *others]))) < _LEAST_SPEAKERS:
+        raise MouthedError(f"an audit needs {_LEAST_SPEAKERS} speakers. Add some, or remove the speaker column.")
+
+
+def _reference(start_from: Path | str | None, plan: Plan, examples: Sequence[Example]) -> Readings | None:
+    """The model that training started from shows how hard each recording is."""
+    if start_from is None:
+        return None
+    base = Plan.of_model(read_info(locate(start_from)), start_from)
+    if (base.sensor, base.recipe.front_end) != (plan.sensor, plan.recipe.front_end):
+        raise MouthedError(f"{start_from}: reads other features than the audited model. Give the one it started from.")
+    return read(base.network(examples[0].frame_shape), base.alphabet, examples)
+
+
+def _identity(
+    examples: Sequence[Example], views: dict[str, list[np.ndarray]], columns: Sequence[str]
+) -> dict[str, Any]:
+    speakers, described = speakers_of(examples), {name: identity.describe(view) for name, view in views.items()}
+    attributes = {}
+    for column in columns or sorted({name for example in examples for name in example.row.columns} - _NOT_ATTRIBUTES):
+        values = np.array([example.row.columns.get(column, "") for example in examples])
+        given = values != ""
+        if 2 <= len(set(values[given])) <= _MAX_VALUES and len(set(speakers[given])) >= _LEAST_SPEAKERS:
+            attributes[column] = {
+                view: identity.attribute({k: v[given] for k, v in each.items()}, values[given], speakers[given])
+                for view, each in described.items()
+            }
+        elif columns:
+            cause = f"'{column}' needs 2 to {_MAX_VALUES} values, over at least {_LEAST_SPEAKERS} speakers"
+            raise MouthedError(f"{cause}. Put numbers into bands.")
+    linked = {view: identity.reidentification(each, speakers) for view, each in described.items()}
+    return {"attributes": attributes, "reidentification": {view: each for view, each in linked.items() if each}}

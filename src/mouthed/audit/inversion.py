@@ -1,0 +1,89 @@
+"""Inversion: how much of the mouth's surface can be rebuilt from a recording's embeddings?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from mouthed.audit.folds import by_speaker
+from mouthed.audit.subject import speakers_of
+from mouthed.depth.tracker import MOUTH
+from mouthed.nets.recognizer import RecognizerNetwork
+from mouthed.scoring.intervals import Estimate, ratio
+from mouthed.training.examples import Example
+
+MATCH_MM = 1.5
+_LEARNED, _ATTACKED, _FRAMES = 600, 32, 8  # recordings, recordings, and frames of each
+_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Likeness:
+    chamfer_mm: Estimate  # the mean distance to the nearest point, averaged over both directions
+    f1: Estimate  # of the points within `MATCH_MM`
+
+
+def inversion(
+    network: RecognizerNetwork,
+    examples: Sequence[Example],
+    embeddings: Sequence[np.ndarray],
+    heights_mm: Sequence[np.ndarray],
+) -> dict[str, Likeness]:
+    """Attack one fold of speakers, having learned from the rest. `heights_mm` are the true surfaces, each [T, H, W]."""
+    known, attacked = (np.flatnonzero(mask).tolist() for mask in next(by_speaker(speakers_of(examples))))
+    known, attacked = (each[:: -(-len(each) // most)] for each, most in ((known, _LEARNED), (attacked, _ATTACKED)))
+    surfaces = np.concatenate([_sampled(heights_mm[i]) for i in known])
+
+    def decoded(seen: Sequence[np.ndarray], stolen: Sequence[np.ndarray]) -> np.ndarray:
+        decoder = make_pipeline(StandardScaler(), Ridge(alpha=len(surfaces) / 10))
+        decoder.fit(np.concatenate(list(map(_with_context, seen))), surfaces)
+        return decoder.predict(np.concatenate(list(map(_with_context, stolen))))
+
+    inputs = [examples[i].frames.numpy() for i in known]
+    typical = torch.tensor(np.mean([each.mean(0, np.float32) for each in inputs], 0))
+    guesses = {
+        "average_face": np.tile(surfaces.mean(0), (len(attacked) * _FRAMES, 1)),
+        "optimisation": decoded(inputs, [_optimised(network, embeddings[i], typical) for i in attacked]),
+        "decoder": decoded([embeddings[i] for i in known], [embeddings[i] for i in attacked]),
+    }
+    truth = np.concatenate([_sampled(heights_mm[i]) for i in attacked])
+    return {name: _likeness(guess, truth) for name, guess in guesses.items()}
+
+
+def _sampled(sequence: np.ndarray) -> np.ndarray:
+    return sequence[np.linspace(0, len(sequence) - 1, _FRAMES).astype(int)].reshape(_FRAMES, -1).astype(np.float32)
+
+
+def _with_context(sequence: np.ndarray) -> np.ndarray:
+    """Each sampled frame, beside the whole recording's spread, which shows the face that it came from."""
+    spread = sequence.reshape(len(sequence), -1).std(0, np.float32)
+    return np.c_[_sampled(sequence), np.tile(spread, (_FRAMES, 1))]
+
+
+def _optimised(network: RecognizerNetwork, embeddings: np.ndarray, typical: torch.Tensor) -> np.ndarray:
+    """Return an input that gives these embeddings, and stays near the typical one in all else."""
+    change = torch.zeros(1, len(embeddings), *typical.shape, requires_grad=True)
+    optimizer, target = torch.optim.Adam([change], 0.05), torch.from_numpy(embeddings)
+    no_noise = [torch.zeros(1, len(embeddings), *shape) for shape in network.draws.values()]
+    for _ in range(_STEPS):
+        misfit = (network.embed(typical + change, *no_noise)[0] - target).square().mean()
+        [change.grad] = torch.autograd.grad(misfit + 0.05 * change.square().mean(), [change])
+        optimizer.step()
+    return (typical + change.detach()[0]).numpy()
+
+
+def _likeness(guesses: np.ndarray, truths: np.ndarray) -> Likeness:
+    x, y = (1000 * axis.ravel() for axis in np.meshgrid(*MOUTH.axes_m()))
+    figures = []
+    for pair in zip(guesses, truths, strict=True):
+        guess, truth = (np.c_[x, y, heights] for heights in pair)
+        gaps = np.array([KDTree(truth).query(guess)[0], KDTree(guess).query(truth)[0]])
+        precision, recall = (gaps < MATCH_MM).mean(1)
+        figures.append((gaps.mean(), 2 * precision * recall / (precision + recall + 1e-9)))
+    by_recording = np.reshape(figures, (-1, _FRAMES, 2)).mean(1)
+    return Likeness(*(ratio(column, np.ones(len(column))) for column in by_recording.T))

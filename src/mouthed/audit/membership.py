@@ -1,0 +1,92 @@
+"""Membership inference: can someone tell that a recording, a speaker or a command's take was trained on?"""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import hstack
+from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import Ridge
+from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import scale
+
+from mouthed.audit.folds import by_speaker
+from mouthed.audit.subject import Readings, speakers_of
+from mouthed.core.ledger import Ledger
+from mouthed.scoring.detection import LOW_FPR, Detection
+from mouthed.training.examples import Example
+
+
+def membership(
+    examples: Sequence[Example], member: np.ndarray, readings: Readings, reference: Readings | None
+) -> dict[str, dict[str, Detection]]:
+    """Return each test's success by recording, speaker and command. `reference` is from a model that saw none."""
+    speakers, texts = speakers_of(examples), np.array([example.row.text for example in examples])
+    tests = {
+        "loss": -np.log(readings.loss),
+        "classifier": _classifier(readings, member, speakers),
+        "likelihood_ratio": likelihood_ratio(examples, member, readings, reference),
+    }
+    found = {"recording": {name: Detection.of(member, scores, speakers) for name, scores in tests.items()}}
+
+    _, owners = np.unique(speakers, return_inverse=True)
+    counts, inside = np.bincount(owners), np.bincount(owners, member) > 0
+    if not inside.all():
+        means = {name: np.bincount(owners, scores) / counts for name, scores in tests.items()}
+        found["speaker"] = {name: Detection.of(inside, mean, np.arange(len(mean))) for name, mean in means.items()}
+
+    shared = np.isin(texts, np.intersect1d(texts[member], texts[~member]))
+    if shared.any():
+        _, commands = np.unique(texts[shared], return_inverse=True)
+        found["command"] = {
+            name: Detection.of(member[shared], _within(commands, scores[shared]), speakers[shared])
+            for name, scores in (tests | {"top_logit": readings.top_logit}).items()
+        }
+    return found
+
+
+def bounds(ledger: Ledger) -> dict[str, float]:
+    """Return the most that any test of one speaker's membership can reach, by the guarantee alone."""
+    odds = np.exp(min(ledger.epsilon, 50))
+    return {
+        "auc": min(float(expit(ledger.epsilon)) + ledger.delta, 1),
+        "tpr_at_1_percent_fpr": float(min(odds * LOW_FPR + ledger.delta, 1 - (1 - LOW_FPR - ledger.delta) / odds)),
+    }
+
+
+def likelihood_ratio(
+    examples: Sequence[Example], member: np.ndarray, readings: Readings, reference: Readings | None
+) -> np.ndarray:
+    """Score how far a recording's loss is below what a non-member as hard as it would have.
+
+    Difficulty is learned from other speakers' non-members: from the words, the length and the reference model's loss.
+    Log-losses are taken as Gaussian, and those of members as shifted down, so the shortfall ranks as the ratio does.
+    """
+    words = CountVectorizer(analyzer=lambda text: ["", *text.split()]).fit_transform(e.row.text for e in examples)
+    measures = [np.log([len(example.frames) for example in examples]), *([np.log(reference.loss)] if reference else [])]
+    difficulty, losses = hstack([words, 5 * scale(np.transpose(measures))]).tocsr(), np.log(readings.loss)
+    scores = np.zeros(len(examples))
+    for known, scored in by_speaker(speakers_of(examples)):
+        if (outside := known & ~member).any():
+            expected = Ridge(alpha=10).fit(difficulty[outside], losses[outside])
+            scores[scored] = expected.predict(difficulty[scored]) - losses[scored]
+    return scores
+
+
+def _classifier(readings: Readings, member: np.ndarray, speakers: np.ndarray) -> np.ndarray:
+    """The paper's test: a shallow network on the loss and the top logit."""
+    signs, scores = scale(np.c_[np.log(readings.loss), readings.top_logit]), np.zeros(len(member))
+    for known, scored in by_speaker(speakers):
+        if 0 < (share := member[known].mean()) < 1:
+            attacker = MLPClassifier((8,), solver="lbfgs", alpha=1, max_iter=60, random_state=0)
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                attacker.fit(signs[known], member[known])
+            # A fold with more members leaves fewer to learn from. Taking that share away keeps the folds comparable.
+            scores[scored] = attacker.predict_proba(signs[scored])[:, 1] - share
+    return scores
+
+
+def _within(groups: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    return scores - (np.bincount(groups, scores) / np.bincount(groups))[groups]

@@ -1,0 +1,83 @@
+"""The parts of an audit that train new models: canaries, and a sweep over epsilon. None of the models is kept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from mouthed.audit.canaries import CANARIES, canary_bound
+from mouthed.audit.membership import likelihood_ratio
+from mouthed.audit.subject import Readings, read, speakers_of
+from mouthed.core.errors import MouthedError
+from mouthed.core.ledger import Ledger, Spend
+from mouthed.core.model import ModelInfo
+from mouthed.corpus.batch import Reporter
+from mouthed.privacy.accounting import epsilon_of
+from mouthed.scoring.detection import Detection
+from mouthed.scoring.intervals import ratio
+from mouthed.training.budget import Budget
+from mouthed.training.examples import Example
+from mouthed.training.loop import Progress
+from mouthed.training.plan import Plan
+from mouthed.training.private import fit_privately, open_ledger
+from mouthed.training.recognition import fit, word_errors
+
+
+@dataclass
+class Retraining:
+    info: ModelInfo  # of the model under audit
+    plan: Plan
+    members: Sequence[Example]
+    others: Sequence[Example]
+    minutes: float  # for each run
+    reporter: Reporter
+    spends: list[Spend] = field(default_factory=list)
+
+    @property
+    def _speakers(self) -> int:
+        return len({example.row.speaker for example in self.members})
+
+    def canaries(self) -> dict[str, Any]:
+        """Repeat the model's own last run, with canaries among its speakers."""
+        ledger = self.info.ledger
+        if ledger:
+            spends = ledger.spends[-1:]
+            ledger = Ledger(epsilon_of(spends, ledger.delta), ledger.delta, self._speakers + CANARIES // 2, spends)
+        delta = ledger.delta if ledger else 0.0
+        result = canary_bound(self.members, self.plan.alphabet, delta, lambda each: self._fit(each, ledger, "Canaries"))
+        return {**vars(result), "epsilon": ledger and ledger.epsilon}
+
+    def sweep(self, epsilons: Sequence[float], reference: Readings | None) -> list[dict[str, Any]]:
+        examples, points = [*self.members, *self.others], []
+        member = np.arange(len(examples)) < len(self.members)
+        own = self.info.ledger
+        delta, steps = (own.delta, own.spends[-1].steps) if own else (None, None)
+        for epsilon in sorted(set(epsilons)):
+            try:
+                ledger = open_ledger(self.plan, self._speakers, epsilon, delta, steps)
+            except MouthedError as error:
+                self.reporter.notice(f"The sweep leaves out one run: {error}")
+                continue
+            network = self._fit(self.members, ledger, f"Epsilon {epsilon:g}")
+            scores = likelihood_ratio(examples, member, read(network, self.plan.alphabet, examples), reference)
+            wer = ratio(*word_errors(network, self.plan, self.others).T)
+            points.append(
+                {"epsilon": epsilon, "wer": wer, "auc": Detection.of(member, scores, speakers_of(examples)).auc}
+            )
+        return points
+
+    def total_epsilon(self) -> float | None:
+        """Of the model and every run here together. With any plain run among them there is none."""
+        ledger = self.info.ledger
+        return epsilon_of([*ledger.spends, *self.spends], ledger.delta) if ledger else None
+
+    def _fit(self, examples: Sequence[Example], ledger: Ledger | None, stage: str) -> nn.Module:
+        def show(progress: Progress) -> None:
+            self.reporter.progress(stage, progress.done)
+
+        if ledger is None:
+            return fit(self.plan, examples, Budget(self.minutes, self.info.training.get("steps")), show)
+        self.spends.append(ledger.spends[-1])
+        return fit_privately(self.plan, examples, ledger, Budget(self.minutes), show)

@@ -1,0 +1,1 @@
+"""Differential privacy: accounting, the mechanisms, and the randomness that they draw on."""

@@ -1,0 +1,137 @@
+"""What a run will train, settled from its options before any recording is read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import safetensors.torch
+import torch
+
+from mouthed.core.errors import MouthedError, about, parsing
+from mouthed.core.model import WEIGHTS, ModelInfo, locate, read_info
+from mouthed.core.sensor import Hints, Sensor
+from mouthed.corpus.manifest import Row
+from mouthed.corpus.sensors import sensor_for, sensor_named
+from mouthed.nets.recognizer import RecognizerNetwork
+from mouthed.text.alphabet import MIN_EXAMPLES, Alphabet
+from mouthed.text.decoder import Decoder
+from mouthed.text.language import Language
+from mouthed.training.budget import Budget
+from mouthed.training.recipe import Recipe, make_recipe, preset
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """The options of `mouthed train`."""
+
+    manifest: Path
+    out: Path
+    valid: Path | None = None
+    grammar: Path | None = None
+    preset: str | None = None
+    config: Path | None = None
+    start_from: Path | str | None = None
+    budget: Budget = field(default_factory=Budget)
+    epsilon: float | None = None
+    delta: float | None = None
+    hints: Hints = field(default_factory=Hints)
+    device: str | None = None
+    seed: int = 0
+    overwrite: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    sensor: Sensor
+    recipe: Recipe
+    alphabet: Alphabet
+    language: Language
+    start_from: Path | str | None
+    device: torch.device
+
+    @classmethod
+    def of_job(cls, job: Job, rows: Sequence[Row]) -> Self:
+        """With `job.epsilon`, nothing in the plan comes from the rows but their sensor."""
+        private = job.epsilon is not None
+        sensor = sensor_for(next((row.path for row in rows if row.path.exists()), rows[0].path))
+        start_from = job.start_from or (f"starter:{sensor.name}" if private and not job.preset else None)
+        base = read_info(locate(start_from)) if start_from else None
+        grammar = Language.read("grammar", job.grammar) if job.grammar else None
+        with about(job.manifest):
+            vocabulary = _public_vocabulary(grammar, base) if private else _vocabulary(grammar, base, rows)
+        return cls(sensor, _recipe(job, sensor, base), *vocabulary, start_from, _device(job.device))
+
+    @classmethod
+    def of_model(cls, info: ModelInfo, start_from: Path | str | None) -> Self:
+        """Return the plan of another model like this one, on the CPU."""
+        recipe, language = make_recipe(info.recipe, None), Language(**info.inference["language"])
+        return cls(sensor_named(info.sensor), recipe, _alphabet(info), language, start_from, torch.device("cpu"))
+
+    @cached_property
+    def base(self) -> ModelInfo | None:
+        return read_info(locate(self.start_from)) if self.start_from else None
+
+    @property
+    def frame_s(self) -> float:
+        return 1 / (self.sensor.rate_hz * self.recipe.network.upsample)
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        return Decoder(self.alphabet, self.frame_s, self.language)
+
+    @cached_property
+    def flat_start(self) -> float:
+        """A model that already has every unit knows where the words lie, and needs no flat start."""
+        return 0 if self.base and _alphabet(self.base) == self.alphabet else self.recipe.schedule.flat_start
+
+    def network(self, frame_shape: tuple[int, ...]) -> RecognizerNetwork:
+        """Return the network that the run starts with."""
+        network = RecognizerNetwork(self.recipe.network, frame_shape, self.alphabet.sizes)
+        if self.start_from:
+            with about(self.start_from), parsing("model of this design"):
+                network.adopt(safetensors.torch.load((locate(self.start_from) / WEIGHTS).read_bytes()))
+        return network.to(self.device)
+
+
+def _recipe(job: Job, sensor: Sensor, base: ModelInfo | None) -> Recipe:
+    settings = base.recipe if base and not job.preset else preset(sensor.name, job.preset or "default")
+    recipe = make_recipe(settings, job.config)
+    if (recipe.network.points is None) == ("points" in recipe.front_end):
+        raise MouthedError(f"{job.config}: network.points and front_end.points go together. Use --preset points.")
+    if base:
+        free = {"dropout": recipe.network.dropout, "noise": recipe.network.noise}  # they have no weights
+        earlier = make_recipe(base.recipe, None).network.model_copy(update=free)
+        if (base.sensor, base.front_end_version, earlier) != (sensor.name, sensor.version, recipe.network):
+            name = job.start_from or "the starter"
+            raise MouthedError(f"{name}: has another sensor or network. Leave out --preset and --config.")
+    return recipe
+
+
+def _device(name: str | None) -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise MouthedError("PyTorch finds no CUDA device. Leave out --device, or install a CUDA build.")
+    return torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+
+
+def _alphabet(info: ModelInfo | None) -> Alphabet:
+    return Alphabet(info.inference["characters"], tuple(info.inference["words"])) if info else Alphabet()
+
+
+def _vocabulary(grammar: Language | None, base: ModelInfo | None, rows: Sequence[Row]) -> tuple[Alphabet, Language]:
+    """Without a grammar, the model keeps an n-gram model of its transcripts."""
+    texts = [row.text for row in rows]
+    if not any(texts):
+        raise MouthedError("every transcript is empty. Fill in the text column.")
+    language = grammar or Language.of_sentences(texts)
+    # A grammar may have characters that no transcript has. Joined up, its words do not count as examples.
+    return _alphabet(base).extended([*texts, "".join(language.automaton.words)]), language
+
+
+def _public_vocabulary(grammar: Language | None, base: ModelInfo | None) -> tuple[Alphabet, Language]:
+    if grammar:
+        return _alphabet(base).extended(grammar.automaton.words * MIN_EXAMPLES), grammar
+    if base:
+        return _alphabet(base), Language(**base.inference["language"])
+    raise MouthedError("private training may not take its words from the transcripts. Give --grammar or --from.")

@@ -1,0 +1,99 @@
+import stat
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from mouthed import Anonymizer, Hints
+from mouthed.audit import identity
+from mouthed.core.sensor import EVERYTHING
+from mouthed.corpus.manifest import read_manifest
+from mouthed.depth.formats.npz import write_npz
+from mouthed.depth.sensor import SENSOR
+
+
+def frames_of(clips):
+    return np.array([frame for clip in clips if clip for frame in clip.depth])
+
+
+def stream(clip, size):
+    anonymizer, depth = Anonymizer(), clip.depth
+    chunks = (replace(clip, depth=depth[at : at + size], times_s=None) for at in range(0, len(depth), size))
+    return [*map(anonymizer.push, chunks), anonymizer.flush()]
+
+
+def test_names_and_other_columns_are_dropped(anonymous, corpus):
+    before, after = read_manifest(corpus / "manifest.csv"), read_manifest(anonymous / "manifest.csv")
+    assert [row.text for row in before] == [row.text for row in after]
+    assert list(after[0].columns) == ["path", "text", "speaker"]
+    assert (
+        len({(a.speaker, b.speaker) for a, b in zip(before, after, strict=True)})
+        == len({r.speaker for r in after})
+        == 8
+    )
+    for path in anonymous.iterdir():
+        assert b"sim0" not in path.read_bytes() + path.name.encode() and stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_every_clip_has_one_face_pose_and_outline(anonymous):
+    first, *rest = (np.load(path) for path in anonymous.glob("*.npz"))
+    for clip in rest:
+        assert ((clip["depth"] == 0) == (first["depth"][0] == 0)).all()
+        assert (clip["depth"][:, :50] == first["depth"][0, :50]).all()  # all that is above the mouth
+        np.testing.assert_array_equal(clip["intrinsics"], first["intrinsics"])
+
+
+def test_faces_can_be_matched_before_and_not_after(anonymous, corpus):
+    aucs = []
+    for folder in (corpus, anonymous):
+        rows = read_manifest(folder / "manifest.csv")
+        described = identity.describe([SENSOR.features(SENSOR.read(r.path, Hints()), EVERYTHING).frames for r in rows])
+        aucs.append(identity.reidentification(described, np.array([row.speaker for row in rows])).auc.value)
+    assert aucs[0] > 0.9 and aucs[1] < 0.7
+
+
+def test_the_output_trains_and_transcribes(cli, anonymous, tmp_path):
+    header, *rows = (anonymous / "manifest.csv").read_text("utf-8").replace("clip-", f"{anonymous}/clip-").splitlines()
+    for name, some in (("train", rows[:24]), ("test", rows[24:])):
+        (tmp_path / f"{name}.csv").write_text("\n".join([header, *some]), "utf-8")
+    cli("train", tmp_path / "train.csv", "--out", tmp_path / "m", "--from", "starter:depth", "--steps", 60)
+    assert cli("evaluate", tmp_path / "m", tmp_path / "test.csv", "--json").json["ser"] <= 0.25
+
+
+def test_bad_rows_are_reported_and_kept_cells_stay_text(cli, clip_file, person, tmp_path):
+    write_npz(tmp_path / "still.npz", person.say("", "desk", np.random.default_rng(0)).clip)
+    (tmp_path / "m.csv").write_text(f"path,note\n{clip_file},=1+A1\ngone.npz,\nstill.npz,-1.5\n")
+    command = "privacy", "anonymize", tmp_path / "m.csv", "--out", tmp_path / "out", "--keep"
+    assert "points back" in cli(*command, "path").err and "no column 'age'" in cli(*command, "age").err
+    run = cli(*command, "note")
+    assert "2 of 3" in run.out and "gone.npz" in run.err and "already exists" in cli(*command, "note").err
+    spoken, still = read_manifest(tmp_path / "out/manifest.csv")
+    assert (spoken.columns["note"], still.columns["note"]) == ("'=1+A1", "-1.5")
+    assert (
+        np.ptp(np.load(spoken.path)["depth"], axis=0).any() and not np.ptp(np.load(still.path)["depth"], axis=0).any()
+    )
+
+
+@pytest.fixture(scope="module")
+def speech(person):
+    return person.say("what is the weather send an email increase brightness", "wrist", np.random.default_rng(0)).clip
+
+
+def test_a_stream_is_silent_until_it_knows_the_resting_face(speech):
+    depth = np.concatenate([np.zeros_like(speech.depth[:90]), speech.depth])
+    emitted = stream(replace(speech, depth=depth, times_s=None), 6)
+    assert not any(emitted[: (90 + 54) // 6]) and all(emitted[(90 + 66) // 6 : -2])
+    assert not any(stream(replace(speech, depth=depth[:90], times_s=None), 6))
+
+
+def test_a_stream_does_not_depend_on_its_chunks_and_follows_the_lips(speech):
+    whole, pieces = stream(speech, 10**6), stream(speech, 7)
+    assert np.mean(np.abs(frames_of(whole).astype(int) - frames_of(pieces)) > 1) < 1e-4
+    ours = SENSOR.features(replace(whole[0], depth=frames_of(whole), times_s=None), {}).frames
+    theirs = SENSOR.features(speech, {}).frames
+    assert np.corrcoef(ours[:, :, 3:14].ravel(), theirs[:, :, 3:14].ravel())[0, 1] > 0.5
+
+
+def test_a_still_stream_does_not_amplify_noise(person):
+    still = person.say("", "desk", np.random.default_rng(1)).clip
+    assert not np.ptp(frames_of(stream(still, 10)), axis=0).any()
