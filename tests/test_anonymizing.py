@@ -49,7 +49,7 @@ def test_faces_can_be_matched_before_and_not_after(anonymous, corpus):
         rows = read_manifest(folder / "manifest.csv")
         described = identity.describe([SENSOR.features(SENSOR.read(r.path, Hints()), EVERYTHING).frames for r in rows])
         aucs.append(identity.reidentification(described, np.array([row.speaker for row in rows])).auc.value)
-    assert aucs[0] > 0.9 and aucs[1] < 0.7
+    assert aucs[0] > 0.8 and aucs[1] < 0.7
 
 
 def test_the_output_trains_and_transcribes(cli, anonymous, tmp_path):

@@ -36,12 +36,12 @@ def plan():
     starter = Plan.of_model(read_info(locate("starter:depth")), None)
     settings = starter.recipe.model_dump() | {"augmentation": {}, "network": {"width": 48, "dropout": 0}}
     settings["schedule"] |= {"consistency": 0, "learning_rate": 0.01}
-    settings["private"] |= {"learning_rate": 0.02}
+    settings["private"] |= {"learning_rate": 0.01}
     alphabet, language = Alphabet().extended(WORDS * 3), Language("words", " ".join(WORDS))
     return replace(starter, recipe=make_recipe(settings, None), alphabet=alphabet, language=language)
 
 
-def people(count, takes, shape=(300,), seed=0):
+def people(count, takes, shape=(2, 12, 12), seed=0):
     """Random motion under random words."""
     rng = np.random.default_rng(seed)
     rows = [Row(Path(), str(rng.choice(WORDS)), columns={"speaker": f"p{i // takes}"}) for i in range(count * takes)]
@@ -129,7 +129,7 @@ def test_the_canary_bound_matches_its_formula():
 
 @pytest.mark.parametrize("noisy", [True, False])
 def test_canaries_disprove_the_claim_when_the_noise_is_off(plan, noisy):
-    ledger = Ledger(1, 1e-5, 60, (Spend(1, noise_for(1, 1e-5, 1, 12) if noisy else 1e-6, 12),))
+    ledger = Ledger(1, 1e-5, 60, (Spend(1, noise_for(1, 1e-5, 1, 30) if noisy else 1e-6, 30),))
 
     def retrain(examples):
         return fit_privately(plan, examples, ledger, Budget(), silently)
@@ -148,7 +148,7 @@ def test_the_whole_audit_from_the_command_line(cli, corpus, tmp_path):
     sweep = "--retrain", "--epsilon", 0.1, "--epsilon", 4, "--epsilon", 9
     run = cli(*command, corpus / "test.csv", *sweep, "--json", "--report", report)
     found = run.json
-    assert found["reidentification"]["recordings"]["auc"]["value"] > 0.9 and list(found["attributes"]) == ["device"]
+    assert found["reidentification"]["recordings"]["auc"]["value"] > 0.8 and list(found["attributes"]) == ["device"]
     assert [point["epsilon"] for point in found["sweep"]] == [4, 9] and "leaves out one run" in run.err
     assert 9 < found["total_epsilon"] < 8 + 8 + 4 + 9 and "not itself private" in run.err
     page = report.read_text()

@@ -64,12 +64,18 @@ def test_a_manifest_cuts_a_long_take(cli, here, take, person):
         (["--always-answer", "--commands"], "open twitter", "open twitter"),
         (["--words"], "weather the is what pause", SAID),
         (["--ngram"], "what is this\nthe weather is warm", SAID),
-        (["--spell", "--words"], "what is the feather", "what is the feather"),
     ],
 )
 def test_ways_of_decoding(cli, here, flags, text, expected):
     (here / "list.txt").write_text(text)
     assert cli("transcribe", "starter:depth", "good.npz", *flags, "list.txt").out == f"{expected}\n"
+
+
+def test_spelling_moves_greedy_words_to_the_list(cli, here):
+    (here / "list.txt").write_text("what is the feather")
+    greedy = cli("transcribe", "starter:depth", "good.npz", "--greedy").out
+    spelled = cli("transcribe", "starter:depth", "good.npz", "--spell", "--words", "list.txt").out
+    assert SAID in greedy and spelled == greedy.replace("weather", "feather")
 
 
 def test_evaluate_counts_unreadable_recordings_as_all_wrong(cli, here):

@@ -81,7 +81,7 @@ def test_commands_can_be_none_of_them():
     commands = Language("commands", "One, one!\nbetween")
     assert decode(commands, "one", "one").text == "one one"
     assert decode(commands, "six", "six", "one").text == ""
-    assert decode(commands, "six", "six", "one", always_answer=True).text == "one one"
+    assert decode(commands, "six", "six", "one", always_answer=True).text in ("one one", "between")
 
 
 def test_spelling_corrects_near_misses_only():

@@ -7,22 +7,27 @@ import numpy as np
 
 from mouthed.text.alphabet import BLANK, OTHER, PARTS, SPACE, Alphabet
 
-_SHORTEST_FRAMES = 3
+_SHORTEST_FRAMES, _PAUSE_FRAMES = 3, 10
 
 
 def greedy_words(letters: np.ndarray, parts: np.ndarray, alphabet: Alphabet) -> list[tuple[str, int]]:
     """Return (word, first frame) pairs from probabilities [T, units]. Where no known word wins, letters spell one."""
     halves = parts[:, OTHER:].reshape(len(parts), -1, PARTS)
-    whole = np.c_[parts[:, BLANK], halves.sum(2)].argmax(1)  # 0 is the blank, and 1 is any other word
     found: list[tuple[str, int]] = []
-    for winner, start, end in _runs(whole):
-        if winner == 1:
-            found += _spelled(letters[start:end].argmax(1), start, alphabet)
-        elif winner and end - start >= _SHORTEST_FRAMES:
-            # A word that is said twice returns to its first half.
-            again = np.flatnonzero(np.diff(halves[start:end, winner - 1].argmax(1)) < 0) + 1
-            found += [(alphabet.words[winner - 2], start + int(offset)) for offset in (0, *again)]
+    for frames in _word_frames(np.c_[parts[:, BLANK], halves.sum(1)].argmax(1)):
+        winner, start = halves[frames].sum((0, 2)).argmax(), frames[0]  # 0 is any other word
+        if not winner:
+            found += _spelled(letters[start : frames[-1] + 1].argmax(1), start, alphabet)
+        elif len(frames) >= _SHORTEST_FRAMES:
+            found.append((alphabet.words[winner - 1], start))
     return found
+
+
+def _word_frames(phases: np.ndarray) -> list[list[int]]:
+    """A word ends where a second half gives way to a first, or at a pause. `phases` are 0 for a blank, then 1 and 2."""
+    spoken = np.flatnonzero(phases)
+    breaks = (np.diff(phases[spoken]) < 0) | (np.diff(spoken) > _PAUSE_FRAMES)
+    return [frames.tolist() for frames in np.split(spoken, np.flatnonzero(breaks) + 1) if len(frames)]
 
 
 def _spelled(best: np.ndarray, first: int, alphabet: Alphabet) -> list[tuple[str, int]]:

@@ -11,7 +11,6 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils import parameters_to_vector
 
 from mouthed.core.errors import MouthedError
 from mouthed.core.ledger import Ledger, Spend
@@ -55,7 +54,8 @@ def private_gradient(
     sizes = [parameter.numel() for parameter in parameters]
     total = torch.from_numpy(entropy.normal(sum(sizes)) * (noise_multiplier * clip_norm)).to(parameters[0].device)
     for loss in losses:
-        gradient = parameters_to_vector(torch.autograd.grad(loss, parameters, materialize_grads=True)).double()
+        parts = torch.autograd.grad(loss, parameters, materialize_grads=True)
+        gradient = torch.cat([part.flatten() for part in parts]).double()
         if (norm := gradient.norm()).isfinite():
             total.add_(gradient, alpha=clip_norm / max(float(norm), clip_norm))
     for parameter, part in zip(parameters, (total / divisor).split(sizes), strict=True):
