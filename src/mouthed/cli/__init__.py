@@ -27,6 +27,7 @@ app.add_typer(privacy, name="privacy")
 
 
 def main(arguments: list[str] | None = None) -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(arguments, prog_name="mouthed")
     except (MouthedError, OSError) as error:

@@ -16,8 +16,8 @@ from mouthed.depth.utterance import is_moving, motion_maps, utterance_features
 
 _WARM_UP_FRAMES, _BLOCK_FRAMES, _RECENT_FRAMES = (round(seconds * RATE_HZ) for seconds in (2, 0.2, 1))
 _MEMORY_FRAMES = round(20 * RATE_HZ)
-_FAINTEST = 0.3  # of the mean variance: a signal weaker than this is largely noise, and is not raised all the way
-_ALIGNMENTS = 6
+_FAINTEST = 0.02  # of the mean variance: a signal weaker than this is largely noise, and is not raised all the way
+_ALIGNMENTS, _RELUCTANCE = 3, 0.2  # turning further hides more of the face, and costs more words
 
 
 def signals(maps: np.ndarray) -> np.ndarray:
@@ -27,16 +27,25 @@ def signals(maps: np.ndarray) -> np.ndarray:
 
 
 def standardizer(spoken: np.ndarray) -> np.ndarray:
-    """Return the matrix that changes one speaker's signals [T, modes] least in bringing them near unit covariance."""
+    """Return the matrix that gives one speaker's signals [T, modes] unit covariance.
+
+    Of all that do, it changes the motion least once the neutral face has given each signal its usual size.
+    """
     moving = spoken[spoken.any(1)].astype(np.float64)
     variances, axes = np.linalg.eigh(moving.T @ moving / max(len(moving), 1))
-    return axes * (variances.clip(0) + _FAINTEST * variances.mean() + 1e-9) ** -0.5 @ axes.T
+    sizes = np.sqrt(variances.clip(0) + _FAINTEST * variances.mean() + 1e-9)
+    return axes / sizes @ _nearest_rotation((axes * sizes).T * neutral_face().sizes)
+
+
+def _nearest_rotation(matrix: np.ndarray) -> np.ndarray:
+    left, _, right = np.linalg.svd(matrix)
+    return left @ right
 
 
 def standardize(speakers: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
     """Return a matrix for each speaker's utterances, after which all speakers' signals behave alike.
 
-    Unit covariance leaves a rotation free, and the face decides it. So each speaker is also turned until their signals
+    Unit covariance leaves a rotation free, and the face shows in it. So each speaker is also turned until their signals
     relate to their own past, future and extremes as everybody's do.
     """
     matrices = [standardizer(np.concatenate(spoken)) for spoken in speakers]
@@ -46,8 +55,7 @@ def standardize(speakers: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
         ]
         usual = np.mean(habits, 0)
         for matrix, own in zip(matrices, habits, strict=True):
-            left, _, right = np.linalg.svd(own @ usual.T + 0.02 * np.eye(len(own)))
-            matrix[:] = matrix @ left @ right
+            matrix[:] = matrix @ _nearest_rotation(own @ usual.T + _RELUCTANCE * np.eye(len(own)))
     return matrices
 
 

@@ -18,6 +18,7 @@ _CAVITY_M = 0.03
 @dataclass(frozen=True)
 class NeutralFace:
     analysis: np.ndarray  # [motion map values, modes]
+    sizes: np.ndarray  # [modes] each signal's usual standard deviation
     intrinsics: np.ndarray
     depth_m: np.ndarray  # [H, W] at rest; 0 around the face
     rows: np.ndarray  # [H, cells] and

@@ -17,7 +17,8 @@ def retime(frames: Tensor, length: int, pace: float, settings: Augmentation) -> 
     count = len(frames)
     spare = max(length - 1 - (count - 1) / pace, 0)
     times = (torch.arange(length) - spare * torch.rand(())) * pace
-    times = (times + settings.warp_frames * _smooth_noise(1, length, length // 10 + 2)[0]).clamp(0, count - 1)
+    wander = functional.interpolate(torch.randn(1, 1, length // 10 + 2), length, mode="linear")[0, 0]
+    times = (times + settings.warp_frames * wander).clamp(0, count - 1)
     weights = _resampler(times, count).to(frames.device)
     return (weights @ frames.flatten(1).float()).unflatten(1, frames.shape[1:]), times
 
@@ -50,10 +51,6 @@ def _vary_clouds(clouds: Tensor, settings: Augmentation) -> Tensor:
 
 
 def _vary_motion(motion: Tensor, gain: Tensor, settings: Augmentation) -> Tensor:
-    if settings.rest_shift:
-        ends = motion[:, [0, -1]]
-        shares = settings.rest_shift * torch.randn(*ends.shape[:2], *[1] * (motion.ndim - 2)).to(motion)
-        motion -= (shares * ends).sum(1, keepdim=True)
     if settings.crosstalk:
         shares = settings.crosstalk * torch.randn(len(motion), *[1] * (motion.ndim - 1)).to(motion)
         motion.addcmul_(motion.roll(1, 0), shares)
@@ -63,19 +60,15 @@ def _vary_motion(motion: Tensor, gain: Tensor, settings: Augmentation) -> Tensor
 
 
 def _warp(batch: int, cells: int, settings: Augmentation, mirror: bool = False) -> Tensor:
-    """Return matrices [B, cells, cells] that shift, zoom and bend one axis."""
+    """Return matrices [B, cells, cells] that shift and zoom one axis."""
     middle = (cells - 1) / 2
     places = (torch.arange(cells) - middle) * (1 + settings.zoom * torch.randn(batch, 1)) * _sides(batch, mirror)
-    places += cells * (settings.shift * torch.randn(batch, 1) + settings.bend * _smooth_noise(batch, cells, 6))
+    places += cells * settings.shift * torch.randn(batch, 1)
     return _resampler((places + middle).clamp(0, cells - 1), cells)
 
 
 def _sides(batch: int, mirror: bool) -> Tensor:
     return torch.randn(batch, 1).sign() if mirror else torch.ones(batch, 1)
-
-
-def _smooth_noise(batch: int, length: int, knots: int) -> Tensor:
-    return functional.interpolate(torch.randn(batch, 1, knots), length, mode="linear")[:, 0]
 
 
 def _resampler(places: Tensor, count: int) -> Tensor:

@@ -31,12 +31,9 @@ def recognition_loss(network: RecognizerNetwork, batch: Batch, plan: Plan, done:
             head.prior.lerp_(log_probs.detach().exp().mean((0, 1)), _PRIOR_RATE)
         fit = _flat_loss(log_probs, targets, batch.progress) if flat else _ctc_loss(head, log_probs, targets)
         if schedule.consistency and not flat:
-            fit = (
-                fit
-                - schedule.consistency
-                * (log_probs.detach().roll(len(log_probs) // 2, 0).exp() * log_probs).sum(-1).mean()
-            )
-        loss = loss + weight * (fit - schedule.smoothing * log_probs.mean())
+            other_view = log_probs.detach().roll(len(log_probs) // 2, 0).exp()
+            fit = fit - schedule.consistency * (other_view * log_probs).sum(-1).mean()
+        loss = loss + weight * fit
     return loss
 
 

@@ -20,10 +20,8 @@ class Augmentation(Strict):
     warp_frames: NonNegativeFloat = 0
     shift: NonNegativeFloat = 0  # as a share of the mouth's box
     zoom: NonNegativeFloat = 0
-    bend: NonNegativeFloat = 0  # uneven shifts, as from lips of another shape
     gain: NonNegativeFloat = 0
     uneven_gain: NonNegativeFloat = 0
-    rest_shift: NonNegativeFloat = 0  # how far the resting face is mistaken toward the first or the last frame
     noise: NonNegativeFloat = 0
     crosstalk: NonNegativeFloat = 0  # how much of another recording's motion is added
     mirror: bool = False
@@ -41,15 +39,14 @@ class Schedule(Strict):
     max_epochs: PositiveInt  # ends a run on a small corpus before its minutes are up
     flat_start: Share  # the share of the run that learns from evenly spread words
     letter_weight: NonNegativeFloat
-    smoothing: NonNegativeFloat = 0
-    consistency: NonNegativeFloat = 0
+    consistency: NonNegativeFloat = 0  # above 0, each batch holds two views of its recordings, which must agree
 
 
 class Private(Strict):
     """For --epsilon. None of these may be chosen by looking at the private data."""
 
-    steps: PositiveInt = 60
-    speakers_per_step: PositiveFloat = 125  # on average
+    steps: PositiveInt = 80
+    speakers_per_step: PositiveFloat = 100  # on average
     recordings_per_speaker: PositiveInt = 8  # in one step, drawn at random from a speaker who has more
     clip_norm: PositiveFloat = 0.3
     learning_rate: PositiveFloat = 0.003

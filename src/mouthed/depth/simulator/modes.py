@@ -5,7 +5,6 @@ from dataclasses import asdict
 import numpy as np
 
 from mouthed.core.files import atomic_file
-from mouthed.depth.anonymizer import standardizer
 from mouthed.depth.frontend import FrontEnd
 from mouthed.depth.neutral import FILE, NeutralFace
 from mouthed.depth.pose import make_pose
@@ -33,9 +32,9 @@ def main() -> None:
     )
     motion = motion.reshape(len(motion), -1)
     analysis = np.linalg.eigh(motion.T @ motion)[1][:, : -_MODES - 1 : -1]
-    standard = motion @ analysis @ standardizer(motion @ analysis)
+    sizes = (motion @ analysis).std(0)
     changes = np.concatenate([maps - maps.mean(0) for maps in clips])
-    heights, seen = np.tensordot(np.linalg.pinv(standard), changes, 1).swapaxes(0, 1)
+    heights, seen = np.tensordot(np.linalg.pinv(motion @ analysis / sizes), changes, 1).swapaxes(0, 1)
     patterns = np.stack([heights / 1000, -seen], 1)
 
     x, y = MOUTH.axes_m()
@@ -45,7 +44,7 @@ def main() -> None:
     on_face = depth_m < _POSITION_M[2] + 0.1
     depth_m = on_face * blur(depth_m * on_face, 1) / (blur(on_face.astype("f4"), 1) + 1e-9)
     spreads = _spread(_CAMERA.size[0], y + _POSITION_M[1]), _spread(_CAMERA.size[1], x)
-    face = NeutralFace(analysis, _CAMERA.intrinsics, depth_m, *spreads, patterns, opening)
+    face = NeutralFace(analysis, sizes, _CAMERA.intrinsics, depth_m, *spreads, patterns, opening)
     with atomic_file(FILE) as file:
         np.savez_compressed(file, **{name: array.astype(np.float32) for name, array in asdict(face).items()})
 
