@@ -155,3 +155,12 @@ def test_the_whole_audit_from_the_command_line(cli, corpus, tmp_path):
     assert "<b>" not in page and all(
         part in page for part in ("bound at epsilon 8", "average face", "Canaries", "<svg")
     )
+
+
+def test_a_command_head_is_audited_by_its_own_scores(cli, corpus, tmp_path):
+    members = corpus / "train.csv"
+    cli("privacy", "head", "starter:depth", members, "--commands", corpus / "phrases.txt", "--out", tmp_path / "h")
+    flags = "--members", members, "--others", corpus / "test.csv", "--json"
+    with_head, without = (cli("privacy", "audit", model, *flags).json for model in (tmp_path / "h", "starter:depth"))
+    assert with_head["membership"]["command"]["top_logit"] != without["membership"]["command"]["top_logit"]
+    assert with_head["bounds"] is None

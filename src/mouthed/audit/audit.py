@@ -20,9 +20,10 @@ from mouthed.core.sensor import EVERYTHING, Hints
 from mouthed.corpus.batch import Reporter, Source, usable_rows
 from mouthed.corpus.cache import cached_features
 from mouthed.corpus.manifest import Row, known_columns
+from mouthed.runtime.head import CommandHead
 from mouthed.training.examples import Example, load_example
 from mouthed.training.plan import Plan
-from mouthed.training.train import count_speakers
+from mouthed.training.speakers import count_speakers
 
 SWEEP = (0.5, 1.5, 4.0, 8.0)
 _LEAST_RECORDINGS, _LEAST_SPEAKERS = 5, 4
@@ -62,6 +63,9 @@ def audit(job: Audit, reporter: Reporter | None = None) -> dict[str, Any]:
     torch.manual_seed(0)
     member, network = np.arange(len(examples)) < len(members), plan.network(examples[0].frame_shape).eval()
     readings, reference = read(network, plan.alphabet, examples), _reference(start_from, plan, examples)
+    if "head" in info.inference:
+        head = CommandHead(**info.inference["head"])
+        readings = replace(readings, top_logit=np.array([head.scores(each).max() for each in readings.embeddings]))
     found: dict[str, Any] = {
         "members": len(members),
         "others": len(others),

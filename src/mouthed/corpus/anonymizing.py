@@ -51,8 +51,8 @@ def anonymize_corpus(
     def write(row: Row) -> dict[str, str]:
         name, standard = f"clip-{secrets.token_hex(8)}.npz", spoken[id(row)] @ matrices[row.speaker or id(row)]
         write_npz(folder / name, neutral_face().clip(standard), compress=True)
-        cells = {"path": name, "text": row.text, "speaker": row.speaker and aliases[row.speaker]}
-        return {**cells, **{column: row.columns.get(column, "") for column in keep}, **cells}
+        kept = {column: row.columns.get(column, "") for column in keep}
+        return {"path": name, "text": row.text, "speaker": row.speaker and aliases[row.speaker], **kept}
 
     written = []
     with ThreadPoolExecutor(cores()) as pool:

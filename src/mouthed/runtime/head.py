@@ -31,9 +31,12 @@ class CommandHead:
     def _matrix(self) -> np.ndarray:
         return np.array(self.weights)
 
+    def scores(self, embeddings: np.ndarray) -> np.ndarray:
+        return self._matrix @ np.r_[summarize(embeddings), 1]
+
     def answer(self, embeddings: np.ndarray, seconds: float) -> Transcript:
         """The words span the whole recording and a randomised answer has a fixed confidence, so neither betrays it."""
-        scores = self._matrix @ np.r_[summarize(embeddings), 1]
+        scores = self.scores(embeddings)
         choice, confidence = scores.argmax(keepdims=True), float(np.clip(scores.max(), 0, 1))
         if self.answer_epsilon:
             response = RandomizedResponse(self.answer_epsilon, len(self.commands))

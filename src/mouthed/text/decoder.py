@@ -12,7 +12,7 @@ from mouthed.text.search import search
 from mouthed.text.spelling import correct
 from mouthed.text.transcript import Transcript, Word
 
-MIN_COMMAND_CONFIDENCE = 0.5
+MIN_COMMAND_CONFIDENCE = 0.3  # on simulated people, listed commands score above this and other speech below 0.2
 _LETTER_WEIGHT = 0.3  # against 1 for word parts
 _LANGUAGE_WEIGHT = 2.0
 _STAND_IN_COST = 0.7  # what an unlearned word pays, each frame, to borrow the score of the best learned one

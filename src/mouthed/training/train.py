@@ -22,6 +22,7 @@ from mouthed.training.noise import describe_noise, refuse_guessing
 from mouthed.training.plan import Job, Plan
 from mouthed.training.private import fit_privately, open_ledger
 from mouthed.training.recognition import fit
+from mouthed.training.speakers import count_speakers, protected_examples
 
 __all__ = ["Job", "train"]
 
@@ -80,7 +81,7 @@ class _Run:
             notice("--valid is not used: choosing weights on it would not be private. Run `evaluate` afterward.")
         examples = load_examples(rows, plan.recipe.front_end, job.hints, self._reporter)
         with about(job.manifest):
-            examples = _fit_for_privacy(examples, plan, self._reporter)
+            examples = protected_examples(examples, plan, self._reporter)
         checkpoint = self._checkpoint(str(job.manifest.resolve()), ledger)
         network = fit_privately(plan, examples, ledger, job.budget, self._show, checkpoint)
         if self._progress.done < 1:
@@ -121,37 +122,6 @@ class _Run:
         write_model(job.out, info, graphs, safetensors.torch.save(network.state_dict()), model_card(info))
         self._checkpoint_path.unlink(missing_ok=True)
         return info
-
-
-def count_speakers(rows: Sequence[Row]) -> int:
-    """Refuse names that could hide one person behind two: the guarantee is for each name."""
-    if unnamed := [row.name for row in rows if not row.speaker]:
-        raise MouthedError(f"{len(unnamed)} rows, such as {unnamed[0]}, name no speaker. Fill in the speaker column.")
-    spellings: dict[str, str] = {}
-    for row in rows:
-        if (other := spellings.setdefault(row.speaker_key, row.speaker)) != row.speaker:
-            raise MouthedError(f"speakers '{other}' and '{row.speaker}' look like one person. Give each one name.")
-    return len(spellings)
-
-
-def _fit_for_privacy(examples: Sequence[Example], plan: Plan, reporter: Reporter) -> list[Example]:
-    """Return the examples that the public alphabet can spell, having checked that each is protected."""
-    base, owners = plan.base, dict[str, str]()
-    exposed = set(base.seen.get("recordings", ()) if base and not base.training.get("simulated") else ())
-    for example in examples:
-        if example.fingerprint in exposed:
-            cause = f"{plan.start_from} was trained on {example.row.name} without privacy, which cannot be undone"
-            raise MouthedError(f"{cause}. Start from a public model.")
-        if (other := owners.setdefault(example.fingerprint, example.row.speaker)) != example.row.speaker:
-            raise MouthedError(f"{example.row.name} is listed under '{other}' and '{example.row.speaker}'. Keep one.")
-    known = set(f" {plan.alphabet.characters}")
-    spelled = [example for example in examples if known.issuperset(example.row.text)]
-    if len(spelled) < len(examples):
-        cause = f"{len(examples) - len(spelled)} transcripts have characters that the public vocabulary lacks"
-        if not spelled:
-            raise MouthedError(f"{cause}. Give a --grammar that has them.")
-        reporter.notice(f"{cause}, and are left out. Give a --grammar that has them.")
-    return spelled
 
 
 def _seen(examples: Sequence[Example], base: ModelInfo | None) -> dict[str, list[str]]:
