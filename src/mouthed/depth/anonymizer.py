@@ -94,7 +94,7 @@ class Anonymizer:
         return self._release(self._front_end.flush(), ended=True)
 
     def _release(self, maps: np.ndarray, ended: bool) -> DepthClip | None:
-        ready = []
+        ready, begins = [], not self._memory
         for frame in maps:
             if self._memory or self._waiting or not np.isnan(frame[0, 0, 0]):
                 self._waiting.append(frame)
@@ -102,7 +102,7 @@ class Anonymizer:
                 ready.append(self._block())
         if ended and self._waiting:
             ready.append(self._block())
-        return neutral_face().clip(np.concatenate(ready)) if ready else None
+        return neutral_face().clip(np.concatenate(ready), begins) if ready else None
 
     def _block(self) -> np.ndarray:
         block, self._waiting = np.array(self._waiting), []

@@ -26,11 +26,16 @@ class NeutralFace:
     patterns: np.ndarray  # [modes, 2, cells, cells]: what one standard deviation adds to the height (m) and the opening
     opening: np.ndarray  # [cells, cells] at rest; the lips are apart where it is above 0
 
-    def clip(self, standard: np.ndarray) -> DepthClip:
-        """Return the face moving by standardised signals [T, modes]. Its frames are drawn when they are used."""
+    def clip(self, standard: np.ndarray, begins: bool = True) -> DepthClip:
+        """Return the face moving by standardised signals [T, modes]. Its frames are drawn when they are used.
+
+        A clip that `begins` a recording starts at rest, so that a tracker takes the same pose from every recording.
+        """
+        standard = standard.clip(-_LIMIT, _LIMIT)
+        standard[0] *= not begins
 
         def draw(index: int) -> np.ndarray:
-            height, opening = np.tensordot(standard[index].clip(-_LIMIT, _LIMIT), self.patterns, 1)
+            height, opening = np.tensordot(standard[index], self.patterns, 1)
             height, opening = self.rows @ np.array([height, opening + self.opening]) @ self.columns.T
             depth_m = self.depth_m + height + _CAVITY_M * (opening > 0)
             return np.rint(depth_m * (self.depth_m > 0) / UNIT_M).astype(np.uint16)
