@@ -22,4 +22,5 @@ class Ledger:
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Self:
-        return cls(**content | {"spends": tuple(Spend(**spend) for spend in content["spends"])})
+        spends = tuple(Spend(**spend) for spend in content["spends"])
+        return cls(content["epsilon"], content["delta"], content["speakers"], spends)

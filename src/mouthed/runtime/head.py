@@ -37,7 +37,7 @@ class CommandHead:
     def answer(self, embeddings: np.ndarray, seconds: float) -> Transcript:
         """The words span the whole recording and a randomised answer has a fixed confidence, so neither betrays it."""
         scores = self.scores(embeddings)
-        choice, confidence = scores.argmax(keepdims=True), float(np.clip(scores.max(), 0, 1))
+        choice, confidence = scores.argmax(0, keepdims=True), float(np.clip(scores.max(), 0, 1))
         if self.answer_epsilon:
             response = RandomizedResponse(self.answer_epsilon, len(self.commands))
             choice, confidence = response.respond(choice), response.kept

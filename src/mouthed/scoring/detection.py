@@ -1,6 +1,5 @@
 """How well scores tell two classes apart, with intervals that resample whole speakers."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,7 +17,7 @@ class Detection:
     tpr_at_1_percent_fpr: Estimate
 
     @classmethod
-    def of(cls, positive: np.ndarray, scores: np.ndarray, *speakers: Sequence[object] | np.ndarray) -> Self:
+    def of(cls, positive: np.ndarray, scores: np.ndarray, *speakers: np.ndarray) -> Self:
         """Score trials [N]. `speakers` names each trial's speaker, or for pairs both of them."""
         _, ranks = np.unique(-scores, return_inverse=True)
         names, owners = np.unique(np.concatenate(speakers), return_inverse=True)
