@@ -4,6 +4,7 @@ import stat
 import subprocess
 import sys
 import time
+from itertools import count
 
 import numpy as np
 import pytest
@@ -67,8 +68,9 @@ def test_a_model_is_replaced_only_when_asked(cli, corpus, tmp_path):
 
 
 def test_the_points_preset_learns_and_exports(cli, corpus, tmp_path):
-    (tmp_path / "c.toml").write_text("[schedule]\nbatch_frames = 300\n[front_end]\npoints = 96")
-    flags = "--preset", "points", "--config", tmp_path / "c.toml", "--steps", 160
+    small = "schedule = {batch_frames = 300, flat_start = 0.5}\nfront_end.points = 64\nnetwork.width = 48"
+    (tmp_path / "c.toml").write_text(small + '\nnetwork.blocks = ["conformer"]')
+    flags = "--preset", "points", "--config", tmp_path / "c.toml", "--steps", 240
     assert cli("train", corpus / "train.csv", "--out", tmp_path / "m", *flags).code == 0
     assert cli("evaluate", tmp_path / "m", corpus / "test.csv", "--json").json["ser"] <= 0.25
     assert not any("running_mean" in name for name in safetensors.torch.load_file(tmp_path / "m/weights.safetensors"))
@@ -94,7 +96,8 @@ def test_a_killed_run_resumes(cli, corpus, tmp_path):
 
 
 def test_time_that_went_on_preparing_is_not_spent_again(cli, corpus, tmp_path, monkeypatch):
-    monkeypatch.setattr(Budget, "spent_s", 61)
+    clock = count(61, 0.001)
+    monkeypatch.setattr(Budget, "spent_s", property(lambda self: next(clock)))
     assert cli("train", corpus / "train.csv", "--out", tmp_path / "m", "--minutes", 1).code == 0
     assert training_facts(tmp_path / "m")["minutes"] == 1 and training_facts(tmp_path / "m")["steps"] <= 20
 
