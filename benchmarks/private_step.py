@@ -26,6 +26,8 @@ def plain_step(plan: Plan, examples: list[Example], batch_frames: int, wrap: boo
     network = plan.network(examples[0].frame_shape)
     optimizer = torch.optim.AdamW(network.parameters(), 0, fused=True)
     if wrap:
+        for head in (network.letters, network.parts):  # Opacus refuses buffers, even fixed ones
+            head.__dict__["prior"] = head._buffers.pop("prior")
         opacus.GradSampleModule(network, strict=False)
         optimizer = opacus.optimizers.DPOptimizer(
             optimizer, noise_multiplier=1, max_grad_norm=1, expected_batch_size=len(examples)
