@@ -45,7 +45,8 @@ def rewritten(corpus, tmp_path, change):
 def test_each_speaker_is_clipped_as_a_whole_and_the_divisor_is_fixed():
     one, other = torch.zeros(1, requires_grad=True), torch.zeros(1, requires_grad=True)
     gradients = (300, 400), (0.1, 0), (np.nan, 1), (np.inf, 1), (1e30, 0)
-    private_gradient([one, other], ((a * one + b * other).sum() for a, b in gradients), 0.5, 0, 10)
+    losses = [lambda a=a, b=b: (a * one + b * other).sum() for a, b in gradients]
+    private_gradient([one, other], losses, 0.5, 0, 10)
     np.testing.assert_allclose([one.grad.item(), other.grad.item()], [(0.3 + 0.1 + 0.5) / 10, 0.4 / 10], rtol=1e-6)
 
 

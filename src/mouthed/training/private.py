@@ -6,8 +6,11 @@ and leaves no trace but its gradient. So nothing here batches two speakers toget
 
 import secrets
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -28,6 +31,7 @@ from mouthed.training.plan import Plan
 # A run's signal is how many standard deviations of its noise the speakers would move it by, if they all agreed.
 _LEAST_SIGNAL = 3.0
 _AMPLE_SIGNAL = 200.0  # with less, steps shrink in proportion, so that the noise does not undo the public model
+_MAX_THREADS = 4  # each spends part of its time holding the interpreter's lock
 
 
 def open_ledger(plan: Plan, speakers: int, epsilon: float, delta: float | None, steps: int | None) -> Ledger:
@@ -48,18 +52,38 @@ def open_ledger(plan: Plan, speakers: int, epsilon: float, delta: float | None, 
 
 
 def private_gradient(
-    parameters: Sequence[Tensor], losses: Iterable[Tensor], clip_norm: float, noise_multiplier: float, divisor: float
+    parameters: Sequence[Tensor],
+    losses: Iterable[Callable[[], Tensor]],
+    clip_norm: float,
+    noise_multiplier: float,
+    divisor: float,
 ) -> None:
     """Set each parameter's `grad` from one loss for each sampled speaker. `divisor` must not depend on the sample."""
+
+    def gradient_of(loss: Callable[[], Tensor]) -> Tensor:
+        parts = torch.autograd.grad(loss(), parameters, materialize_grads=True)
+        return torch.cat([part.flatten() for part in parts]).double()
+
     sizes = [parameter.numel() for parameter in parameters]
     total = torch.from_numpy(entropy.normal(sum(sizes)) * (noise_multiplier * clip_norm)).to(parameters[0].device)
-    for loss in losses:
-        parts = torch.autograd.grad(loss, parameters, materialize_grads=True)
-        gradient = torch.cat([part.flatten() for part in parts]).double()
-        if (norm := gradient.norm()).isfinite():
-            total.add_(gradient, alpha=clip_norm / max(float(norm), clip_norm))
+    with _a_speaker_per_thread() as pool:
+        for gradient in pool.map(gradient_of, losses):
+            if (norm := gradient.norm()).isfinite():
+                total.add_(gradient, alpha=clip_norm / max(float(norm), clip_norm))
     for parameter, part in zip(parameters, (total / divisor).split(sizes), strict=True):
         parameter.grad = part.view_as(parameter).to(parameter.dtype)
+
+
+@contextmanager
+def _a_speaker_per_thread() -> Iterator[ThreadPoolExecutor]:
+    """One speaker's tensors are too small for several threads to share well."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with ThreadPoolExecutor(min(threads, _MAX_THREADS)) as pool:
+            yield pool
+    finally:
+        torch.set_num_threads(threads)
 
 
 class PrivateRecognition:
@@ -79,7 +103,7 @@ class PrivateRecognition:
 
     def backward(self, network: RecognizerNetwork, speakers: list[list[Example]], done: float) -> None:
         trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        losses = (self._loss(network, speaker, done) for speaker in speakers)
+        losses = (partial(self._loss, network, speaker, done) for speaker in speakers)
         # Under a known seed, how many numbers one speaker's augmentation used would show in the next one's gradient.
         with torch.random.fork_rng([]):
             torch.manual_seed(secrets.randbits(63))
