@@ -34,15 +34,19 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _occupied(path: Path) -> bool:
+    return any(path.iterdir()) if path.is_dir() else path.exists()
+
+
 def refuse_existing(path: Path, overwrite: bool = False) -> None:
     """Raise unless writing to `path` would lose nothing, or the user has asked for that."""
-    if not overwrite and path.exists() and not (path.is_dir() and not any(path.iterdir())):
+    if not overwrite and _occupied(path):
         raise MouthedError(f"{path}: already exists. Choose another name, or pass --overwrite.")
 
 
 def new_folder(path: Path) -> None:
     """Make a folder that only its owner can read, or take one that is empty."""
-    if path.exists() and (path.is_file() or any(path.iterdir())):
+    if _occupied(path):
         raise MouthedError(f"{path}: already exists. Choose a new folder.")
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
 

@@ -85,8 +85,8 @@ class Loop:
             report(progress)
             if progress.done == 1 or (used >= 1 and not budget.paced_by_time):
                 break
-            if due or time.monotonic() - saved > _SAVE_EVERY_S:
-                self._save()
+            if self._checkpoint and (due or time.monotonic() - saved > _SAVE_EVERY_S):
+                self._save(self._checkpoint)
                 saved = time.monotonic()
         return self._select()
 
@@ -127,11 +127,10 @@ class Loop:
     def _networks(self) -> dict[str, nn.Module]:
         return {"network": self._network, "average": self._average, "best": self._best}
 
-    def _save(self) -> None:
+    def _save(self, checkpoint: Checkpoint) -> None:
         tensors = {name: network.state_dict() for name, network in self._networks().items()}
         tensors |= {str(index): state for index, state in self._optimizer.state_dict()["state"].items()}
-        if self._checkpoint:
-            self._checkpoint.save(tensors | {"random": {"cpu": torch.get_rng_state()}}, asdict(self.progress))
+        checkpoint.save(tensors | {"random": {"cpu": torch.get_rng_state()}}, asdict(self.progress))
 
     def _resume(self) -> None:
         if self._checkpoint and (stored := self._checkpoint.load()):
