@@ -35,6 +35,10 @@ class Hints:
     intrinsics: tuple[float, ...] | None = None  # fx, fy, cx, cy in pixels
     depth_scale: float | None = None  # metres per unit
     fps: float | None = None
+    sensor: str | None = None  # settles a WAV, which may hold sonar or vibration
+    probe: Path | None = None  # the JSON of what a sonar played
+    played: Path | None = None  # the audio on its carrier, a channel for each beam
+    units: str | None = None  # of an accelerometer's log
 
 
 @dataclass(frozen=True)

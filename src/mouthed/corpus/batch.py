@@ -28,11 +28,12 @@ class Source:
         self.path, self.hints = path, hints
         # Not cached_property: before Python 3.12 that holds one lock for all instances, so threads would take turns.
         self.digest = cache(lambda: digest(path))
-        self._whole = cache(lambda: sensor_for(path).read(path, hints))
+        self._sensor = cache(lambda: sensor_for(path, hints))
+        self._whole = cache(lambda: self.sensor.read(path, hints))
 
     @property
     def sensor(self) -> Sensor:
-        return sensor_for(self.path)
+        return self._sensor()
 
     def fingerprint(self, row: Row) -> str:
         """Identify a row's recording by its content, whatever the file is called."""

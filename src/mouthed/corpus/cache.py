@@ -25,7 +25,7 @@ def cached_features(source: Source, row: Row, settings: Settings) -> Features:
     """Return a row's features. They are filed by the recording's content, so a changed file is never mistaken."""
     sensor = source.sensor
     key = [sensor.name, sensor.version, dict(settings), source.fingerprint(row), astuple(source.hints)]
-    path = cache_folder() / f"{hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()}.npz"
+    path = cache_folder() / f"{hashlib.sha256(json.dumps(key, sort_keys=True, default=str).encode()).hexdigest()}.npz"
     with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), path.open("rb") as file:
         stored = np.load(file)
         return Features(stored["frames"], bool(stored["moving"]))

@@ -3,10 +3,13 @@
 from importlib import import_module
 from pathlib import Path
 
+from mouthed.core import audio
 from mouthed.core.errors import MouthedError, about
-from mouthed.core.sensor import Sensor
+from mouthed.core.sensor import Hints, Sensor
 
-_MODULES = {"depth": "mouthed.depth.sensor"}
+_MODULES = {"depth": "mouthed.depth.sensor", "sonar": "mouthed.sonar.sensor", "vibration": "mouthed.vibration.sensor"}
+_TABLES = (".csv", ".tsv", ".txt")
+_LOWEST_SONAR_RATE_HZ = 32_000
 
 
 def sensor_named(name: str) -> Sensor:
@@ -15,10 +18,27 @@ def sensor_named(name: str) -> Sensor:
     return import_module(_MODULES[name]).SENSOR
 
 
-def sensor_for(path: Path) -> Sensor:
+def is_log(path: Path) -> bool:
+    """Say whether a table is an accelerometer's log, as against a manifest."""
+    return path.suffix.lower() in _TABLES and path.is_file() and sensor_named("vibration").claims(path)
+
+
+def sensor_for(path: Path, hints: Hints) -> Sensor:
+    """Return the sensor that made a recording, which must be the one that `hints` names, if any."""
     with about(path):
         path.stat()
-        for sensor in map(sensor_named, _MODULES):
-            if sensor.claims(path):
-                return sensor
-        raise MouthedError("not a recording that mouthed reads. Give an .npz or .r3d file, or a folder of frames.")
+        if path.suffix.lower() in audio.SUFFIXES:
+            name = hints.sensor if hints.sensor in ("sonar", "vibration") else _of_sound(path)
+        else:
+            name = "vibration" if path.suffix.lower() in _TABLES else "depth"
+            if name == "depth" and not sensor_named(name).claims(path):
+                kinds = "a folder of frames, or a file ending in .npz, .r3d, .wav, .flac or .csv"
+                raise MouthedError(f"not a recording that mouthed reads. Give {kinds}.")
+        if hints.sensor not in (None, name):
+            raise MouthedError(f"is a {name} recording, where {hints.sensor} is wanted. Check the file and the model.")
+        return sensor_named(name)
+
+
+def _of_sound(path: Path) -> str:
+    """A fast contact sensor passes for sonar here. Sonar then finds no probe, and says to give --sensor."""
+    return "sonar" if audio.Audio.open(path).rate_hz >= _LOWEST_SONAR_RATE_HZ else "vibration"

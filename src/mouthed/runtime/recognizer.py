@@ -57,7 +57,9 @@ class Recognizer:
         """Read a recording, from memory or from a path. Raises NoSignalError when there is no face in it."""
         if isinstance(recording, Path | str):
             with about(path := Path(recording)):
-                return self.transcribe(sensor_for(path).read(path, hints or Hints()), always_answer=always_answer)
+                return self.transcribe(
+                    sensor_for(path, hints or Hints()).read(path, hints or Hints()), always_answer=always_answer
+                )
         return self.decode(self.sensor.features(recording, self.info.front_end), always_answer=always_answer)
 
     def decode(self, features: Features, *, always_answer: bool = False) -> Transcript:

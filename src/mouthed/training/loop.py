@@ -4,6 +4,7 @@ import copy
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,13 +15,17 @@ from mouthed.core.errors import MouthedError
 from mouthed.scoring.intervals import ratio
 from mouthed.training.budget import Budget
 from mouthed.training.checkpoint import Checkpoint
-from mouthed.training.recipe import Schedule
+from mouthed.training.recipe import Optimization
 
 _WARM_UP = 0.03
 _VALIDATIONS = 20
 _SAVE_EVERY_S = 30.0
 _MIN_STEPS = 20  # however short the time
 _EXPORT_S = 6.0
+_OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adamw": partial(torch.optim.AdamW, betas=(0.9, 0.98), fused=True),
+    "sgd": partial(torch.optim.SGD, momentum=0.9, fused=True),
+}
 
 
 class Task(Protocol):
@@ -54,16 +59,17 @@ Report = Callable[[Progress], None]
 
 
 class Loop:
-    """Trains with AdamW, and keeps a running average of the weights, which is what is validated and returned."""
+    """Trains, and keeps a running average of the weights, which is what is validated and returned."""
 
-    def __init__(self, network: nn.Module, task: Task, schedule: Schedule, checkpoint: Checkpoint | None) -> None:
+    def __init__(self, network: nn.Module, task: Task, schedule: Optimization, checkpoint: Checkpoint | None) -> None:
         self.progress = Progress()
         self._task, self._schedule, self._checkpoint = task, schedule, checkpoint
         self._network, self._average, self._best = network, copy.deepcopy(network).eval(), copy.deepcopy(network).eval()
-        self._optimizer = torch.optim.AdamW(
-            network.parameters(), betas=(0.9, 0.98), weight_decay=schedule.weight_decay, fused=True
+        self._optimizer = _OPTIMIZERS[schedule.optimizer](network.parameters(), weight_decay=schedule.weight_decay)
+        self._trained, self._averaged = (
+            [tensor for tensor in net.state_dict().values() if tensor.is_floating_point()]
+            for net in (network, self._average)
         )
-        self._trained, self._averaged = (list(net.state_dict().values()) for net in (network, self._average))
         self._resume()
 
     def run(self, budget: Budget, report: Report) -> nn.Module:

@@ -55,7 +55,7 @@ class Plan:
     def of_job(cls, job: Job, rows: Sequence[Row]) -> Self:
         """With `job.epsilon`, nothing in the plan comes from the rows but their sensor."""
         private = job.epsilon is not None
-        sensor = sensor_for(next((row.path for row in rows if row.path.exists()), rows[0].path))
+        sensor = sensor_for(next((row.path for row in rows if row.path.exists()), rows[0].path), job.hints)
         start_from = job.start_from or (f"starter:{sensor.name}" if private and not job.preset else None)
         base = read_info(locate(start_from)) if start_from else None
         grammar = Language.read("grammar", job.grammar) if job.grammar else None

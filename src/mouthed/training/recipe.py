@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
 
@@ -11,6 +11,7 @@ from mouthed.core.files import read_text
 from mouthed.nets.design import Design, Share, Strict
 
 _PRESETS = Path(__file__).with_name("presets")
+Settings = TypeVar("Settings", bound=Strict)
 
 
 class Augmentation(Strict):
@@ -32,11 +33,17 @@ class Augmentation(Strict):
         return self.model_copy(update=halved | {"mirror": False})
 
 
-class Schedule(Strict):
+class Optimization(Strict):
+    """What the loop needs, whatever the task."""
+
     learning_rate: PositiveFloat
     weight_decay: NonNegativeFloat
-    batch_frames: PositiveInt
     max_epochs: PositiveInt  # ends a run on a small corpus before its minutes are up
+    optimizer: Literal["adamw", "sgd"] = "adamw"
+
+
+class Schedule(Optimization):
+    batch_frames: PositiveInt
     flat_start: Share  # the share of the run that learns from evenly spread words
     letter_weight: NonNegativeFloat
     consistency: NonNegativeFloat = 0  # above 0, each batch holds two views of its recordings, which must agree
@@ -69,10 +76,14 @@ def preset(sensor: str, name: str) -> dict[str, Any]:
 
 
 def make_recipe(base: dict[str, Any], config: Path | None) -> Recipe:
+    return configured(Recipe, base, config)
+
+
+def configured(kind: type[Settings], base: dict[str, Any], config: Path | None) -> Settings:
     """Return `base` with what a TOML file changes."""
     with about(config or "the recipe"), parsing("TOML file", "Fix that line."):
         try:
-            return Recipe.model_validate(_merged(base, tomllib.loads(read_text(config)) if config else {}))
+            return kind.model_validate(_merged(base, tomllib.loads(read_text(config)) if config else {}))
         except ValidationError as error:
             fault = error.errors()[0]
             raise MouthedError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}. See docs/training.md.") from error

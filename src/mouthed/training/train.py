@@ -91,7 +91,7 @@ class _Run:
 
     def _checkpoint(self, data: object, ledger: Ledger | None = None) -> Checkpoint:
         job, plan = self._job, self._plan
-        settings = plan.recipe.model_dump(), asdict(plan.language), asdict(job.hints), job.seed, job.budget.steps
+        settings = plan.recipe.model_dump(), asdict(plan.language), repr(job.hints), job.seed, job.budget.steps
         limit = asdict(ledger) if ledger else job.budget.minutes
         mark = fingerprint(data, settings, limit, plan.base and asdict(plan.base))
         return Checkpoint(self._checkpoint_path, mark, ledger)
