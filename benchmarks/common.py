@@ -3,6 +3,9 @@
 import json
 import subprocess
 import sys
+import timeit
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,16 @@ from mouthed.scoring.intervals import Estimate, ratio
 def mouthed(*arguments: object) -> str:
     """Run a command as a user would, and return what it prints."""
     return subprocess.check_output([sys.executable, "-m", "mouthed", *map(str, arguments)], text=True)
+
+
+def fastest_ms(work: Callable[[], object], runs: int = 5) -> float:
+    return 1000 * min(timeit.repeat(work, number=1, repeat=runs))
+
+
+def memory_mb(field: str) -> float:
+    """Read VmRSS (now) or VmHWM (the peak) of this process. Linux only."""
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
 
 
 def evaluate(*arguments: object) -> dict[str, Any]:

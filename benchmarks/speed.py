@@ -4,25 +4,13 @@ import json
 import os
 import subprocess
 import sys
-import timeit
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import typer
-from common import mouthed
+from common import fastest_ms, memory_mb, mouthed
 
 import mouthed as package
-
-
-def fastest_ms(work: Callable[[], object], runs: int = 5) -> float:
-    return 1000 * min(timeit.repeat(work, number=1, repeat=runs))
-
-
-def memory_mb(field: str) -> float:
-    """Read VmRSS (now) or VmHWM (the peak) of this process. Linux only."""
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
 
 
 def main(model: str, clip: Path, reference: Path | None = None) -> None:

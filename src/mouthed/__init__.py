@@ -9,12 +9,13 @@ if TYPE_CHECKING:
     from mouthed.depth.anonymizer import Anonymizer
     from mouthed.depth.clips import DepthClip, PointClip
     from mouthed.runtime.recognizer import Recognizer
+    from mouthed.sonar.clips import SonarClip
     from mouthed.text.language import Language
     from mouthed.text.transcript import Transcript, Word
 
 __all__ = [
     "Anonymizer", "DepthClip", "Hints", "Language", "MouthedError", "NoSignalError", "PointClip", "Recognizer",
-    "Transcript", "Word",
+    "SonarClip", "Transcript", "Word",
 ]  # fmt: skip
 
 _HOMES = {
@@ -22,6 +23,7 @@ _HOMES = {
     "DepthClip": "depth.clips",
     "Hints": "core.sensor",
     "Language": "text.language",
+    "SonarClip": "sonar.clips",
     "MouthedError": "core.errors",
     "NoSignalError": "core.errors",
     "PointClip": "depth.clips",

@@ -101,7 +101,7 @@ def _origin(job: Audit, info: ModelInfo) -> Path | str | None:
 
 def _load(rows: Sequence[Row], plan: Plan, hints: Hints, reporter: Reporter) -> tuple[list[Example], list[np.ndarray]]:
     def load(source: Source, row: Row) -> tuple[Example, np.ndarray]:
-        example = load_example(source, row, plan.recipe.front_end)
+        example = load_example(source, row, plan.front_end)
         return example, cached_features(source, row, EVERYTHING).frames.astype(np.float16)
 
     loaded = [both for _, both in usable_rows(rows, load, hints, reporter)]
@@ -122,7 +122,7 @@ def _reference(start_from: Path | str | None, plan: Plan, examples: Sequence[Exa
     if start_from is None:
         return None
     base = Plan.of_model(read_info(locate(start_from)), start_from)
-    if (base.sensor, base.recipe.front_end) != (plan.sensor, plan.recipe.front_end):
+    if (base.sensor, base.recipe.front_end) != (plan.sensor, plan.front_end):
         raise MouthedError(f"{start_from}: reads other features than the audited model. Give the one it started from.")
     return read(base.network(examples[0].frame_shape), base.alphabet, examples)
 

@@ -5,16 +5,18 @@ import sys
 import typer
 
 from mouthed.cli.check import check
+from mouthed.cli.demo import demo
 from mouthed.cli.evaluate import evaluate
 from mouthed.cli.output import complain
 from mouthed.cli.privacy import privacy
-from mouthed.cli.simulate import demo, simulate
+from mouthed.cli.simulate import simulate
+from mouthed.cli.sonar import sonar
 from mouthed.cli.train import train
 from mouthed.cli.transcribe import transcribe
 from mouthed.core.errors import MouthedError
 
 app = typer.Typer(
-    help="Private silent speech: read lips from depth, on this machine.",
+    help="Private silent speech: read lips from depth or ultrasound, on this machine.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -24,6 +26,7 @@ for command in (demo, check, train, evaluate, transcribe):
     app.command()(command)
 app.add_typer(simulate, name="simulate")
 app.add_typer(privacy, name="privacy")
+app.add_typer(sonar, name="sonar")
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -11,10 +11,13 @@ from mouthed.cli.output import plain, print_json, print_table, progress_bar
 
 def check(
     path: Annotated[Path, Argument(help="A recording, or a manifest.")],
-    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the mouth that was found.")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the mouth, the echoes or the visemes.")] = None,
     intrinsics: options.Intrinsics = None,
     depth_scale: options.DepthScale = None,
     fps: options.Fps = None,
+    probe: options.Probe = None,
+    played: options.Played = None,
+    sensor: options.Sensor = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
@@ -23,7 +26,7 @@ def check(
     from mouthed.corpus.checking import check_corpus, check_recording
     from mouthed.corpus.manifest import is_manifest
 
-    hints = options.parse_hints(intrinsics, depth_scale, fps)
+    hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor)
     if plot:
         refuse_existing(plot, overwrite)
     if is_manifest(path):

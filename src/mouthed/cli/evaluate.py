@@ -27,6 +27,9 @@ def evaluate(
     intrinsics: options.Intrinsics = None,
     depth_scale: options.DepthScale = None,
     fps: options.Fps = None,
+    probe: options.Probe = None,
+    played: options.Played = None,
+    sensor: options.Sensor = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
@@ -38,7 +41,10 @@ def evaluate(
 
     if report:
         refuse_existing(report, overwrite)
-    rows, hints = read_manifest(manifest), options.parse_hints(intrinsics, depth_scale, fps)
+    rows, hints = (
+        read_manifest(manifest),
+        options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor),
+    )
     recognizer = options.load_recognizer(
         model, greedy, spell, grammar=grammar, words=words, ngram=ngram, commands=commands
     )

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from mouthed.core.sensor import Hints
     from mouthed.runtime.recognizer import Recognizer
 
-Model = Annotated[str, Argument(help="A model folder, or starter:depth.")]
+Model = Annotated[str, Argument(help="A model folder, starter:depth or starter:sonar.")]
 Manifest = Annotated[Path, Argument(help="CSV or JSON Lines with path, text and speaker.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
@@ -21,6 +21,9 @@ Seed = Annotated[int, Option(min=0, max=2**32, help="Seeds everything that is ra
 Intrinsics = Annotated[str | None, Option(metavar="FX,FY,CX,CY", help="The depth camera's intrinsics, in pixels.")]
 DepthScale = Annotated[float | None, Option(help="Metres per unit of depth: 0.001 for millimetres.")]
 Fps = Annotated[float | None, Option(help="Frames per second, in place of what the files say.")]
+Probe = Annotated[Path | None, Option(help="What a sonar played. Default: probe.json beside it, or the model's.")]
+Played = Annotated[Path | None, Option(help="The audio that was on a sonar's carrier, a channel for each beam.")]
+Sensor = Annotated[Literal["depth", "sonar", "vibration"] | None, Option(help="Settles what a WAV holds.")]
 
 Grammar = Annotated[Path | None, Option(help="Allow only this: JSGF, or a phrase on each line.")]
 Words = Annotated[Path | None, Option(help="Allow any sequence of the words in this file.")]
@@ -36,19 +39,19 @@ def require_training() -> None:
         require(module, "train")
 
 
-def parse_hints(intrinsics: str | None, depth_scale: float | None, fps: float | None) -> "Hints":
+def parse_hints(intrinsics: str | None, depth_scale: float | None, fps: float | None, **others: Any) -> "Hints":
     from mouthed.core.sensor import Hints
 
     for flag, value in (("--depth-scale", depth_scale), ("--fps", fps)):
         if value is not None and not 0 < value < math.inf:
             raise MouthedError(f"{flag} is {value}. Give a number above 0.")
     if intrinsics is None:
-        return Hints(None, depth_scale, fps)
+        return Hints(None, depth_scale, fps, **others)
     try:
         fx, fy, cx, cy = map(float, intrinsics.replace(",", " ").split())
     except ValueError as error:
         raise MouthedError(f"--intrinsics is '{intrinsics}'. Give four numbers, as in 430,430,320,240.") from error
-    return Hints((fx, fy, cx, cy), depth_scale, fps)
+    return Hints((fx, fy, cx, cy), depth_scale, fps, **others)
 
 
 def load_recognizer(model: str, greedy: bool, spell: bool, **files: Path | None) -> "Recognizer":

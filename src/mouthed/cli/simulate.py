@@ -1,29 +1,36 @@
-"""mouthed simulate, and mouthed demo"""
+"""mouthed simulate"""
 
-from itertools import count
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 from mouthed.cli import options
-from mouthed.cli.evaluate import print_evaluation
-from mouthed.cli.output import plain, print_table, progress_bar
+from mouthed.cli.output import plain, progress_bar
+from mouthed.cli.sonar import Angles, Rate
+from mouthed.core.errors import MouthedError
 
 simulate = Typer(help="Write a corpus of simulated people.", no_args_is_help=True, rich_markup_mode=None)
+
+Out = Annotated[Path, Argument(help="A new folder.")]
+Speakers = Annotated[int, Option(min=1, max=100_000, help="How many people.")]
+Takes = Annotated[int, Option(min=1, max=10_000, help="Recordings of each.")]
+Prompts = Annotated[Path | None, Option(help="What they say: a phrase on each line, in any script.")]
+Dialect = Annotated[int, Option(min=0, help="An accent that they all share. The starter knows only 0.")]
 
 
 @simulate.command()
 def depth(
-    out: Annotated[Path, Argument(help="A new folder.")],
-    speakers: Annotated[int, Option(min=1, max=100_000, help="How many people.")] = 8,
-    takes: Annotated[int, Option(min=1, max=10_000, help="Recordings of each.")] = 10,
-    prompts: Annotated[Path | None, Option(help="What they say: a phrase on each line, in any script.")] = None,
-    dialect: Annotated[int, Option(min=0, help="An accent that they all share. The starter knows only 0.")] = 0,
+    out: Out,
+    speakers: Speakers = 8,
+    takes: Takes = 10,
+    prompts: Prompts = None,
+    dialect: Dialect = 0,
     seed: options.Seed = 0,
 ) -> None:
     """Talking faces, as a depth camera sees them from four placements."""
-    from mouthed.corpus.simulation import Cast, read_prompts, simulate_depth
+    from mouthed.corpus.simulating_depth import simulate_depth
+    from mouthed.corpus.simulation import Cast, read_prompts
 
     cast = Cast(speakers, takes, seed, read_prompts(prompts) if prompts else (), dialect)
     with progress_bar() as show:
@@ -31,25 +38,42 @@ def depth(
     print(f"Wrote {plain(manifest)}: {speakers * takes} recordings of {speakers} simulated people.")
 
 
-def demo(
-    out: Annotated[Path | None, Option(help="A new folder. Default: mouthed-demo, numbered if it exists.")] = None,
+@simulate.command()
+def sonar(
+    out: Out,
+    speakers: Speakers = 8,
+    takes: Takes = 10,
+    users: Annotated[int | None, Option(min=1, max=4, help="People in each recording. Default: 2.")] = None,
+    angles: Angles = None,
+    distance: Annotated[list[float] | None, Option(help="Metres, for all or for each. Default: 1.5.")] = None,
+    yaw: Annotated[float, Option(min=-60, max=60, help="Degrees that heads are turned aside.")] = 0,
+    pitch: Annotated[float, Option(min=-60, max=60, help="Degrees that heads are tilted up.")] = 0,
+    pace: Annotated[float, Option(min=0.25, max=4, help="Above 1 is fast.")] = 1,
+    playing: Annotated[bool, Option("--playing", help="Play speech-like audio on every beam.")] = False,
+    motion: Annotated[Path | None, Option(metavar="MANIFEST", help="Move as these point clips do.")] = None,
+    probe: Annotated[Path | None, Option(help="Default: a triangle from 20 to 22 kHz, a beam each.")] = None,
+    rate: Rate = 96_000,
+    prompts: Prompts = None,
+    dialect: Dialect = 0,
     seed: options.Seed = 0,
 ) -> None:
-    """Simulate a few people, read their lips with the starter model, and write a report."""
+    """People who mouth words before an array of speakers, as one microphone hears them."""
     from mouthed.corpus.manifest import read_manifest
-    from mouthed.corpus.simulation import Cast, simulate_depth
-    from mouthed.runtime.evaluation import evaluate
-    from mouthed.runtime.recognizer import Recognizer
-    from mouthed.scoring.report import write_report
+    from mouthed.corpus.simulating_sonar import ANGLES_DEG, Scene, simulate_sonar, sonify
+    from mouthed.corpus.simulation import Cast, read_prompts
+    from mouthed.sonar.probe import read_probe, usual_probe
 
-    names = (Path("mouthed-demo" if number == 1 else f"mouthed-demo-{number}") for number in count(1))
-    out = out or next(name for name in names if not name.exists())
+    chosen = read_probe(probe) if probe else usual_probe(users or len(angles or ()) or max(len(distance or ()), 2))
+    beams = len(chosen.shifts_s)
+    if beams > len(ANGLES_DEG) or users not in (None, beams):
+        raise MouthedError(
+            f"{probe}: has {beams} beams. Give a probe with one for each of 1 to {len(ANGLES_DEG)} users."
+        )
+    scene = Scene(chosen, angles or ANGLES_DEG[beams - 1], distance or (1.5,), (yaw, pitch), pace, playing, rate)
     with progress_bar() as show:
-        rows = read_manifest(simulate_depth(out, Cast(speakers=6, takes=4, seed=seed), show))
-        result = evaluate(Recognizer.load("starter:depth"), rows, by=["device"], show=show)
-    print("Six simulated people mouth a few phrases at a simulated depth camera. The starter model reads:\n")
-    print_table([("said", "read"), *((o.reference, o.hypothesis) for o in result.outcomes[::3])])
-    print(flush=True)
-    print_evaluation(result)
-    write_report(out / "report.html", result, "starter:depth on simulated people")
-    print(f"\nReport: {plain(out / 'report.html')}")
+        if motion:
+            manifest = sonify(out, read_manifest(motion), scene, seed, show)
+        else:
+            cast = Cast(speakers, takes, seed, read_prompts(prompts) if prompts else (), dialect)
+            manifest = simulate_sonar(out, cast, scene, show)
+    print(f"Wrote {plain(manifest)}: {len(read_manifest(manifest))} utterances, {beams} to a recording.")

@@ -15,7 +15,7 @@ def train(
     out: Annotated[Path, Option(metavar="MODEL", help="The folder to write.")],
     valid: Annotated[Path | None, Option(metavar="MANIFEST", help="Default: a tenth of the recordings.")] = None,
     grammar: options.Grammar = None,
-    preset: Annotated[str | None, Option(metavar="NAME", help="default or points.")] = None,
+    preset: Annotated[str | None, Option(metavar="NAME", help="default; points for depth; paper for sonar.")] = None,
     start_from: Annotated[str | None, Option("--from", metavar="MODEL", help="Start from this model.")] = None,
     minutes: Annotated[float | None, Option(help="Time for everything. Default: 15, or no limit with --steps.")] = None,
     steps: Annotated[int | None, Option(min=1, help="Stop after this many updates.")] = None,
@@ -27,6 +27,9 @@ def train(
     intrinsics: options.Intrinsics = None,
     depth_scale: options.DepthScale = None,
     fps: options.Fps = None,
+    probe: options.Probe = None,
+    played: options.Played = None,
+    sensor: options.Sensor = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train a model on your recordings. After a kill, the same command resumes."""
@@ -50,7 +53,7 @@ def train(
         budget=budget,
         epsilon=epsilon,
         delta=delta,
-        hints=options.parse_hints(intrinsics, depth_scale, fps),
+        hints=options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor),
         device=device,
         seed=seed,
         overwrite=overwrite,

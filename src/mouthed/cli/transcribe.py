@@ -23,6 +23,9 @@ def transcribe(
     intrinsics: options.Intrinsics = None,
     depth_scale: options.DepthScale = None,
     fps: options.Fps = None,
+    probe: options.Probe = None,
+    played: options.Played = None,
+    sensor: options.Sensor = None,
     as_json: options.Json = False,
 ) -> None:
     """Print what was said in each recording."""
@@ -31,7 +34,7 @@ def transcribe(
     from mouthed.runtime.card import use_notices
     from mouthed.text.transcript import Transcript
 
-    hints = options.parse_hints(intrinsics, depth_scale, fps)
+    hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor)
     recognizer = options.load_recognizer(
         model, greedy, spell, grammar=grammar, words=words, ngram=ngram, commands=commands
     )
@@ -39,17 +42,20 @@ def transcribe(
     for text in use_notices(recognizer.info):
         notice(text)
 
-    def read(source: Source, row: Row) -> Transcript:
-        return recognizer.transcribe(source.recording(row), always_answer=always_answer).shifted(row.start_s)
+    def read(source: Source, row: Row) -> list[Transcript]:
+        return recognizer.transcribe_beams(source.recording(row), always_answer=always_answer)
 
     rows, failed = [row for path in recordings for row in rows_of(path)], False
-    for row, result in each_row(rows, read, hints):
+    for row, result in each_row(rows, read, recognizer.expecting(hints)):
         if isinstance(result, MouthedError):
             complain(result)
             failed = True
-        elif as_json:
-            part = {"start_s": row.start_s, "end_s": row.end_s} if row.is_part else {}
-            print_json({"path": str(row.path), **part, **result.to_json()})
-        else:
-            print(f"{plain(row.name)}\t{result.text}" if len(rows) > 1 else result.text, flush=True)
+            continue
+        for said in result:
+            if as_json:
+                part = {"start_s": row.start_s, "end_s": row.end_s} if row.is_part else {}
+                print_json({"path": str(row.path), **part, **said.shifted(row.start_s).to_json()})
+            else:
+                labels = [plain(row.name)] * (len(rows) > 1) + [f"beam {said.beam}"] * (len(result) > 1)
+                print(*labels, said.text, sep="\t", flush=True)
     raise Exit(failed)

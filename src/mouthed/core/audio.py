@@ -15,7 +15,7 @@ MAX_SECONDS = 24 * 3600
 MAX_CHANNELS = 64
 MAX_RATE_HZ = 768_000
 _BLOCK_FRAMES = 2**17
-_MAX_WAV_BYTES = 2**32 - 2**10
+MAX_WAV_BYTES = 2**32 - 2**10
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ def write_wav(path: Path, blocks: Iterable[np.ndarray], rate_hz: int, channels: 
     ):
         try:
             for block in blocks:
-                if (wav.frames + len(block)) * channels * bits // 8 > _MAX_WAV_BYTES:
+                if (wav.frames + len(block)) * channels * bits // 8 > MAX_WAV_BYTES:
                     raise MouthedError("would pass the 4 GiB that a WAV file can hold. Make it shorter.")
                 wav.write(block)
         except soundfile.LibsndfileError as error:

@@ -11,7 +11,7 @@ class MouthedError(Exception):
 
 
 class NoSignalError(MouthedError):
-    """The recording is readable, but what the sensor needs is not in it: no face, for depth."""
+    """The recording is readable, but what the sensor needs is not in it: no face, or no probe."""
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """What a sensor provides. Everything after its front end is written once, against these types."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
@@ -47,6 +47,14 @@ class Features:
 
     frames: np.ndarray  # [T, ...] float32, evenly spaced in time
     moving: bool  # false when nothing but the sensor's noise changed
+    speech: tuple[float, float] | None = None  # a guess at the frames where speech starts and ends
+
+
+@dataclass(frozen=True)
+class Utterance:
+    features: Features
+    beam: int | None = None
+    start_s: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,6 @@ class Inspection:
 class Sensor(Protocol):
     name: str
     version: int  # of the front end: it changes whenever the features would
-    rate_hz: float  # feature frames per second
 
     def claims(self, path: Path) -> bool:
         """Say whether the path looks like one of this sensor's recordings."""
@@ -73,3 +80,19 @@ class Sensor(Protocol):
 
     def inspect(self, recording: Any, figure: "Figure | None" = None) -> Inspection:
         """Describe a recording, and draw it on `figure` if there is one."""
+
+
+class LipSensor(Sensor, Protocol):
+    """A sensor that a recogniser can be trained on."""
+
+    def rate_hz(self, settings: Settings) -> float:
+        """Return the feature frames per second."""
+
+    def kept(self, hints: Hints) -> Settings:
+        """Return what a model keeps of the hints that it is trained with, as settings of its front end."""
+
+    def beams(self, recording: Any, settings: Settings) -> Sequence[int | None]:
+        """Return the people that the recording follows: sonar's beams, or else just None."""
+
+    def utterances(self, recording: Any, settings: Settings) -> Iterator[Utterance]:
+        """Yield what each person said, in order of time."""

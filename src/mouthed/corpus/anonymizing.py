@@ -4,6 +4,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +41,9 @@ def anonymize_corpus(
     def read(source: Source, row: Row) -> np.ndarray:
         return signals(whole_maps(source.recording(row)))  # type: ignore[arg-type]
 
-    spoken = {id(row): found for row, found in usable_rows(rows, read, hints or Hints(), reporter)}
+    spoken = {
+        id(row): found for row, found in usable_rows(rows, read, replace(hints or Hints(), sensor="depth"), reporter)
+    }
     rows = [row for row in rows if id(row) in spoken]
     speakers = defaultdict(list)
     for row in rows:

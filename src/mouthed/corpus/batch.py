@@ -4,7 +4,7 @@ import os
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +14,7 @@ from mouthed.core.files import digest
 from mouthed.core.model import fingerprint
 from mouthed.core.sensor import Hints, Recording, Sensor
 from mouthed.corpus.manifest import Row
-from mouthed.corpus.sensors import sensor_for
+from mouthed.corpus.sensors import hints_for, sensor_for
 
 Result = TypeVar("Result")
 Show = Callable[[str, float], None]
@@ -25,11 +25,11 @@ class Source:
     """A file, opened and hashed at most once however many rows cut it."""
 
     def __init__(self, path: Path, hints: Hints) -> None:
-        self.path, self.hints = path, hints
+        self.path, self.hints = path, hints_for(path, hints)
         # Not cached_property: before Python 3.12 that holds one lock for all instances, so threads would take turns.
-        self.digest = cache(lambda: digest(path))
+        self._digest = cache(digest)
         self._sensor = cache(lambda: sensor_for(path, hints))
-        self._whole = cache(lambda: self.sensor.read(path, hints))
+        self._whole = cache(lambda hints: self.sensor.read(path, hints))
 
     @property
     def sensor(self) -> Sensor:
@@ -37,10 +37,24 @@ class Source:
 
     def fingerprint(self, row: Row) -> str:
         """Identify a row's recording by its content, whatever the file is called."""
-        return fingerprint(self.digest(), float(row.start_s), row.end_s)
+        beam = self._beam(row)
+        return fingerprint(self._digest(self.path), float(row.start_s), row.end_s, *[] if beam is None else [beam])
+
+    def context(self, row: Row) -> list[object]:
+        """Return all else that decides a row's features, with files by their content."""
+        hints = astuple(replace(self._hints(row), sensor=None))
+        return [self._digest(hint) if isinstance(hint, Path) else hint for hint in hints]
 
     def recording(self, row: Row) -> Recording:
-        return self._whole().cut(row.start_s, row.end_s) if row.is_part else self._whole()
+        whole, beam = self._whole(self._hints(row)), self._beam(row)
+        whole = whole if beam is None else whole.on_beam(beam)  # type: ignore[attr-defined]
+        return whole.cut(row.start_s, row.end_s) if row.is_part else whole
+
+    def _hints(self, row: Row) -> Hints:
+        return replace(self.hints, played=row.played) if row.played and self.sensor.name == "sonar" else self.hints
+
+    def _beam(self, row: Row) -> int | None:
+        return row.beam if self.sensor.name == "sonar" else None
 
 
 def cores() -> int:

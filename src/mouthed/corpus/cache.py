@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 from contextlib import suppress
-from dataclasses import astuple
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -24,14 +23,14 @@ def cache_folder() -> Path:
 def cached_features(source: Source, row: Row, settings: Settings) -> Features:
     """Return a row's features. They are filed by the recording's content, so a changed file is never mistaken."""
     sensor = source.sensor
-    key = [sensor.name, sensor.version, dict(settings), source.fingerprint(row), astuple(source.hints)]
-    path = cache_folder() / f"{hashlib.sha256(json.dumps(key, sort_keys=True, default=str).encode()).hexdigest()}.npz"
+    key = [sensor.name, sensor.version, dict(settings), source.fingerprint(row), source.context(row)]
+    path = cache_folder() / f"{hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()}.npz"
     with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), path.open("rb") as file:
         stored = np.load(file)
-        return Features(stored["frames"], bool(stored["moving"]))
+        return Features(stored["frames"], bool(stored["moving"]), tuple(stored["speech"].tolist()) or None)
     features = sensor.features(source.recording(row), settings)
     with suppress(OSError):  # a cache that is full or read-only costs time, and nothing else
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with atomic_file(path, durable=False) as draft:
-            np.savez(draft, frames=features.frames, moving=features.moving)
+            np.savez(draft, frames=features.frames, moving=features.moving, speech=features.speech or ())
     return features

@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from mouthed.core.errors import MouthedError, about
-from mouthed.core.files import atomic_file
 from mouthed.core.sensor import Hints, Inspection
 from mouthed.corpus.batch import Show, Source, each_row, quiet
 from mouthed.corpus.manifest import Row, read_manifest
 from mouthed.text.alphabet import MIN_EXAMPLES
 
 _FASTEST_CHARACTERS_PER_S = 40
-_PICTURES = ("png", "svg", "pdf", "jpg", "jpeg")
 
 
 def check_recording(path: Path, hints: Hints, plot: Path | None = None) -> Inspection:
@@ -60,16 +58,11 @@ def check_corpus(manifest: Path, hints: Hints, plot: Path | None = None, show: S
 def _inspect(source: Source, row: Row, plot: Path | None = None) -> Inspection:
     if plot is None:
         return source.sensor.inspect(source.recording(row))
-    from matplotlib.figure import Figure
+    from mouthed.core.pictures import picture
 
-    if (kind := plot.suffix.lower()[1:]) not in _PICTURES:
-        raise MouthedError(f"cannot be drawn as {plot.name}. End that name in .png, .svg or .pdf.")
-    figure = Figure(layout="constrained")
-    found = source.sensor.inspect(source.recording(row), figure)
-    figure.suptitle(Path(row.name).name, parse_math=False)
-    with atomic_file(plot) as file:
-        figure.savefig(file, format=kind)
-    return found
+    with picture(plot) as figure:
+        figure.suptitle(Path(row.name).name, parse_math=False)
+        return source.sensor.inspect(source.recording(row), figure)
 
 
 def _text_problems(row: Row, found: Inspection) -> Iterator[str]:

@@ -18,6 +18,7 @@ _SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".txt")
 MAX_TEXT_CHARACTERS = 5000
 _ALIASES = {"audio_filepath": "path", "file_name": "path"}
 _ROWS_ABOVE_HEADER = 20
+_WHOLE = re.compile(r"[0-9]{1,3}([.,]0*)?")
 _FORMULA = re.compile(r"^(?=[-+=@])(?![-+]?[\d.,]*$)")
 
 
@@ -28,6 +29,7 @@ class Row:
     start_s: float = 0.0
     end_s: float | None = None
     columns: Mapping[str, str] = field(default_factory=dict)  # every cell as it was typed, by lower-case header
+    played: Path | None = None
 
     @property
     def speaker(self) -> str:
@@ -37,6 +39,13 @@ class Row:
     def speaker_key(self) -> str:
         """The same for names that differ only in case, spacing, punctuation or leading zeros."""
         return re.sub(r"(?<!\d)0+(?=\d)", "", normalize(self.speaker)) or self.speaker
+
+    @property
+    def beam(self) -> int | None:
+        cell = self.columns.get("beam", "")
+        if cell and not _WHOLE.fullmatch(cell):
+            raise MouthedError(f"beam is '{cell}'. Give the beam's number, counting from 0.")
+        return int(float(cell.replace(",", "."))) if cell else None
 
     @property
     def simulated(self) -> bool:
@@ -49,6 +58,7 @@ class Row:
     @property
     def name(self) -> str:
         name = self.columns.get("path", str(self.path))
+        name = f"{name} beam {beam}" if (beam := self.columns.get("beam")) else name
         return f"{name} from {self.start_s:g} s" if self.is_part else name
 
 
@@ -143,7 +153,8 @@ def _row(cells: dict[str, str], folder: Path) -> Row:
         end_s = (start_s or 0) + duration_s
     if end_s is not None and end_s <= (start_s or 0):
         raise MouthedError(f"ends at {end_s:g} s, which is not after its start. Fix start_s and end_s.")
-    return Row(folder / cells["path"].replace("\\", "/"), normalize(cells.get("text", "")), start_s or 0, end_s, cells)
+    path, played = (folder / cells.get(name, "").replace("\\", "/").replace("\0", "") for name in ("path", "played"))
+    return Row(path, normalize(cells.get("text", "")), start_s or 0, end_s, cells, played if played != folder else None)
 
 
 def _seconds(cells: dict[str, str], column: str) -> float | None:

@@ -1,11 +1,13 @@
 """The table of sensors. Each is imported when it is first needed."""
 
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from typing import cast
 
 from mouthed.core import audio
 from mouthed.core.errors import MouthedError, about
-from mouthed.core.sensor import Hints, Sensor
+from mouthed.core.sensor import Hints, LipSensor, Sensor
 
 _MODULES = {"depth": "mouthed.depth.sensor", "sonar": "mouthed.sonar.sensor", "vibration": "mouthed.vibration.sensor"}
 _TABLES = (".csv", ".tsv", ".txt")
@@ -16,6 +18,19 @@ def sensor_named(name: str) -> Sensor:
     if name not in _MODULES:
         raise MouthedError(f"there is no sensor named '{name}'. This version has: {', '.join(_MODULES)}.")
     return import_module(_MODULES[name]).SENSOR
+
+
+def lip_sensor(name: str) -> LipSensor:
+    if name == "vibration":
+        raise MouthedError("vibration tells who speaks, and not what they say. Use `mouthed auth`.")
+    return cast(LipSensor, sensor_named(name))
+
+
+def hints_for(path: Path, hints: Hints) -> Hints:
+    """Unless the user names a probe, a sound file's is the one that lies beside it."""
+    beside = path.parent / "probe.json"
+    found = not hints.probe and path.suffix.lower() in audio.SUFFIXES and beside.is_file()
+    return replace(hints, probe=beside) if found else hints
 
 
 def is_log(path: Path) -> bool:

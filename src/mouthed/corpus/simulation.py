@@ -1,25 +1,23 @@
-"""Writing a corpus of simulated people."""
+"""Writing a corpus of simulated people: what the sensors' simulators share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from mouthed.core.errors import MouthedError
-from mouthed.core.files import new_folder, read_text, write_text
-from mouthed.corpus.batch import Show, cores, quiet
+from mouthed.core.files import read_text, write_text
+from mouthed.corpus.batch import Show, cores
 from mouthed.corpus.manifest import write_manifest
-from mouthed.depth.formats.npz import write_npz
-from mouthed.depth.simulator.people import Person
-from mouthed.depth.simulator.scene import PLACEMENTS
-from mouthed.face.prompts import draw_prompt, prompt_grammar
 from mouthed.text.normalize import normalize
 
 MAX_PROMPT_CHARACTERS = 300
+Job = TypeVar("Job")
+Cells = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,22 @@ class Cast:
     prompts: Sequence[str] = ()  # normalised; without any, they speak the built-in prompts
     dialect: int = 0
 
+    def name(self, speaker: int) -> str:
+        return f"sim{self.seed}-{speaker:03}"
+
+    def rng(self, speaker: int, take: int = -1) -> np.random.Generator:
+        """Return the randomness of one take, or without one, of the person."""
+        return np.random.default_rng([self.seed, speaker, take + 1])
+
+    def prompt(self, speaker: int, take: int) -> str | None:
+        return self.prompts[(speaker * self.takes + take) % len(self.prompts)] if self.prompts else None
+
+    def write_language(self, folder: Path, built_in_grammar: str) -> None:
+        if self.prompts:
+            write_text(folder / "phrases.txt", "".join(f"{prompt}\n" for prompt in self.prompts))
+        else:
+            write_text(folder / "grammar.jsgf", built_in_grammar)
+
 
 def read_prompts(path: Path) -> list[str]:
     prompts = [prompt for prompt in map(normalize, read_text(path).splitlines()) if prompt]
@@ -40,29 +54,12 @@ def read_prompts(path: Path) -> list[str]:
     return prompts
 
 
-def simulate_depth(folder: Path, cast: Cast, show: Show = quiet) -> Path:
-    """Write clips, and grammar.jsgf or phrases.txt, into a new folder. Return its manifest."""
-    new_folder(folder)
+def record_all(folder: Path, record: Callable[[Job], list[Cells]], jobs: Sequence[Job], show: Show) -> Path:
+    """Run the jobs on every core, and return the manifest of the rows that they give."""
     rows = []
-    with ProcessPoolExecutor(min(cores(), cast.speakers), get_context("spawn")) as pool:
-        for takes in pool.map(partial(_record, folder, cast), range(cast.speakers)):
-            rows += takes
-            show("Simulating", len(rows) / (cast.speakers * cast.takes))
-    if cast.prompts:
-        write_text(folder / "phrases.txt", "".join(f"{prompt}\n" for prompt in cast.prompts))
-    else:
-        write_text(folder / "grammar.jsgf", prompt_grammar())
-    write_manifest(folder / "manifest.csv", rows)
+    with ProcessPoolExecutor(min(cores(), len(jobs)), get_context("spawn")) as pool:
+        for done, cells in enumerate(pool.map(record, jobs), 1):
+            rows += cells
+            show("Simulating", done / len(jobs))
+    write_manifest(folder / "manifest.csv", [cells | {"source": "simulated"} for cells in rows])
     return folder / "manifest.csv"
-
-
-def _record(folder: Path, cast: Cast, speaker: int) -> list[dict[str, str]]:
-    person = Person.draw(np.random.default_rng([cast.seed, speaker, 0]), cast.dialect)
-    name, rows = f"sim{cast.seed}-{speaker:03}", []
-    for take in range(cast.takes):
-        rng = np.random.default_rng([cast.seed, speaker, take + 1])
-        text = cast.prompts[(speaker * cast.takes + take) % len(cast.prompts)] if cast.prompts else draw_prompt(rng)
-        device, path = str(rng.choice(list(PLACEMENTS))), f"{name}-{take:03}.npz"
-        write_npz(folder / path, person.say(text, device, rng).clip)
-        rows.append({"path": path, "text": text, "speaker": name, "device": device, "source": "simulated"})
-    return rows

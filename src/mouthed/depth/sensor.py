@@ -1,9 +1,10 @@
 """Depth, as the rest of the package sees it."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mouthed.core.sensor import Features, Hints, Inspection, Settings
+from mouthed.core.sensor import Features, Hints, Inspection, Settings, Utterance
 from mouthed.depth import formats
 from mouthed.depth.clips import Clip
 from mouthed.depth.frontend import RATE_HZ, whole_maps
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 class DepthSensor:
     name = "depth"
     version = 1
-    rate_hz = RATE_HZ
 
     def claims(self, path: Path) -> bool:
         return formats.reader_for(path) is not None
@@ -27,6 +27,18 @@ class DepthSensor:
 
     def features(self, recording: Clip, settings: Settings) -> Features:
         return utterance_features(whole_maps(recording), settings)
+
+    def rate_hz(self, settings: Settings) -> float:
+        return RATE_HZ
+
+    def kept(self, hints: Hints) -> Settings:
+        return {}
+
+    def beams(self, recording: Clip, settings: Settings) -> list[None]:
+        return [None]
+
+    def utterances(self, recording: Clip, settings: Settings) -> Iterator[Utterance]:
+        yield Utterance(self.features(recording, settings))
 
     def inspect(self, recording: Clip, figure: "Figure | None" = None) -> Inspection:
         found = trace(recording)

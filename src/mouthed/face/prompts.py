@@ -50,3 +50,15 @@ def prompt_grammar() -> str:
         f"public <command> = {' | '.join(COMMANDS)};\n"
         f"public <words> = ({' | '.join(EVERYDAY_WORDS)})+;\n"
     )
+
+
+# The sonar paper's 41 words, as commands, strings of digits and requests.
+SONAR_GRAMMAR = """#JSGF V1.0;
+grammar sonar;
+public <command> = [yes | no] <order> [(and | or | but | and then) <order>];
+public <digits> = <digit> <digit> [<digit>] [<digit>] [<digit>] [<digit>];
+public <request> = ((can | will) you | i need you to | i (can | will)) (help [you] | <order>);
+<order> = volume (up | down) | (turn | go) (left | right | up | down) | turn it (on | off) | shut (down | it off)
+    | (mute | unmute | stop) [it] [again] | turn the volume (louder | lower);
+<digit> = zero | one | two | three | four | five | six | seven | eight | nine;
+"""

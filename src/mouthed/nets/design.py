@@ -20,6 +20,14 @@ class PointStem(Strict):
     channels: PositiveInt
 
 
+class Windows(Strict):
+    """SilentMatch, in place of the stem and the blocks."""
+
+    frames: Annotated[int, Field(ge=1, le=100)]
+    hop_frames: Annotated[float, Field(ge=1, le=100)]
+    blocks: Annotated[int, Field(ge=1, le=32)]
+
+
 class Gaussian(Strict):
     clip_norm: Annotated[float, Field(ge=1e-6, le=1e6)]  # of a whole utterance; `privacy norms` measures it
     epsilon: Annotated[float, Field(ge=0.01, le=1e9)] | None = None
@@ -52,9 +60,12 @@ class Noise(Strict):
 class Design(Strict):
     width: Annotated[int, Field(gt=0, le=4096, multiple_of=4)]
     dropout: Share
-    points: PointStem | None = None  # without it, frames are flattened and projected
-    blocks: tuple[Literal["convolution", "conformer"], ...] = ()
+    points: PointStem | None = None  # without a stem, frames are flattened and projected
+    echoes: bool = False  # the stem for sonar
+    windows: Windows | None = None
+    blocks: tuple[Literal["convolution", "conformer", "recurrent"], ...] = ()
     kernel: PositiveInt = 5  # frames; an even number counts as the next odd one
     grus: tuple[PositiveInt, ...] = ()  # hidden units in each direction
     upsample: Annotated[int, Field(ge=1, le=8)] = 2  # output frames for each input frame
+    prior_power: Annotated[float, Field(ge=0, le=1)] = 0.25  # how strongly rare units are favoured over the blank
     noise: Noise = Noise()

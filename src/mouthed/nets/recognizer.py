@@ -8,12 +8,12 @@ from torch import Tensor, nn
 
 from mouthed.nets.conformer import ConformerBlock
 from mouthed.nets.design import Design
+from mouthed.nets.echo import EchoStem
 from mouthed.nets.noise import ClipAndNoise
 from mouthed.nets.p4dconv import P4DConv
-from mouthed.nets.temporal import BiGRU, ConvolutionBlock, WithVelocity
+from mouthed.nets.temporal import BiGRU, ConvolutionBlock, RecurrentBlock, WithVelocity
 
-_BLOCKS = {"convolution": ConvolutionBlock, "conformer": ConformerBlock}
-_PRIOR_POWER = 0.25
+_BLOCKS = {"convolution": ConvolutionBlock, "conformer": ConformerBlock, "recurrent": RecurrentBlock}
 
 
 class Head(nn.Module):
@@ -21,8 +21,9 @@ class Head(nn.Module):
 
     prior: Tensor
 
-    def __init__(self, width: int, units: int, rate: int) -> None:
+    def __init__(self, width: int, units: int, rate: int, prior_power: float) -> None:
         super().__init__()
+        self.prior_power = prior_power
         self.weight = nn.Parameter(torch.randn(units, rate, width) * 0.5 * width**-0.5)
         self.bias = nn.Parameter(torch.zeros(units, rate))
         self.register_buffer("prior", torch.full((units,), 1 / units))
@@ -34,7 +35,7 @@ class Head(nn.Module):
 
     def over_prior(self, log_probs: Tensor) -> Tensor:
         """Favour the rare units. Without this, CTC settles on the blank wherever a word is hard."""
-        return log_probs - _PRIOR_POWER * (self.prior + 1e-6).log()
+        return log_probs - self.prior_power * (self.prior + 1e-6).log()
 
 
 class RecognizerNetwork(nn.Module):
@@ -45,6 +46,8 @@ class RecognizerNetwork(nn.Module):
         width = design.width
         if design.points:
             stem: nn.Module = P4DConv(design.points, width)
+        elif design.echoes:
+            stem = EchoStem(width)
         else:
             stem = nn.Sequential(nn.Flatten(2), nn.Linear(math.prod(frame_shape), width))
         blocks = (_BLOCKS[kind](width, design.kernel, design.dropout) for kind in design.blocks)
@@ -55,7 +58,8 @@ class RecognizerNetwork(nn.Module):
         widths = [width, *(2 * hidden for hidden in design.grus)]
         grus = (BiGRU(inputs, hidden, design.dropout) for inputs, hidden in zip(widths, design.grus, strict=False))
         self.decoder = nn.Sequential(*grus, nn.LayerNorm(widths[-1]), nn.Dropout(design.dropout))
-        self.letters, self.parts = Head(widths[-1], units[0], design.upsample), Head(widths[-1], units[1], 1)
+        self.letters = Head(widths[-1], units[0], design.upsample, design.prior_power)
+        self.parts = Head(widths[-1], units[1], 1, design.prior_power)
         self.upsample = design.upsample
         self.draws = {f"{stage}_noise": frame_shape if stage == "points" else (width,) for stage in self.noise}
 
@@ -78,9 +82,3 @@ class RecognizerNetwork(nn.Module):
             return features.new_zeros(())
         noisy, clean = (stem.tnet(self.noise["points"](features, draw)) for draw in (None, torch.zeros_like(features)))
         return (noisy - clean).square().sum((2, 3)).mean()
-
-    @torch.no_grad()
-    def adopt(self, weights: dict[str, Tensor]) -> None:
-        """Take an earlier model's weights. Units that the alphabet has gained since keep their fresh values."""
-        for name, tensor in self.state_dict().items():
-            tensor[: len(weights[name])] = weights[name]

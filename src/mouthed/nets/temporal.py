@@ -48,6 +48,18 @@ class ConvolutionBlock(nn.Module):
         return frames + self.feed_forward(depthwise(frames, self.kernel))
 
 
+class RecurrentBlock(nn.Module):
+    """A bidirectional LSTM, for echoes: each frame says little by itself. On a CPU it trains faster than a GRU."""
+
+    def __init__(self, width: int, kernel: int, dropout: float) -> None:
+        super().__init__()
+        self.norm, self.dropout = nn.LayerNorm(width), nn.Dropout(dropout)
+        self.lstm = nn.LSTM(width, width // 2, batch_first=True, bidirectional=True)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return frames + 2 * self.dropout(self.lstm(self.norm(frames))[0])
+
+
 class BiGRU(nn.Module):
     def __init__(self, inputs: int, hidden: int, dropout: float) -> None:
         super().__init__()

@@ -10,9 +10,9 @@ from mouthed.privacy.response import RandomizedResponse
 
 def model_card(info: ModelInfo) -> str:
     table = "\n".join(f"| {name} | {value} |" for name, value in _facts(info))
-    limits = "Expect more errors on people, cameras and words that it was not trained on."
+    limits = "Expect more errors on people, devices and words that it was not trained on."
     if info.training.get("simulated"):
-        limits += " It has only seen simulated faces: train it on recordings before you use it on real ones."
+        limits += " It has only seen simulated recordings: train it on real ones before you rely on it."
     use = use_notices(info) or ["Reading a recording has no guarantee of its own."]
     prose = (limits, "## Privacy", *_training_promise(info), *use)
     head = f"# A mouthed lip-reading model\n\n    mouthed transcribe THIS_FOLDER RECORDING\n\n| | |\n|---|---|\n{table}"

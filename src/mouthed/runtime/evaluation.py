@@ -36,7 +36,7 @@ def evaluate(
         return recognizer.decode(features, always_answer=always_answer), source.fingerprint(row)
 
     outcomes, repeated = [], 0
-    for row, result in each_row(rows, score, hints or Hints()):
+    for row, result in each_row(rows, score, recognizer.expecting(hints)):
         outcome = Outcome(row.name, row.text, columns=dict(row.columns))
         if isinstance(result, MouthedError):
             outcomes.append(replace(outcome, failure=str(result)))
@@ -51,7 +51,7 @@ def evaluate(
     notices = {
         f"{repeated} of these {len(rows)} recordings were used in training, so the rates are too good.": repeated,
         f"{known} of these {len(speakers)} speakers were trained on, so the rates do not hold for new people.": known,
-        "These people are simulated. The rates say nothing about real faces.": all(row.simulated for row in rows),
+        "These people are simulated. The rates say nothing about real ones.": all(row.simulated for row in rows),
         _UNKNOWN_OVERLAP: recognizer.info.training["has_private_runs"],
     }
     held = [text for text, holds in notices.items() if holds]

@@ -46,7 +46,7 @@ def fit_head(
         raise MouthedError(f"{doubt}: it could only guess. Raise that epsilon, or pass --allow-guessing to measure it.")
 
     recognizer = Recognizer.load(model)
-    found = list(usable_rows(rows, partial(_summary, recognizer), hints or Hints(), reporter or Reporter()))
+    found = list(usable_rows(rows, partial(_summary, recognizer), recognizer.expecting(hints), reporter or Reporter()))
     # One draw for each recording, however often it is listed: a second would spend its epsilon again.
     examples = {mark: (summary, numbers[row.text]) for row, (summary, mark) in found}
     learned = recognizer.info.seen.get("recordings", [])

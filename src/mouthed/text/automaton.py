@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from numpy.random import Generator
+
 from mouthed.core.errors import MouthedError
 
 START, END = 0, 1
@@ -38,6 +40,15 @@ class Automaton:
             reached |= fresh
             waiting += fresh
         return END in reached
+
+    def sample(self, rng: Generator) -> str:
+        """Return the words along a random path. Every state must lead to the end."""
+        state, words = START, []
+        while state != END:
+            arcs = [arc for arc in self.arcs if arc.source == state]
+            _, state, word, _ = arcs[rng.integers(len(arcs))]
+            words += [word] if word else []
+        return " ".join(words)
 
     def new_state(self) -> int:
         self.states += 1

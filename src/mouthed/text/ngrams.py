@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from mouthed.core.errors import MouthedError
 from mouthed.text.automaton import END, START, Automaton
@@ -10,6 +10,7 @@ from mouthed.text.normalize import normalize
 
 Gram = tuple[str, ...]
 _FIRST, _LAST = "<s>", "</s>"
+_UNSEEN = -15.0
 
 
 def estimate_arpa(sentences: Iterable[str], order: int = 3) -> str:
@@ -67,6 +68,18 @@ def parse_arpa(text: str) -> Automaton:
     if (_LAST,) not in grams:
         automaton.add(states[()], END)
     return automaton
+
+
+class NgramModel:
+    def __init__(self, arpa: str) -> None:
+        self._grams = _read_grams(arpa)
+
+    def log_chance(self, words: Sequence[str]) -> float:
+        """Return the log-probability of the last word, after the others."""
+        gram = tuple(words)
+        if gram in self._grams or len(gram) == 1:
+            return self._grams.get(gram, (_UNSEEN, 0))[0]
+        return self._grams.get(gram[:-1], (0, 0))[1] + self.log_chance(gram[1:])
 
 
 def _read_grams(text: str) -> dict[Gram, tuple[float, float]]:

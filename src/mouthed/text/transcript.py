@@ -1,5 +1,6 @@
 """What was read from a recording."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ class Transcript:
 
     words: tuple[Word, ...] = ()
     confidence: float = 1.0
+    beam: int | None = None  # for sonar
 
     @property
     def text(self) -> str:
@@ -29,4 +31,12 @@ class Transcript:
         return replace(self, words=tuple(words))
 
     def to_json(self) -> dict[str, Any]:
-        return {"text": self.text, "confidence": self.confidence, "words": [asdict(word) for word in self.words]}
+        beam = {} if self.beam is None else {"beam": self.beam}
+        return beam | {"text": self.text, "confidence": self.confidence, "words": [asdict(word) for word in self.words]}
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self], beam: int | None) -> Self:
+        """Return one person's utterances as one transcript."""
+        spoken = [part for part in parts if part.words] or parts
+        confidence = sum(part.confidence for part in spoken) / len(spoken) if spoken else 1.0
+        return cls(tuple(word for part in parts for word in part.words), round(confidence, 3), beam)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from mouthed.training.augment_echoes import resample_echo, vary_echoes
 from mouthed.training.recipe import Augmentation
 
 _CLOUD_SPAN = 2.4  # the width of the mouth's box in a cloud's units
@@ -19,13 +20,21 @@ def retime(frames: Tensor, length: int, pace: float, settings: Augmentation) -> 
     times = (torch.arange(length) - spare * torch.rand(())) * pace
     wander = functional.interpolate(torch.randn(1, 1, length // 10 + 2), length, mode="linear")[0, 0]
     times = (times + settings.warp_frames * wander).clamp(0, count - 1)
+    if _are_echoes(frames):
+        return resample_echo(frames, times), times
     weights = _resampler(times, count).to(frames.device)
     return (weights @ frames.flatten(1).float()).unflatten(1, frames.shape[1:]), times
 
 
 def vary(batch: Tensor, settings: Augmentation) -> Tensor:
-    """Vary motion maps [B, T, channels, H, W], or clouds [B, T, N, 8], each in its own way."""
+    """Vary maps [B, T, channels, H, W], clouds [B, T, N, 8] or echoes [B, T, samples, 2], each in its own way."""
+    if _are_echoes(batch[0]):
+        return vary_echoes(batch, settings)
     return _vary_maps(batch, settings) if batch.ndim == 5 else _vary_clouds(batch, settings)
+
+
+def _are_echoes(frames: Tensor) -> bool:
+    return frames.ndim == 3 and frames.shape[2] == 2
 
 
 def _vary_maps(maps: Tensor, settings: Augmentation) -> Tensor:

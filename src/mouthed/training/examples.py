@@ -13,6 +13,7 @@ from mouthed.core.sensor import Hints, Settings
 from mouthed.corpus.batch import Reporter, Source, usable_rows
 from mouthed.corpus.cache import cached_features
 from mouthed.corpus.manifest import Row
+from mouthed.corpus.sensors import lip_sensor
 from mouthed.training.augment import retime, vary
 from mouthed.training.budget import Budget
 from mouthed.training.recipe import Augmentation
@@ -58,10 +59,13 @@ def load_examples(
 
 
 def load_example(source: Source, row: Row, settings: Settings) -> Example:
-    frames = cached_features(source, row, settings).frames
-    if len(frames) > MAX_SECONDS * source.sensor.rate_hz:
+    features = cached_features(source, row, settings)
+    frames = features.frames
+    if len(frames) > MAX_SECONDS * lip_sensor(source.sensor.name).rate_hz(settings):
         raise MouthedError(f"is longer than the {MAX_SECONDS} s allowed in training. Cut it with start_s and end_s.")
-    return Example(row, source.fingerprint(row), torch.from_numpy(frames).half(), _speech_span(frames))
+    return Example(
+        row, source.fingerprint(row), torch.from_numpy(frames).half(), features.speech or _speech_span(frames)
+    )
 
 
 def _speech_span(frames: np.ndarray) -> tuple[float, float]:
@@ -91,7 +95,8 @@ def epoch(examples: Sequence[Example], batch_frames: int) -> Iterator[list[Examp
 
 
 def make_batch(examples: Sequence[Example], settings: Augmentation, device: torch.device, views: int = 1) -> Batch:
-    paces = (1 + settings.stretch * (2 * torch.rand(len(examples)) - 1)).tolist()
+    draws = 2 * torch.rand(len(examples)) - 1
+    paces = ((1 + settings.stretch * draws) * 2 ** (settings.octaves * draws)).tolist()
     longest = max(len(example.frames) / pace for example, pace in zip(examples, paces, strict=True))
     length = 4 * int(longest // 4 + 1)  # few distinct shapes, so that the convolutions' plans are reused
     features, progress = [], []

@@ -26,7 +26,7 @@ _GUESSING_WER = 0.7
 def clip_norms(model: Path | str, public: Sequence[Row], hints: Hints, reporter: Reporter) -> dict[str, float]:
     """Return, for each stage, the norm that 98% of the public recordings stay within."""
     plan = Plan.of_model(read_info(locate(model)), model)
-    examples = load_examples(public, plan.recipe.front_end, hints, reporter)
+    examples = load_examples(public, plan.front_end, hints, reporter)
     encoder = plan.network(examples[0].frame_shape).eval().encoder
     points = (example.frames[None].float() for example in examples)
     norms = np.quantile([(float(each.norm()), float(encoder(each).norm())) for each in points], _UNCLIPPED, axis=0)

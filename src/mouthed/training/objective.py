@@ -9,7 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from mouthed.nets.recognizer import Head, RecognizerNetwork
-from mouthed.text.alphabet import BLANK
+from mouthed.nets.silentmatch import SilentMatch
+from mouthed.text.alphabet import BLANK, PARTS
 from mouthed.training.examples import Batch
 from mouthed.training.plan import Plan
 
@@ -35,6 +36,16 @@ def recognition_loss(network: RecognizerNetwork, batch: Batch, plan: Plan, done:
             fit = fit - schedule.consistency * (other_view * log_probs).sum(-1).mean()
         loss = loss + weight * fit
     return loss
+
+
+def window_loss(network: SilentMatch, batch: Batch, plan: Plan) -> Tensor:
+    """Return the cross-entropy of each window's word. Words are spread over the speech, as at a flat start."""
+    classes = [
+        [(plan.alphabet.parts(w).stop - 1) // PARTS for w in text.split() for _ in range(len(w) + 3)]
+        for text in batch.texts
+    ]
+    log_probs = network.words(network.embed(batch.features)).log_softmax(-1)
+    return _flat_loss(log_probs, classes, batch.progress[:, network.centres(batch.progress)])
 
 
 def _flat_loss(log_probs: Tensor, targets: list[list[int]], progress: Tensor) -> Tensor:

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import safetensors.torch
 import torch
 
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.model import WEIGHTS, ModelInfo, locate, read_info
-from mouthed.core.sensor import Hints, Sensor
+from mouthed.core.sensor import Hints, LipSensor, Settings
 from mouthed.corpus.manifest import Row
-from mouthed.corpus.sensors import sensor_for, sensor_named
+from mouthed.corpus.sensors import hints_for, lip_sensor, sensor_for
 from mouthed.nets.recognizer import RecognizerNetwork
+from mouthed.nets.silentmatch import SilentMatch
 from mouthed.text.alphabet import MIN_EXAMPLES, Alphabet
 from mouthed.text.decoder import Decoder
 from mouthed.text.language import Language
@@ -44,38 +45,52 @@ class Job:
 
 @dataclass(frozen=True)
 class Plan:
-    sensor: Sensor
+    sensor: LipSensor
     recipe: Recipe
     alphabet: Alphabet
     language: Language
     start_from: Path | str | None
     device: torch.device
+    kept: Settings = field(default_factory=dict)  # of the hints, such as a probe
 
     @classmethod
     def of_job(cls, job: Job, rows: Sequence[Row]) -> Self:
         """With `job.epsilon`, nothing in the plan comes from the rows but their sensor."""
         private = job.epsilon is not None
-        sensor = sensor_for(next((row.path for row in rows if row.path.exists()), rows[0].path), job.hints)
+        first = next((row.path for row in rows if row.path.exists()), rows[0].path)
+        with about(job.manifest):
+            sensor = lip_sensor(sensor_for(first, job.hints).name)
         start_from = job.start_from or (f"starter:{sensor.name}" if private and not job.preset else None)
         base = read_info(locate(start_from)) if start_from else None
         grammar = Language.read("grammar", job.grammar) if job.grammar else None
         with about(job.manifest):
             vocabulary = _public_vocabulary(grammar, base) if private else _vocabulary(grammar, base, rows)
-        return cls(sensor, _recipe(job, sensor, base), *vocabulary, start_from, _device(job.device))
+        kept = _kept(base) | dict(sensor.kept(hints_for(first, job.hints)))
+        return cls(sensor, _recipe(job, sensor, base), *vocabulary, start_from, _device(job.device), kept)
 
     @classmethod
     def of_model(cls, info: ModelInfo, start_from: Path | str | None) -> Self:
         """Return the plan of another model like this one, on the CPU."""
         recipe, language = make_recipe(info.recipe, None), Language(**info.inference["language"])
-        return cls(sensor_named(info.sensor), recipe, _alphabet(info), language, start_from, torch.device("cpu"))
+        return cls(
+            lip_sensor(info.sensor), recipe, _alphabet(info), language, start_from, torch.device("cpu"), _kept(info)
+        )
 
     @cached_property
     def base(self) -> ModelInfo | None:
         return read_info(locate(self.start_from)) if self.start_from else None
 
     @property
+    def front_end(self) -> dict[str, Any]:
+        return {**self.recipe.front_end, **self.kept}
+
+    @property
+    def rate_hz(self) -> float:
+        return self.sensor.rate_hz(self.front_end)
+
+    @property
     def frame_s(self) -> float:
-        return 1 / (self.sensor.rate_hz * self.recipe.network.upsample)
+        return 1 / (self.rate_hz * self.recipe.network.upsample)
 
     @cached_property
     def decoder(self) -> Decoder:
@@ -86,27 +101,49 @@ class Plan:
         """A model that already has every unit knows where the words lie, and needs no flat start."""
         return 0 if self.base and _alphabet(self.base) == self.alphabet else self.recipe.schedule.flat_start
 
-    def network(self, frame_shape: tuple[int, ...]) -> RecognizerNetwork:
+    def network(self, frame_shape: tuple[int, ...]) -> RecognizerNetwork | SilentMatch:
         """Return the network that the run starts with."""
-        network = RecognizerNetwork(self.recipe.network, frame_shape, self.alphabet.sizes)
+        design = self.recipe.network
+        network = (SilentMatch if design.windows else RecognizerNetwork)(design, frame_shape, self.alphabet.sizes)
         if self.start_from:
             with about(self.start_from), parsing("model of this design"):
-                network.adopt(safetensors.torch.load((locate(self.start_from) / WEIGHTS).read_bytes()))
+                _adopt(network, safetensors.torch.load((locate(self.start_from) / WEIGHTS).read_bytes()))
         return network.to(self.device)
 
 
-def _recipe(job: Job, sensor: Sensor, base: ModelInfo | None) -> Recipe:
+def _adopt(network: torch.nn.Module, weights: dict[str, torch.Tensor]) -> None:
+    """Take an earlier model's weights. Units that the alphabet has gained since keep their fresh values."""
+    for name, tensor in network.state_dict().items():
+        tensor[tuple(map(slice, weights[name].shape[:1]))] = weights[name]
+
+
+def _recipe(job: Job, sensor: LipSensor, base: ModelInfo | None) -> Recipe:
+    if base and base.sensor != sensor.name:
+        raise MouthedError(
+            f"{job.start_from}: reads {base.sensor}, and these are {sensor.name} recordings. Leave out --from."
+        )
     settings = base.recipe if base and not job.preset else preset(sensor.name, job.preset or "default")
     recipe = make_recipe(settings, job.config)
     if (recipe.network.points is None) == ("points" in recipe.front_end):
         raise MouthedError(f"{job.config}: network.points and front_end.points go together. Use --preset points.")
+    if recipe.network.echoes != (sensor.name == "sonar" and "bands" not in recipe.front_end):
+        raise MouthedError(f"{job.config}: network.echoes is for sonar without front_end.bands. Start from a preset.")
+    if recipe.network.windows and (job.epsilon is not None or recipe.network.noise.mechanisms()):
+        cause = "SilentMatch's BatchNorm and its corrector would keep statistics of the recordings, without privacy"
+        raise MouthedError(f"{cause}. Use the default preset.")
     if base:
         free = {"dropout": recipe.network.dropout, "noise": recipe.network.noise}  # they have no weights
         earlier = make_recipe(base.recipe, None).network.model_copy(update=free)
-        if (base.sensor, base.front_end_version, earlier) != (sensor.name, sensor.version, recipe.network):
+        if (base.front_end_version, earlier) != (sensor.version, recipe.network):
             name = job.start_from or "the starter"
-            raise MouthedError(f"{name}: has another sensor or network. Leave out --preset and --config.")
+            raise MouthedError(f"{name}: has another network. Leave out --preset and --config.")
     return recipe
+
+
+def _kept(info: ModelInfo | None) -> dict[str, Any]:
+    return (
+        {name: value for name, value in info.front_end.items() if name not in info.recipe["front_end"]} if info else {}
+    )
 
 
 def _device(name: str | None) -> torch.device:

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
 
@@ -18,6 +18,7 @@ class Augmentation(Strict):
     """Standard deviations, unless a comment says otherwise."""
 
     stretch: Share = 0  # the largest change of pace, as a share
+    octaves: Annotated[float, Field(ge=0, le=2)] = 0  # the same, as a power of two
     warp_frames: NonNegativeFloat = 0
     shift: NonNegativeFloat = 0  # as a share of the mouth's box
     zoom: NonNegativeFloat = 0
@@ -25,6 +26,8 @@ class Augmentation(Strict):
     uneven_gain: NonNegativeFloat = 0
     noise: NonNegativeFloat = 0
     crosstalk: NonNegativeFloat = 0  # how much of another recording's motion is added
+    turn: NonNegativeFloat = 0  # of an echo's phase, in radians
+    wobble: NonNegativeFloat = 0  # the same, changing several times a second
     mirror: bool = False
 
     def for_one_speaker(self) -> Self:

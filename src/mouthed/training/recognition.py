@@ -9,12 +9,13 @@ from torch import nn
 
 from mouthed.corpus.splits import hold_out
 from mouthed.nets.recognizer import RecognizerNetwork
+from mouthed.nets.silentmatch import SilentMatch
 from mouthed.scoring.errors import Outcome
 from mouthed.training.budget import Budget
 from mouthed.training.checkpoint import Checkpoint
 from mouthed.training.examples import Batch, Example, epoch, make_batch
 from mouthed.training.loop import Loop, Report
-from mouthed.training.objective import recognition_loss
+from mouthed.training.objective import recognition_loss, window_loss
 from mouthed.training.plan import Plan
 
 REJOIN_AT = 0.7
@@ -36,10 +37,13 @@ class Recognition:
         for group in epoch(examples, recipe.schedule.batch_frames // views):
             yield make_batch(group, augmentation, self.plan.device, views)
 
-    def backward(self, network: RecognizerNetwork, batch: Batch, done: float) -> None:
-        recognition_loss(network, batch, self.plan, done, learn_priors=True).backward()
+    def backward(self, network: RecognizerNetwork | SilentMatch, batch: Batch, done: float) -> None:
+        if isinstance(network, SilentMatch):
+            window_loss(network, batch, self.plan).backward()
+        else:
+            recognition_loss(network, batch, self.plan, done, learn_priors=True).backward()
 
-    def validate(self, network: RecognizerNetwork, done: float) -> np.ndarray | None:
+    def validate(self, network: nn.Module, done: float) -> np.ndarray | None:
         return word_errors(network, self.plan, self.valid) if self.valid and not self._rejoined(done) else None
 
     def _rejoined(self, done: float) -> bool:

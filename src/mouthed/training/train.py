@@ -1,7 +1,7 @@
 """Training a recogniser: from manifests to a model folder."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import safetensors.torch
@@ -38,7 +38,7 @@ def train(job: Job, reporter: Reporter | None = None) -> ModelInfo:
     with about(job.config or job.start_from):
         refuse_guessing(plan.recipe.network.noise, rows)
     torch.manual_seed(job.seed)
-    run = _Run(job, plan, reporter)
+    run = _Run(replace(job, hints=replace(job.hints, sensor=plan.sensor.name)), plan, reporter)
     info = run.plainly(rows) if job.epsilon is None else run.privately(rows, job.epsilon)
     for notice in use_notices(info):
         reporter.notice(notice)
@@ -57,10 +57,10 @@ class _Run:
             self._reporter.notice(f"Without --epsilon, the new model loses the privacy guarantee of {job.start_from}.")
         valid_rows = read_manifest(job.valid) if job.valid else []
         valid, examples = (
-            load_examples(some, self._plan.recipe.front_end, job.hints, self._reporter, job.budget)
+            load_examples(some, self._plan.front_end, job.hints, self._reporter, job.budget)
             for some in (valid_rows, rows)
         )
-        data = [(str(row.path.resolve()), row.text, row.start_s, row.end_s) for row in (*rows, *valid_rows)]
+        data = [(str(row.path.resolve()), row.text, row.start_s, row.end_s, row.name) for row in (*rows, *valid_rows)]
         network = fit(self._plan, examples, job.budget, self._show, self._checkpoint(data), valid)
         facts = {
             "recordings": len(examples),
@@ -70,7 +70,12 @@ class _Run:
             "minutes": round(self._progress.spent_s / 60, 1),
             "valid_wer": self._progress.error_rate,
         }
-        return self._write(network, examples[0].frame_shape, facts, seen=_seen(examples, base))
+        decoding = {}
+        if windows := self._plan.recipe.network.windows:
+            from mouthed.training.correction import fit_correction
+
+            decoding["windows"] = fit_correction(network, self._plan, windows, examples)
+        return self._write(network, examples[0].frame_shape, facts, decoding, seen=_seen(examples, base))
 
     def privately(self, rows: Sequence[Row], epsilon: float) -> ModelInfo:
         """Only the network and the number of speakers may pass from the rows into the model."""
@@ -79,7 +84,7 @@ class _Run:
             ledger = open_ledger(plan, count_speakers(rows), epsilon, job.delta, job.budget.steps)
         if job.valid:
             notice("--valid is not used: choosing weights on it would not be private. Run `evaluate` afterward.")
-        examples = load_examples(rows, plan.recipe.front_end, job.hints, self._reporter)
+        examples = load_examples(rows, plan.front_end, job.hints, self._reporter)
         with about(job.manifest):
             examples = protected_examples(examples, plan, self._reporter)
         checkpoint = self._checkpoint(str(job.manifest.resolve()), ledger)
@@ -87,11 +92,18 @@ class _Run:
         if self._progress.done < 1:
             taken = f"{self._progress.steps} of {ledger.spends[-1].steps} steps"
             notice(f"Time ran out after {taken}. The ledger counts them all; give more --minutes to use them.")
-        return self._write(network, examples[0].frame_shape, {}, ledger=ledger)
+        return self._write(network, examples[0].frame_shape, {}, {}, ledger=ledger)
 
     def _checkpoint(self, data: object, ledger: Ledger | None = None) -> Checkpoint:
         job, plan = self._job, self._plan
-        settings = plan.recipe.model_dump(), asdict(plan.language), repr(job.hints), job.seed, job.budget.steps
+        settings = (
+            plan.recipe.model_dump(),
+            asdict(plan.language),
+            repr(job.hints),
+            plan.kept,
+            job.seed,
+            job.budget.steps,
+        )
         limit = asdict(ledger) if ledger else job.budget.minutes
         mark = fingerprint(data, settings, limit, plan.base and asdict(plan.base))
         return Checkpoint(self._checkpoint_path, mark, ledger)
@@ -102,10 +114,17 @@ class _Run:
         self._progress, rate = progress, progress.error_rate
         self._reporter.progress("Training" if rate is None else f"Training, validation WER {rate:.1%}", progress.done)
 
-    def _write(self, network: nn.Module, frame_shape: tuple[int, ...], facts: dict[str, Any], **more: Any) -> ModelInfo:
+    def _write(
+        self,
+        network: nn.Module,
+        frame_shape: tuple[int, ...],
+        facts: dict[str, Any],
+        decoding: dict[str, Any],
+        **more: Any,
+    ) -> ModelInfo:
         job, plan, network = self._job, self._plan, network.cpu()
         inference = {**asdict(plan.alphabet), "frame_s": plan.frame_s, "language": asdict(plan.language)}
-        inference |= describe_noise(plan.recipe.network.noise, facts.get("valid_wer"))
+        inference |= decoding | describe_noise(plan.recipe.network.noise, facts.get("valid_wer"))
         origin = str(plan.start_from) if str(plan.start_from).startswith("starter:") else "an earlier model"
         facts = facts | {
             "parameters": sum(parameter.numel() for parameter in network.parameters()),
@@ -114,9 +133,7 @@ class _Run:
             "device": plan.device.type,
         }
         sensor, recipe = plan.sensor, plan.recipe.model_dump()
-        info = ModelInfo(
-            "recognize", sensor.name, sensor.version, recipe["front_end"], inference, recipe, facts, **more
-        )
+        info = ModelInfo("recognize", sensor.name, sensor.version, plan.front_end, inference, recipe, facts, **more)
         graphs = {"recognizer": export_recognizer(network, frame_shape)}
         check_destination(job.out, job.overwrite)
         write_model(job.out, info, graphs, safetensors.torch.save(network.state_dict()), model_card(info))

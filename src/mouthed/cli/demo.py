@@ -1,0 +1,52 @@
+"""mouthed demo"""
+
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from mouthed.cli import options
+from mouthed.cli.evaluate import print_evaluation
+from mouthed.cli.output import plain, print_table, progress_bar
+
+
+def demo(
+    out: Annotated[Path | None, Option(help="A new folder. Default: mouthed-demo, numbered if it exists.")] = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Simulate a few people for each sensor, run the starter models on them, and write reports."""
+    from mouthed.corpus.simulating_depth import simulate_depth
+    from mouthed.corpus.simulating_sonar import ANGLES_DEG, Scene, simulate_sonar
+    from mouthed.corpus.simulation import Cast
+    from mouthed.sonar.probe import usual_probe
+
+    names = (Path("mouthed-demo" if number == 1 else f"mouthed-demo-{number}") for number in count(1))
+    out = out or next(name for name in names if not name.exists())
+    print(
+        "Six simulated people mouth a few phrases at a simulated depth camera. The starter model reads:\n", flush=True
+    )
+    with progress_bar() as show:
+        manifest = simulate_depth(out, Cast(speakers=6, takes=4, seed=seed), show)
+    _read("starter:depth", manifest, "device")
+
+    print("\nNow two at a time mouth at a simulated sonar, which plays audio to each. The starter reads:\n", flush=True)
+    with progress_bar() as show:
+        scene = Scene(usual_probe(2), ANGLES_DEG[1], playing=True)
+        manifest = simulate_sonar(out / "sonar", Cast(speakers=4, takes=4, seed=seed), scene, show)
+    _read("starter:sonar", manifest, "beam")
+
+
+def _read(model: str, manifest: Path, by: str) -> None:
+    from mouthed.corpus.manifest import read_manifest
+    from mouthed.runtime.evaluation import evaluate
+    from mouthed.runtime.recognizer import Recognizer
+    from mouthed.scoring.report import write_report
+
+    with progress_bar() as show:
+        result = evaluate(Recognizer.load(model), read_manifest(manifest), by=[by], show=show)
+    print_table([("said", "read"), *((o.reference, o.hypothesis) for o in result.outcomes[::3])])
+    print(flush=True)
+    print_evaluation(result)
+    write_report(report := manifest.with_name("report.html"), result, f"{model} on simulated people")
+    print(f"\nReport: {plain(report)}")

@@ -1,0 +1,166 @@
+"""mouthed sonar"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+from mouthed.cli import options
+from mouthed.cli.output import notice, plain, print_table
+from mouthed.core.errors import MouthedError, about
+
+if TYPE_CHECKING:
+    from mouthed.sonar.probe import Probe
+
+sonar = Typer(help="Probes, audio on beams, and motion from echoes.", no_args_is_help=True, rich_markup_mode=None)
+
+Level = Annotated[float, Option(help="The peak, in dB against full scale.")]
+Rate = Annotated[int, Option(min=8000, max=384_000, help="Samples per second.")]
+AllowAudible = Annotated[bool, Option("--allow-audible", help="Take a band that reaches below 18 kHz.")]
+AllowAliasing = Annotated[bool, Option("--allow-aliasing", help="Take a band that the rate cannot carry.")]
+Angles = Annotated[list[float] | None, Option("--angle", help="Degrees from straight ahead, once for each person.")]
+
+_EXPOSURE = "Children and animals may hear this. Keep it quiet, and see docs/sonar.md for the exposure limits."
+
+
+@sonar.command()
+def probe(
+    out: Annotated[Path, Option(metavar="FILE.json", help="The WAV gets the same name.")] = Path("probe.json"),
+    shape: Annotated[Literal["triangle", "sawtooth", "tone"], Option(help="How the frequency moves.")] = "triangle",
+    low_hz: Annotated[float, Option(help="The bottom of a sweep.")] = 20_000,
+    high_hz: Annotated[float, Option(help="The top of a sweep.")] = 22_000,
+    period_s: Annotated[float, Option(help="One whole sweep; for a triangle, up and down.")] = 0.25,
+    frequency_hz: Annotated[list[float] | None, Option(help="A tone. Default: one for each beam, from 20 kHz.")] = None,
+    beams: Annotated[int, Option(min=1, max=8, help="How many people.")] = 1,
+    shift_s: Annotated[float, Option(help="The delay from each beam to the next: 0.02 s reach 3.2 m.")] = 0.02,
+    seconds: Annotated[float, Option(help="The length of the WAV.")] = 60,
+    rate: Rate = 48_000,
+    level_db: Level = -20,
+    compare: Annotated[Path | None, Option(metavar="SPEECH", help="Write nothing: score probes on this audio.")] = None,
+    allow_audible: AllowAudible = False,
+    allow_aliasing: AllowAliasing = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write a probe as JSON, and as a WAV for an ordinary speaker."""
+    from mouthed.core.files import refuse_existing
+    from mouthed.sonar.emitter.emitter import Emission, Emitter
+    from mouthed.sonar.emitter.writing import write_emission
+    from mouthed.sonar.probe import Sweep, Tones, write_probe
+
+    if frequency_hz and shape != "tone":
+        raise MouthedError("--frequency-hz is for tones. Give --shape tone, or --low-hz and --high-hz.")
+    shifts_s = tuple(round(beam * shift_s, 9) for beam in range(beams))
+    tones_hz = tuple(frequency_hz or (20_000 + 500 * beam for beam in range(beams)))
+    chosen = Tones(tones_hz, shifts_s) if shape == "tone" else Sweep(shape, low_hz, high_hz, period_s, shifts_s)
+    if compare:
+        return _compare(compare, chosen)
+    emission = Emission(
+        probe=chosen, rate_hz=rate, equalize=False, allow_audible=allow_audible, allow_aliasing=allow_aliasing
+    )
+    emitter, files = Emitter(emission), (out.with_suffix(".json"), out.with_suffix(".wav"))
+    for file in files:
+        refuse_existing(file, overwrite)
+    write_emission(files[1], emitter, emission, seconds, level_db)
+    write_probe(files[0], chosen)
+    notice(_EXPOSURE)
+    print(f"Wrote {plain(files[0])} and {plain(files[1])}: {seconds:g} s, peaking at {level_db:g} dB.")
+
+
+def _compare(speech: Path, chosen: "Probe") -> None:
+    from mouthed.core.audio import Audio
+    from mouthed.sonar.emitter.listening import compare_probes
+    from mouthed.sonar.probe import SOUND_M_S, Sweep
+
+    lines: list[tuple[object, ...]] = [("shape", "bandwidth (Hz)", "period (s)", "resolution (cm)", "STOI", "SDR (dB)")]
+    with about(speech):
+        for each, quality in compare_probes(Audio.open(speech), chosen):
+            kind: tuple[object, ...] = ("tone", 0, "", "")
+            if isinstance(each, Sweep):
+                hz = each.high_hz - each.low_hz
+                kind = each.shape, f"{hz:g}", f"{each.period_s:g}", f"{50 * SOUND_M_S / hz:.0f}"
+            lines.append((*kind, f"{quality.stoi:.3f}", quality.sdr_db))
+    notice("These come from a model of the transducer and the air, with nothing corrected.")
+    print_table(lines)
+
+
+@sonar.command()
+def emit(
+    audio: Annotated[list[Path], Argument(help="A WAV or FLAC file for each listener.")],
+    out: Annotated[Path, Option(metavar="FILE.wav", help="A channel for each element of the array.")],
+    angles: Angles = None,
+    probe: Annotated[Path | None, Option(help="Default: a triangle from 20 to 22 kHz, a beam each.")] = None,
+    modulation: Annotated[Literal["upper", "double", "root"], Option(help="Sidebands, or square root.")] = "upper",
+    depth: Annotated[float, Option(min=0.01, max=0.8, help="Of modulation, at the audio's peak.")] = 0.5,
+    air: Annotated[Literal["square", "berktay"], Option(help="How the air demodulates.")] = "square",
+    transducer_q: Annotated[float, Option(min=0, max=100, help="How sharply it resonates; 0 is flat.")] = 5,
+    resonance_hz: Annotated[float | None, Option(min=1000, help="Default: the probe's centre.")] = None,
+    predistort: Annotated[bool, Option(help="Correct for the transducer and the air.")] = True,
+    elements: Annotated[int, Option(min=1, max=64, help="In the array's line.")] = 8,
+    spacing_m: Annotated[float, Option(min=0.001, max=0.1, help="Between elements.")] = 0.0082,
+    rate: Rate = 96_000,
+    level_db: Level = -20,
+    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the beams.")] = None,
+    allow_audible: AllowAudible = False,
+    allow_aliasing: AllowAliasing = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Play audio to each listener on their beam. Also writes the probe and the played audio, for the receiver."""
+    from dataclasses import replace
+
+    from mouthed.core.audio import Audio
+    from mouthed.core.files import refuse_existing
+    from mouthed.sonar.beams import Array
+    from mouthed.sonar.emitter.air import Air
+    from mouthed.sonar.emitter.emitter import Emission, Emitter
+    from mouthed.sonar.emitter.writing import write_emission
+    from mouthed.sonar.probe import read_probe, usual_probe, write_probe
+
+    emission = Emission(
+        probe=read_probe(probe) if probe else usual_probe(len(audio)),
+        angles_deg=angles or (0,),
+        array=Array(elements, spacing_m),
+        rate_hz=rate,
+        modulation=modulation,
+        depth=depth,
+        air=Air(air, transducer_q, resonance_hz),
+        allow_audible=allow_audible,
+        allow_aliasing=allow_aliasing,
+    )
+    emission = emission if predistort else replace(emission, equalize=False, steps=0)
+    played, described = out.with_name(f"{out.stem}-played.wav"), out.with_name(f"{out.stem}-probe.json")
+    for file in filter(None, (out, played, described, plot)):
+        refuse_existing(file, overwrite and not any(file.resolve() == given.resolve() for given in audio))
+    sounds = list(map(Audio.open, audio))
+    emitter, seconds = Emitter(emission, sounds), max(sound.seconds for sound in sounds)
+    if plot:
+        from mouthed.core.pictures import picture
+        from mouthed.sonar.plot import draw_pattern
+
+        with picture(plot) as figure:
+            draw_pattern(figure, emission.array, emission.angles_deg, emission.probe.centre_hz)
+    write_emission(out, emitter, emission, seconds, level_db, played)
+    write_probe(described, emission.probe)
+    notice(_EXPOSURE)
+    print(f"Wrote {plain(out)}. Read its echoes with --probe {plain(described)} --played {plain(played)}")
+
+
+@sonar.command()
+def motion(
+    recording: Annotated[Path, Argument(help="A WAV or FLAC file.")],
+    out: Annotated[Path, Option(metavar="FILE.csv", help="time_s, then millimetres for each beam.")],
+    probe: options.Probe = None,
+    played: options.Played = None,
+    separate: Annotated[bool, Option(help="Take each person out of the others' beams.")] = True,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write how far each person's mouth moved. Away from the device is positive."""
+    from mouthed.core.files import refuse_existing
+    from mouthed.core.sensor import Hints
+    from mouthed.corpus.sensors import hints_for
+    from mouthed.sonar.clips import SonarClip
+    from mouthed.sonar.motion import write_motion
+
+    refuse_existing(out, overwrite)
+    with about(recording):
+        write_motion(out, SonarClip.read(recording, hints_for(recording, Hints(probe=probe, played=played))), separate)
+    print(f"Wrote {plain(out)}.")

@@ -1,0 +1,78 @@
+"""The stem for echoes. What it computes is fixed, but lies inside the network so that echoes can be augmented raw."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+SAMPLES, RATE_HZ = 16, 400  # in a frame, and in a second
+_SLOW = 4  # lips need a quarter of that rate
+_DOPPLER_BINS, _DOPPLER_HZ, _WINDOWS_S = 25, 140, (0.025, 0.06)
+_LAGS = (0, 1, 2, 3, 4, 6, 8, 10, 12, 15, 18, 22)  # slow samples, to each side
+
+
+def _gaussian(width: float, reach: int) -> Tensor:
+    weights = torch.exp(-0.5 * (torch.arange(-reach, reach + 1) / width) ** 2)
+    return weights / weights.sum()
+
+
+def _doppler_bank() -> Tensor:
+    """Return complex filters as [2 * filters, 2, taps]. Above 10 Hz they are evenly spaced in ratio."""
+    reach = round(2.5 * max(_WINDOWS_S) * RATE_HZ)
+    hz = 10 * torch.sinh(torch.linspace(-1, 1, _DOPPLER_BINS) * math.asinh(_DOPPLER_HZ / 10))
+    angles = 2 * math.pi * hz[:, None] * torch.arange(-reach, reach + 1) / RATE_HZ
+    # A window is shortened where the bins are far apart, so that no frequency falls between two.
+    widths = [(1 / (1 / seconds**2 + (0.6 * hz) ** 2) ** 0.5) * RATE_HZ for seconds in _WINDOWS_S]
+    windows = torch.stack([_gaussian(float(width), reach) for each in widths for width in each])
+    cos, sin = (windows * wave(angles).repeat(len(_WINDOWS_S), 1) for wave in (torch.cos, torch.sin))
+    return torch.cat([torch.stack([cos, sin], 1), torch.stack([-sin, cos], 1)])
+
+
+def _filtered(signals: Tensor, taps: Tensor, stride: int = 1) -> Tensor:
+    """Filter signals [B, C, N] alike."""
+    flat = functional.conv1d(signals.flatten(0, 1)[:, None], taps[None, None], stride=stride, padding=len(taps) // 2)
+    return flat.reshape(signals.shape[0], int(signals.shape[1]), -1)
+
+
+class EchoStem(nn.Module):
+    """An echo's changes [B, T, 16, 2], real and imaginary, to frames [B, T, width].
+
+    Three views go in: the Doppler spectrum; products of the echo with itself a little later, which keep the shape of
+    its path whatever its phase; and that path itself.
+    """
+
+    bank: Tensor
+    slow: Tensor
+    smooth: Tensor
+    path: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        settled = _gaussian(30, 75).cumsum(0)
+        path = 0.25 * (settled - (torch.arange(151) > 75).float())  # a running sum, less its slow part
+        fixed = {"bank": _doppler_bank(), "slow": _gaussian(_SLOW, 10), "smooth": _gaussian(1.5, 4), "path": path}
+        for name, taps in fixed.items():
+            self.register_buffer(name, taps, persistent=False)
+        self.out = nn.Linear(len(self.bank) // 2 + 2 * len(_LAGS) + 8, width)
+
+    def forward(self, changes: Tensor) -> Tensor:
+        fast = changes.flatten(1, 2).transpose(1, 2)
+        real, imaginary = functional.conv1d(fast, self.bank, stride=SAMPLES, padding=self.bank.shape[2] // 2).chunk(
+            2, 1
+        )
+        spectrum = torch.log1p(20 * (real * real + imaginary * imaginary)) - 0.5
+        slow = _filtered(fast, self.slow, _SLOW)
+        path = torch.cat([slow, _filtered(slow, self.path)], 1)
+        views = spectrum, _filtered(self._products(slow), self.smooth, _SLOW), path[..., ::_SLOW], path[..., 2::_SLOW]
+        return self.out(torch.cat(views, 1).transpose(1, 2))
+
+    def _products(self, slow: Tensor) -> Tensor:
+        reach = _LAGS[-1] + 1
+        even = slow * ((slow * slow).sum(1, keepdim=True).sqrt() + 0.3).rsqrt()
+        padded = functional.pad(even, (reach, reach))
+        (a, b), (c, d) = (
+            torch.stack([padded[..., reach + side * lag : side * lag - reach] for lag in _LAGS], 2).unbind(1)
+            for side in (1, -1)
+        )
+        return torch.cat([a * c + b * d, b * c - a * d], 1)

@@ -1,0 +1,1 @@
+"""Sonar: probes, the emitter that plays audio on them, the receiver that follows lips, and a simulator."""

@@ -1,0 +1,1 @@
+"""From audio for each listener to signals for an array of ultrasonic transducers."""

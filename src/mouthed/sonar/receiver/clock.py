@@ -1,0 +1,210 @@
+"""Putting a recording on the probe's own clock: its start, the drift, and any buffers that were dropped."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+from scipy import fft
+
+from mouthed.core.audio import Audio
+from mouthed.core.errors import NoSignalError
+from mouthed.sonar.probe import Periodic, phasor
+from mouthed.sonar.receiver.baseband import OVERSAMPLING, Baseband
+
+FRAME_HZ = 100.0
+SKIRT_HZ = 100.0  # beyond the probe's band, for the Doppler shift of its edges
+MIN_PERIODS = 3
+_FINER = 4  # delays for each sample, in a search
+_PRESENT = 30.0  # the direct path's power over the median delay's; noise gives about 10
+_FAINTEST = 1e-4  # of a beam against the strongest, and of one end of the band against the other
+_GUARD_SAMPLES = 16  # on each side of a break, where the filters ring
+
+NO_PROBE = "the probe is not in it. Check --probe, and record without noise suppression, which removes ultrasound."
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """A stretch of a recording in whole periods of the probe. The direct path of a beam arrives at its shift."""
+
+    samples: np.ndarray  # [periods, L] complex, 0 where not valid
+    valid: np.ndarray  # [periods, L]
+    times_s: np.ndarray  # [periods * L] in the recording
+    rate_hz: float
+    drift_ppm: float  # how much faster the emitter's clock runs
+    breaks_s: tuple[float, ...]  # where samples were dropped or added
+
+
+class Grid:
+    """How a probe's period is sampled: a whole number of frames, each a whole number of samples."""
+
+    def __init__(self, probe: Periodic) -> None:
+        self.probe, self.reach_hz = probe, (probe.high_hz - probe.low_hz) / 2 + SKIRT_HZ
+        self.frames = max(round(probe.period_s * FRAME_HZ), 1)
+        self.hop = fft.next_fast_len(math.ceil(2 * OVERSAMPLING * self.reach_hz * probe.period_s / self.frames))
+        self.length = self.frames * self.hop
+        self.rate_hz = self.length / probe.period_s
+        self.offsets_hz = fft.fftfreq(self.length, 1 / self.rate_hz)
+        self.in_band = np.abs(self.offsets_hz) < self.reach_hz
+        fine = probe.carrier(probe.shifts_s[0] + np.arange(8 * self.length) / (8 * self.rate_hz))
+        self.spectrum = fft.fft(fine)[np.rint(self.offsets_hz * probe.period_s).astype(int)] * self.in_band / 8
+        taper = np.cos(np.pi / 2 * self.offsets_hz / self.reach_hz) ** 2
+        self.matched = (self.spectrum.conj() * taper / (np.abs(self.spectrum) ** 2 @ taper)).astype(np.complex64)
+
+    def delayed(self, spectrum: np.ndarray, delays_s: np.ndarray) -> np.ndarray:
+        """Return the samples [delays, L] of one period, after each delay."""
+        return fft.ifft(spectrum * phasor(-delays_s[:, None] * (self.probe.centre_hz + self.offsets_hz)))
+
+    def finely(self, spectra: np.ndarray) -> np.ndarray:
+        """Return the inverse transform of spectra [..., L] at `_FINER` times the rate."""
+        padded = np.zeros((*spectra.shape[:-1], _FINER * self.length), np.complex64)
+        padded[..., np.rint(self.offsets_hz * self.probe.period_s).astype(int)] = spectra
+        return fft.ifft(padded, norm="forward")
+
+    @property
+    def delays_s(self) -> np.ndarray:
+        """The delays of `finely`."""
+        return np.arange(_FINER * self.length) / (_FINER * self.rate_hz)
+
+    def profiles(self, periods: np.ndarray) -> np.ndarray:
+        """Return the echo at each of `delays_s`, for each of the periods [..., L]."""
+        return self.finely(fft.fft(periods) * self.matched)
+
+
+grid_of = lru_cache(8)(Grid)
+
+
+def align(audio: Audio, grid: Grid, start_s: float, end_s: float) -> Aligned:
+    period_s = grid.probe.period_s
+    periods = int((end_s - start_s) / period_s / 1.0005)
+    if periods < MIN_PERIODS:
+        raise NoSignalError(f"is shorter than {MIN_PERIODS + 1} periods of the probe. Record for longer.")
+    band = Baseband.of(audio, grid.probe.centre_hz, grid.reach_hz, start_s, end_s)
+    clock_s = np.arange(periods * grid.length) / grid.rate_hz
+    heard = band.at(start_s + clock_s).reshape(-1, periods, grid.length)
+    channel = int(np.abs(heard[:, :: max(periods // 4, 1)]).sum((1, 2)).argmax())  # one microphone is often mute
+    band = Baseband(band.samples[channel, None], band.start_s, band.rate_hz, band.centre_hz)
+    spectra = fft.fft(heard[channel]) * grid.in_band
+    present = _present(spectra, grid)
+    pace = 1 + _lag_per_period_s(spectra, grid) / period_s
+
+    heard = band.on_clock(start_s + pace * clock_s, clock_s).reshape(periods, grid.length)
+    spectra = fft.fft(heard) * grid.in_band
+    usual = spectra[_steadiest(spectra, present)]
+    lags_s, breaks = _runs(heard, spectra, usual, present, grid)
+    edges = [0, *breaks, (end_s - start_s) / pace * grid.rate_hz]
+    places, valid = _places(edges, (lags_s + _direct_path_s(usual, grid)) * grid.rate_hz, grid.length)
+    valid &= present[(places // grid.length).astype(int).clip(0, periods - 1)]
+    times_s = start_s + pace * places / grid.rate_hz
+    samples = band.on_clock(times_s, np.arange(len(places)) / grid.rate_hz)[0] * valid
+    breaks_s = tuple(start_s + pace * at / grid.rate_hz for at in breaks)
+    shape = -1, grid.length
+    return Aligned(samples.reshape(shape), valid.reshape(shape), times_s, grid.rate_hz, 1e6 * (1 / pace - 1), breaks_s)
+
+
+def _present(spectra: np.ndarray, grid: Grid) -> np.ndarray:
+    """Say which periods hold the probe."""
+    power = np.abs(fft.ifft(spectra * grid.matched)) ** 2
+    present = power.max(1) > _PRESENT * np.partition(power, grid.length // 2, axis=1)[:, grid.length // 2]
+    if present.sum() < MIN_PERIODS:
+        raise NoSignalError(NO_PROBE)
+    heard, played = np.square(np.abs(spectra[present])).sum(0), np.abs(grid.spectrum) ** 2
+    ends = [side * grid.offsets_hz > 0.6 * (grid.reach_hz - SKIRT_HZ) for side in (-1, 1)]
+    low, high = (heard[end].sum() / played[end].sum() for end in ends)
+    if min(low, high) < _FAINTEST * max(low, high):
+        cause = f"the {'top' if high < low else 'bottom'} of the probe's band is missing"
+        raise NoSignalError(f"{cause}. Check --probe, or choose a band that the speaker and microphone pass.")
+    return present
+
+
+def _likeness(spectra: np.ndarray) -> np.ndarray:
+    """Return the complex correlation of each period with the one before."""
+    sizes = np.linalg.norm(spectra, axis=1)
+    return np.vecdot(spectra[:-1], spectra[1:]) / (sizes[:-1] * sizes[1:] + 1e-20)
+
+
+def _steadiest(spectra: np.ndarray, present: np.ndarray) -> int:
+    likeness = np.abs(_likeness(spectra)) * present[1:] * present[:-1]
+    return int(np.minimum(likeness[:-1], likeness[1:]).argmax()) + 1
+
+
+def _lag_per_period_s(spectra: np.ndarray, grid: Grid) -> float:
+    likeness = _likeness(spectra)
+    steady = np.flatnonzero(np.abs(likeness) > 0.8 * np.abs(likeness).max())
+    if np.abs(likeness).max() < 0.5:
+        return 0.0
+    lag_s = _common_lag_s(*_lags(spectra[steady + 1] * spectra[steady].conj(), grid), grid)
+    return lag_s if abs(lag_s) < 5e-4 * grid.probe.period_s else 0.0
+
+
+def _lags(products: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """Return the delays of cross-spectra [N, L] by their envelopes, and by the carrier's phase in turns."""
+    coarse = np.abs(fft.ifft(products)).argmax(1)
+    lags_s = ((coarse + grid.length // 2) % grid.length - grid.length // 2) / grid.rate_hz
+    powers = (grid.offsets_hz[:, None] ** np.arange(3)).astype(np.complex64)
+    for _ in range(2):  # Newton's method, toward the peak of the correlation
+        total, first, second = ((products * phasor(lags_s[:, None] * grid.offsets_hz)) @ powers).T
+        mean_hz, square_hz = first / (total + 1e-30), second / (total + 1e-30)
+        step_s = -mean_hz.imag / (2 * np.pi * np.maximum(square_hz.real - mean_hz.real**2, 1))
+        lags_s = lags_s + step_s.clip(-0.5 / grid.rate_hz, 0.5 / grid.rate_hz)
+    return lags_s, -np.angle(total) / (2 * np.pi)
+
+
+def _common_lag_s(lags_s: np.ndarray, turns: np.ndarray, grid: Grid) -> float:
+    """The phase is exact but repeats with every cycle of the carrier. The envelope says which cycle."""
+    middle = np.angle(phasor(turns).sum()) / (2 * np.pi)
+    phase = middle + np.median(_wrapped(turns - middle))
+    return float(phase + np.rint(np.median(lags_s) * grid.probe.centre_hz - phase)) / grid.probe.centre_hz
+
+
+def _wrapped(turns: np.ndarray) -> np.ndarray:
+    return turns - np.rint(turns)
+
+
+def _runs(
+    heard: np.ndarray, spectra: np.ndarray, usual: np.ndarray, present: np.ndarray, grid: Grid
+) -> tuple[np.ndarray, list[int]]:
+    """Return the delay of each unbroken run against the usual period, and the sample at which each next one starts."""
+    period_s, periods = grid.probe.period_s, np.flatnonzero(present)
+    lags_s, turns = _lags(spectra[periods] * usual.conj(), grid)
+    slipped = np.abs(_wrapped(np.diff(lags_s) / period_s)) * period_s * grid.reach_hz > 0.06
+    runs = np.split(np.arange(len(periods)), np.flatnonzero(slipped | (np.abs(_wrapped(np.diff(turns))) > 0.06)) + 1)
+    if 2 * sum(len(run) == 1 for run in runs) < len(periods):  # a lone period then holds a break, and is no run
+        runs = [run for run in runs if len(run) > 1]
+    run_lags_s = np.array([_common_lag_s(lags_s[run], turns[run], grid) for run in runs])
+    expected, breaks = grid.delayed(usual, run_lags_s), [0]
+    for index, (before, after) in enumerate(pairwise(runs)):
+        first, disputed = periods[before[-1]], heard[periods[before[-1]] : periods[after[0]] + 1]
+        costs = np.abs(disputed - expected[index]) ** 2 - np.abs(disputed - expected[index + 1]) ** 2
+        breaks.append(max(first * grid.length + int(costs.cumsum().argmin()), breaks[-1]))
+    # Whole periods cannot be seen to go missing. Recorders lose samples more often than they gain them.
+    whole = np.r_[0, np.ceil(np.diff(run_lags_s) / period_s - 0.25).cumsum()]
+    carried = _wrapped(whole * period_s * grid.probe.centre_hz) / grid.probe.centre_hz
+    return run_lags_s - whole * period_s + carried, breaks[1:]
+
+
+def _direct_path_s(spectrum: np.ndarray, grid: Grid) -> float:
+    """Return the delay at which every beam's probe first arrives."""
+    power, delays_s = np.abs(grid.finely(spectrum * grid.matched)) ** 2, grid.delays_s
+    beams = np.array([np.roll(power, -round(shift_s / delays_s[1])) for shift_s in grid.probe.shifts_s])
+    score = np.exp(np.log(beams + 1e-3 * _FAINTEST * power.max()).mean(0))
+    best, reach = int(score.argmax()), min(round(0.012 / delays_s[1]), len(score) // 8)
+    earlier = score[np.arange(best - reach, best + 2) % len(score)]  # a wall may be louder than the direct path
+    first = best - reach + int(np.argmax((earlier[:-1] >= earlier[1:]) & (earlier[:-1] > 0.25 * score[best])))
+    if beams[:, first].min() < _FAINTEST * beams[:, first].max():
+        cause = f"it holds fewer than the probe's {len(beams)} beams, so whose echo is whose is not known"
+        raise NoSignalError(f"{cause}. Give the probe that was played, with --probe.")
+    return delays_s[first]
+
+
+def _places(edges: list[float], lags: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return where in the recording each sample of the probe's clock lies, and whether it was recorded."""
+    lags = lags + length * math.floor((edges[0] - lags[0]) / length)
+    clock = np.arange(length * math.ceil((edges[-1] - lags[-1]) / length))
+    places, valid = clock + lags[0], np.zeros(len(clock), bool)
+    for (first, last), lag in zip(pairwise(edges), lags, strict=True):
+        start = max(math.ceil(first - lag), 0) if first else 0
+        places[start:] = clock[start:] + lag
+        valid[start:] = (places[start:] > first + _GUARD_SAMPLES) & (places[start:] < last - _GUARD_SAMPLES)
+    return places, valid

@@ -1,0 +1,1 @@
+"""Simulated rooms with people in them, as one microphone hears them."""

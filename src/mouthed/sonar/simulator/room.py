@@ -1,0 +1,130 @@
+"""What one microphone beside the array hears. Levels are against the echo of a mouth at 1.5 m."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from scipy import fft
+from scipy.interpolate import CubicSpline
+
+from mouthed.core.audio import Audio
+from mouthed.sonar.beams import Array
+from mouthed.sonar.modulation import Modulation, envelope
+from mouthed.sonar.probe import SOUND_M_S, Probe, carriers, phasor
+from mouthed.sonar.receiver.baseband import Baseband
+from mouthed.sonar.simulator.bodies import Reflectors
+
+REFERENCE_M = 1.5
+_MOUTH = 0.002  # of full scale
+_ABSORPTION_DB_M = 0.55
+_AUDIO_HZ = 4000
+_MOTION_HZ = 200.0
+_MARGIN_S = 0.08  # more than the longest echo takes
+
+
+@dataclass(frozen=True)
+class Sitter:
+    angle_deg: float
+    distance_m: float
+    parts: Sequence[Reflectors]
+
+
+@dataclass(frozen=True)
+class Room:
+    rate_hz: int = 96_000
+    start_s: float = 0.0  # how long the probe had been playing when the recording began
+    drift_ppm: float = 0.0  # how much faster the emitter's clock runs
+    direct_db: float = 30.0  # for each beam, give or take 3
+    walls: int = 6  # between 0.8 and 4 m, each -5 to 15 dB in each beam
+    noise_db: float = -20.0  # within 2 kHz
+    mismatch: float = 0.2  # between the array's elements, which fills its nulls to about -23 dB
+    modulation: Modulation = "upper"
+
+
+def record(
+    probe: Probe, sitters: Sequence[Sitter], seconds: float, room: Room, rng: np.random.Generator, played: Audio | None
+) -> np.ndarray:
+    """Return the microphone's samples. Sitter i is on beam i, and `played` begins with the probe."""
+    step = max(int(room.rate_hz / (probe.high_hz - probe.low_hz + 2.5 * _AUDIO_HZ)), 2)
+    rate_hz, margin = room.rate_hz / step, round(_MARGIN_S * room.rate_hz / step)
+    times_s = (np.arange(fft.next_fast_len(int(seconds * rate_hz) + 2 * margin, True)) - margin) / rate_hz
+    probe_s = room.start_s + times_s * (1 + 1e-6 * room.drift_ppm)
+    beams = carriers(probe, probe_s)
+    if played:
+        audio = Baseband.of(played, 0, _AUDIO_HZ * 0.8, probe_s[0], probe_s[-1]).at(probe_s).real
+        beams *= envelope(audio, room.modulation)
+
+    heard = _still_echoes(beams, probe.centre_hz, rate_hz, room, rng)
+    for sitter, gains in zip(sitters, _side_lobes(sitters, probe.centre_hz, room, rng), strict=True):
+        arriving = gains.astype(np.complex64) @ beams[: len(gains)]
+        heard += sum(_echo(arriving, part, sitter.distance_m, probe.centre_hz, times_s) for part in sitter.parts)
+    noise = rng.standard_normal(2 * len(heard), np.float32).view(np.complex64)
+    heard += noise * np.float32(10 ** (room.noise_db / 20) * (rate_hz / 4000) ** 0.5)
+    samples = _passband(heard, probe.centre_hz * probe_s, step)
+    return (_MOUTH * samples[step * margin :][: round(seconds * room.rate_hz)]).clip(-1, 1)
+
+
+def _still_echoes(
+    beams: np.ndarray, centre_hz: float, rate_hz: float, room: Room, rng: np.random.Generator
+) -> np.ndarray:
+    paths_m = np.r_[0.04, 2 * rng.uniform(0.8, 4, room.walls)]
+    levels_db = np.c_[room.direct_db + rng.uniform(-3, 3, len(beams)), rng.uniform(-5, 15, (len(beams), room.walls))]
+    gains = (10 ** (levels_db / 20) * phasor(rng.random(levels_db.shape))).astype(np.complex64)
+    delays = phasor(-paths_m[:, None] / SOUND_M_S * (centre_hz + fft.fftfreq(beams.shape[1], 1 / rate_hz)))
+    return fft.ifft((gains @ delays * fft.fft(beams)).sum(0))
+
+
+def _side_lobes(sitters: Sequence[Sitter], centre_hz: float, room: Room, rng: np.random.Generator) -> np.ndarray:
+    """Return how each beam reaches each sitter [sitters, beams]. An element is weaker off its axis."""
+    array, angles_deg = Array(), [sitter.angle_deg for sitter in sitters]
+    errors = 1 + room.mismatch * rng.normal(0, 0.5**0.5, (array.elements, 2)).view(complex)
+    gains = array.pattern(errors * array.weights(angles_deg, np.array([centre_hz]))[0], np.array(angles_deg), centre_hz)
+    return gains * np.cos(np.radians(angles_deg))[:, None]
+
+
+def _echo(
+    arriving: np.ndarray, part: Reflectors, distance_m: float, centre_hz: float, times_s: np.ndarray
+) -> np.ndarray:
+    rate_hz, frames = 1 / (times_s[1] - times_s[0]), np.arange(len(part.ranges_m))
+    moments_s = np.arange(times_s[0], times_s[-1] + 1 / _MOTION_HZ, 1 / _MOTION_HZ)
+    at = (moments_s * part.fps).clip(0, frames[-1])
+    delays_s = 2 * (distance_m + CubicSpline(frames, part.ranges_m)(at)) / SOUND_M_S
+    first, taps = _gather(delays_s, part.weights, at, centre_hz, rate_hz)
+    loss = (REFERENCE_M / distance_m) ** 2 * 10 ** (2 * (REFERENCE_M - distance_m) * _ABSORPTION_DB_M / 20)
+    taps *= part.level * loss / np.sqrt(np.mean(np.abs(taps.sum(0)) ** 2))
+    return sum(np.interp(times_s, moments_s, tap) * np.roll(arriving, lag) for lag, tap in enumerate(taps, first))
+
+
+@njit(cache=True, fastmath=True)
+def _gather(
+    delays_s: np.ndarray, weights: np.ndarray, at: np.ndarray, centre_hz: float, rate_hz: float
+) -> tuple[int, np.ndarray]:
+    """Share each reflector between the two nearest whole delays. Return the first, and the taps [delays, T]."""
+    first = int(delays_s.min() * rate_hz)
+    taps = np.zeros((int(delays_s.max() * rate_hz) - first + 2, len(delays_s)), np.complex128)
+    for moment in range(len(delays_s)):
+        frame = min(int(at[moment]), len(weights) - 2)
+        for index, delay_s in enumerate(delays_s[moment]):
+            before, after = weights[frame, index], weights[frame + 1, index]
+            angle = np.float32(-2 * np.pi * (centre_hz * delay_s % 1))
+            echo = (before + (at[moment] - frame) * (after - before)) * complex(np.cos(angle), np.sin(angle))
+            tap = int(delay_s * rate_hz)
+            share = delay_s * rate_hz - tap
+            taps[tap - first, moment] += (1 - share) * echo
+            taps[tap - first + 1, moment] += share * echo
+    return first, taps
+
+
+def _passband(amplitudes: np.ndarray, turns: np.ndarray, step: int) -> np.ndarray:
+    """Return the real part of amplitudes times exp(2 pi j turns), at `step` times their rate."""
+    count = len(amplitudes)
+    centre = round((turns[1] - turns[0]) * count)
+    shifted = fft.fftshift(
+        fft.fft((amplitudes * phasor(turns - centre * np.arange(count) / count)).astype(np.complex64))
+    )
+    bins = centre - count // 2 + np.arange(count)
+    spectrum = np.zeros(step * count // 2 + 1, np.complex64)
+    kept = (bins > 0) & (bins < len(spectrum) - 1)
+    spectrum[bins[kept]] = shifted[kept]
+    return fft.irfft(spectrum, step * count) * np.float32(step / 2)
