@@ -105,9 +105,7 @@ def race(speech: list[Audio]) -> None:
                 if tried[rate] <= ours_db + 1:
                     break
             theirs_ms = fastest_ms(lambda c=through, n=taken, r=rate: descend(target, c, n, r), 3)
-            print(
-                f"  descent {name}: {taken} steps, {tried[rate]:.1f} dB, {theirs_ms / ours_ms:.1f} times as long"
-            )
+            print(f"  descent {name}: {taken} steps, {tried[rate]:.1f} dB, {theirs_ms / ours_ms:.1f} times as long")
 
 
 def main(folder: Path) -> None:

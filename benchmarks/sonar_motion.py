@@ -31,14 +31,18 @@ def errors_mm(
         Sitter(angle, rng.uniform(1.47, 1.53), [Reflectors(path[:, None], np.ones((len(path), 1)), FPS)])
         for angle, path in zip(ANGLES_DEG[users - 1], paths_m, strict=True)
     ]
-    played = Audio.of(np.stack([voice.babble(seconds + 2, rng) for _ in sitters], 1), voice.RATE_HZ) if playing else None
+    played = (
+        Audio.of(np.stack([voice.babble(seconds + 2, rng) for _ in sitters], 1), voice.RATE_HZ) if playing else None
+    )
     setting = Room(start_s=rng.uniform(0.1, 1), drift_ppm=50, **room)
     first = round(DROP_AT_S * setting.rate_hz)
     samples = np.delete(record(probe, sitters, seconds, setting, rng, played), np.s_[first : first + dropped])
     clip = SonarClip(Audio.of(samples, setting.rate_hz), probe, played)
     found_s, *found_mm = np.concatenate(list(displacements(clip, separating))).T
     true_s = found_s + (found_s > DROP_AT_S) * dropped / setting.rate_hz
-    return np.array([np.std(mm - 1000 * np.interp(true_s, times_s, m)) for mm, m in zip(found_mm, paths_m, strict=True)])
+    return np.array(
+        [np.std(mm - 1000 * np.interp(true_s, times_s, m)) for mm, m in zip(found_mm, paths_m, strict=True)]
+    )
 
 
 def main(trials: int = 8, seconds: float = 10) -> None:

@@ -21,7 +21,9 @@ from mouthed.corpus.manifest import read_manifest
 from mouthed.sonar.probe import SOUND_M_S, Sweep, phasor, read_probe
 from mouthed.training.plan import Plan
 
-PEAK_MEMORY = "import resource, subprocess, sys; subprocess.check_output(sys.argv[1:]); print(resource.getrusage(-1)[2])"
+PEAK_MEMORY = (
+    "import resource, subprocess, sys; subprocess.check_output(sys.argv[1:]); print(resource.getrusage(-1)[2])"
+)
 
 
 class Recipe:
@@ -45,12 +47,16 @@ class Recipe:
             frames.append(np.roll(full[size - 1 :] + np.r_[0, full[: size - 1]], start)[self.delays])
         changes = np.diff(frames, axis=0).swapaxes(0, 1)
         with warnings.catch_warnings(action="ignore"):
-            sources = FastICA(random_state=0).fit_transform(changes.reshape(len(changes), -1).T).T.reshape(changes.shape)
+            sources = (
+                FastICA(random_state=0).fit_transform(changes.reshape(len(changes), -1).T).T.reshape(changes.shape)
+            )
         said = []
         for bands in torch.from_numpy(np.log1p(sources**2 @ self.bank)).float():
             windows = [bands[int(first) : int(first) + 10].T[None] for first in np.arange(0, len(bands) - 9, 1.5)]
             batches = [torch.cat(windows)] if self.batched else windows
-            said.append(torch.cat([self.network.words(self.network.layers(w).mean(2)) for w in batches]).argmax(1).tolist())
+            said.append(
+                torch.cat([self.network.words(self.network.layers(w).mean(2)) for w in batches]).argmax(1).tolist()
+            )
         return said
 
 
@@ -67,7 +73,9 @@ def main(paper: Path, model: str = "starter:sonar", hour: bool = True) -> None:
     with tempfile.TemporaryDirectory() as name:
         rows = {}
         for kind, flags in (("quiet", ()), ("playing", ("--playing",))):
-            mouthed("simulate", "sonar", f"{name}/{kind}", "--users", 4, "--speakers", 4, "--takes", 6, "--seed", 9, *flags)
+            mouthed(
+                "simulate", "sonar", f"{name}/{kind}", "--users", 4, "--speakers", 4, "--takes", 6, "--seed", 9, *flags
+            )
             rows[kind] = read_manifest(Path(name, kind, "manifest.csv"))[::4]
         probe = read_probe(Path(name, "quiet/probe.json"))
         takes = [Audio.open(row.path).read()[:, 0] for row in rows["quiet"]]

@@ -20,6 +20,7 @@ from mouthed.core.sensor import EVERYTHING, Hints
 from mouthed.corpus.batch import Reporter, Source, usable_rows
 from mouthed.corpus.cache import cached_features
 from mouthed.corpus.manifest import Row, known_columns
+from mouthed.nets.recognizer import RecognizerNetwork
 from mouthed.runtime.head import CommandHead
 from mouthed.training.examples import Example, load_example
 from mouthed.training.plan import Plan
@@ -76,7 +77,7 @@ def audit(job: Audit, reporter: Reporter | None = None) -> dict[str, Any]:
         "notices": [_NOT_PRIVATE],
     }
     reporter.progress("Auditing", 0.5)
-    if plan.sensor.name == "depth":
+    if plan.sensor.name == "depth" and isinstance(network, RecognizerNetwork):
         found["inversion"] = inversion(network, examples, readings.embeddings, [maps[:, 0] for maps in recordings])
         found["inversion_match_mm"] = MATCH_MM
     if job.retrain:
@@ -102,7 +103,7 @@ def _origin(job: Audit, info: ModelInfo) -> Path | str | None:
 def _load(rows: Sequence[Row], plan: Plan, hints: Hints, reporter: Reporter) -> tuple[list[Example], list[np.ndarray]]:
     def load(source: Source, row: Row) -> tuple[Example, np.ndarray]:
         example = load_example(source, row, plan.front_end)
-        return example, cached_features(source, row, EVERYTHING).frames.astype(np.float16)
+        return example, cached_features(source, row, {**EVERYTHING, **plan.kept}).frames.astype(np.float16)
 
     loaded = [both for _, both in usable_rows(rows, load, hints, reporter)]
     return [example for example, _ in loaded], [everything for _, everything in loaded]

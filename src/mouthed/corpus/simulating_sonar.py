@@ -133,7 +133,7 @@ def _face_of(row: Row) -> Face:
                 f"--motion takes point clips of at most {MAX_SECONDS} s, with their points in one order."
             )
         tracks = np.array(list(clip.points), np.float32).transpose(1, 0, 2)
-        seen, frames = np.isfinite(tracks).all(2), np.arange(tracks.shape[1])
+        seen, frames = np.isfinite(tracks.sum(2)), np.arange(tracks.shape[1])
         filled = [
             [np.interp(frames, frames[known], axis) for axis in track[known].T]
             for track, known in zip(tracks, seen, strict=True)

@@ -8,7 +8,8 @@ from torch.nn import functional
 
 SAMPLES, RATE_HZ = 16, 400  # in a frame, and in a second
 _SLOW = 4  # lips need a quarter of that rate
-_DOPPLER_BINS, _DOPPLER_HZ, _WINDOWS_S = 25, 140, (0.025, 0.06)
+_DOPPLER_BINS, _DOPPLER_HZ, _WINDOWS_S = 29, 130, (0.025, 0.06)
+_LOUDNESS, _EVEN_FROM_HZ = 12.0, 15.0
 _LAGS = (0, 1, 2, 3, 4, 6, 8, 10, 12, 15, 18, 22)  # slow samples, to each side
 
 
@@ -25,6 +26,8 @@ def _doppler_bank() -> Tensor:
     # A window is shortened where the bins are far apart, so that no frequency falls between two.
     widths = [(1 / (1 / seconds**2 + (0.6 * hz) ** 2) ** 0.5) * RATE_HZ for seconds in _WINDOWS_S]
     windows = torch.stack([_gaussian(float(width), reach) for each in widths for width in each])
+    # Taking changes raised the high frequencies, noise and all. This undoes that.
+    windows *= (_LOUDNESS * (1 + (hz / _EVEN_FROM_HZ) ** 2) ** -0.5).repeat(len(_WINDOWS_S))[:, None]
     cos, sin = (windows * wave(angles).repeat(len(_WINDOWS_S), 1) for wave in (torch.cos, torch.sin))
     return torch.cat([torch.stack([cos, sin], 1), torch.stack([-sin, cos], 1)])
 
@@ -61,7 +64,7 @@ class EchoStem(nn.Module):
         real, imaginary = functional.conv1d(fast, self.bank, stride=SAMPLES, padding=self.bank.shape[2] // 2).chunk(
             2, 1
         )
-        spectrum = torch.log1p(20 * (real * real + imaginary * imaginary)) - 0.5
+        spectrum = 0.7 * torch.log1p(real * real + imaginary * imaginary) - 0.5
         slow = _filtered(fast, self.slow, _SLOW)
         path = torch.cat([slow, _filtered(slow, self.path)], 1)
         views = spectrum, _filtered(self._products(slow), self.smooth, _SLOW), path[..., ::_SLOW], path[..., 2::_SLOW]

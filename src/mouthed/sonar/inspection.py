@@ -10,6 +10,7 @@ from mouthed.core.sensor import Inspection
 from mouthed.sonar.activity import speaking
 from mouthed.sonar.clips import SonarClip
 from mouthed.sonar.frontend import probe_of
+from mouthed.sonar.probe import Tones
 from mouthed.sonar.receiver.stream import Receiver, stretches
 
 _CLIPPED_SHARE = 1e-4
@@ -29,7 +30,7 @@ def describe(clip: SonarClip) -> Inspection:
         else []
     )
     drifts_ppm, levels_db, breaks_s, missing = [], [], set[float](), []
-    best = [(0.0, None)] * len(probe.shifts_s)
+    best: list[tuple[float, float | None]] = [(0.0, None)] * len(probe.shifts_s)
     for start_s, stop_s in stretches(clip.start_s, end_s):
         try:
             aligned, echoes = receiver.align(start_s, stop_s)[0], receiver.echoes(start_s, stop_s)
@@ -40,7 +41,7 @@ def describe(clip: SonarClip) -> Inspection:
         breaks_s |= {round(at_s, 1) for at_s in aligned.breaks_s}
         levels_db += _levels_db(aligned.samples, aligned.valid, round(aligned.rate_hz / 4))
         found = zip(speaking(echoes).max(1).tolist(), (echo.range_m for echo in echoes), strict=True)
-        best = [max(pair, key=lambda each: each[0]) for pair in zip(best, found, strict=True)]  # type: ignore[arg-type]
+        best = [max(pair, key=lambda each: each[0]) for pair in zip(best, found, strict=True)]
     if not drifts_ppm:
         return Inspection(facts, [str(missing[0][1]), *problems], usable=False)
     beams = range(len(best)) if clip.beam is None else [clip.beam]
@@ -55,7 +56,7 @@ def describe(clip: SonarClip) -> Inspection:
         problems.append(f"the probe is missing from {missing[0][0]:.0f} s. Words there are missed.")
     if breaks_s:
         problems.append(f"the probe is broken {len(breaks_s)} times, first at {min(breaks_s)} s: buffers were dropped.")
-    if clip.played and receiver.lead_s is None:
+    if clip.played and receiver.lead_s is None and not isinstance(probe, Tones):
         problems.append("the played audio is not heard in it, so none was cancelled. Check --played.")
     return Inspection(facts, [*problems, *_problems(facts, levels_db)])
 

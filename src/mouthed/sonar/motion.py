@@ -24,7 +24,8 @@ def displacements(clip: SonarClip, separating: bool = True) -> Iterator[np.ndarr
         times_s = np.arange(done, int(stop_s * RATE_HZ)) / RATE_HZ
         try:
             echoes = receiver.echoes(start_s, stop_s)
-            block_mm = 1000 * np.array([np.interp(times_s, echo.times_s, displacement_m(echo)) for echo in echoes]).T
+            paths_m = (displacement_m(one, [e for e in echoes if e is not one and separating]) for one in echoes)
+            block_mm = 1000 * np.array([np.interp(times_s, echoes[0].times_s, path_m) for path_m in paths_m]).T
         except NoSignalError as error:
             failures.append(error)
             block_mm = np.full((len(times_s), overlap.shape[1]), np.nan)

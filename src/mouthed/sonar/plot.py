@@ -76,7 +76,9 @@ def _spectrogram(
     transform = ShortTimeFFT(np.hanning(size), size // 4, rate_hz, fft_mode=sides, mfft=2 * size)
     levels_db = 10 * np.log10(transform.spectrogram(np.pad(samples, (0, max(size - len(samples), 0)))) + 1e-24)
     limits = {"vmin": levels_db.max() - _SPAN_DB * (1 if sides == "centered" else 2), "vmax": levels_db.max()}
-    axes.imshow(levels_db, "magma", origin="lower", aspect="auto", extent=(*span_s, *transform.f[[0, -1]]), **limits)
+    axes.imshow(
+        levels_db, "magma", origin="lower", aspect="auto", extent=(*span_s, transform.f[0], transform.f[-1]), **limits
+    )
     axes.set(title=title, xlabel="seconds", ylabel="Hz")
 
 

@@ -42,7 +42,7 @@ class WindowDecoder:
 
     def decode(self, log_probs: np.ndarray, always_answer: bool = False) -> Transcript:
         guesses = self.guesses(log_probs, always_answer)
-        said, words = self.words(guesses), []
+        said, words = self.words(guesses), list[Word]()
         for index, (guess, wrong) in enumerate(zip(guesses, self._wrong(guesses), strict=True)):
             best = self._best([word.word for word in words], guess, said[index + 1 :]) if wrong else said[index]
             if best:

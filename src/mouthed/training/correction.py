@@ -27,7 +27,7 @@ def fit_correction(network: nn.Module, plan: Plan, windows: Windows, examples: S
     word_s = (
         np.median([np.diff(example.speech)[0] / len(example.row.text.split()) for example in spoken]) / plan.rate_hz
     )
-    settings = {"hop_s": windows.hop_frames / plan.rate_hz, "word_s": round(float(word_s), 3)}
+    settings: dict[str, Any] = {"hop_s": windows.hop_frames / plan.rate_hz, "word_s": round(float(word_s), 3)}
     arpa = estimate_arpa(example.row.text for example in spoken)
     decoder, trainer = WindowDecoder(plan.alphabet, plan.frame_s, arpa, **settings), pycrfsuite.Trainer(verbose=False)
     for example in spoken[:_EXAMPLES]:

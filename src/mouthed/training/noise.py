@@ -15,6 +15,7 @@ from mouthed.core.sensor import Hints
 from mouthed.corpus.batch import Reporter
 from mouthed.corpus.manifest import Row
 from mouthed.nets.design import Noise
+from mouthed.nets.recognizer import RecognizerNetwork
 from mouthed.training.examples import load_examples
 from mouthed.training.plan import Plan
 
@@ -27,7 +28,9 @@ def clip_norms(model: Path | str, public: Sequence[Row], hints: Hints, reporter:
     """Return, for each stage, the norm that 98% of the public recordings stay within."""
     plan = Plan.of_model(read_info(locate(model)), model)
     examples = load_examples(public, plan.front_end, hints, reporter)
-    encoder = plan.network(examples[0].frame_shape).eval().encoder
+    if not isinstance(network := plan.network(examples[0].frame_shape), RecognizerNetwork):
+        raise MouthedError(f"{model}: SilentMatch takes no noise. Use the default preset.")
+    encoder = network.eval().encoder
     points = (example.frames[None].float() for example in examples)
     norms = np.quantile([(float(each.norm()), float(encoder(each).norm())) for each in points], _UNCLIPPED, axis=0)
     return dict(zip(("points", "features"), norms.round(1).tolist(), strict=True))

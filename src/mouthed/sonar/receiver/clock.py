@@ -18,7 +18,9 @@ SKIRT_HZ = 100.0  # beyond the probe's band, for the Doppler shift of its edges
 MIN_PERIODS = 3
 _FINER = 4  # delays for each sample, in a search
 _PRESENT = 30.0  # the direct path's power over the median delay's; noise gives about 10
-_FAINTEST = 1e-4  # of a beam against the strongest, and of one end of the band against the other
+_FAINTEST_BEAM = 8.0  # its direct path's power over the median delay's
+_PIECE = 32  # samples in a coarse spectrum
+_FAINTEST_END = 3e-4  # one end of the band against the other
 _GUARD_SAMPLES = 16  # on each side of a break, where the filters ring
 
 NO_PROBE = "the probe is not in it. Check --probe, and record without noise suppression, which removes ultrasound."
@@ -82,11 +84,12 @@ def align(audio: Audio, grid: Grid, start_s: float, end_s: float) -> Aligned:
         raise NoSignalError(f"is shorter than {MIN_PERIODS + 1} periods of the probe. Record for longer.")
     band = Baseband.of(audio, grid.probe.centre_hz, grid.reach_hz, start_s, end_s)
     clock_s = np.arange(periods * grid.length) / grid.rate_hz
-    heard = band.at(start_s + clock_s).reshape(-1, periods, grid.length)
-    channel = int(np.abs(heard[:, :: max(periods // 4, 1)]).sum((1, 2)).argmax())  # one microphone is often mute
+    channels = band.at(start_s + clock_s).reshape(-1, periods, grid.length)
+    channel = int(np.abs(channels[:, :: max(periods // 4, 1)]).sum((1, 2)).argmax())  # one microphone is often mute
     band = Baseband(band.samples[channel, None], band.start_s, band.rate_hz, band.centre_hz)
-    spectra = fft.fft(heard[channel]) * grid.in_band
+    spectra = fft.fft(channels[channel]) * grid.in_band
     present = _present(spectra, grid)
+    _check_band(channels[channel].ravel(), grid)
     pace = 1 + _lag_per_period_s(spectra, grid) / period_s
 
     heard = band.on_clock(start_s + pace * clock_s, clock_s).reshape(periods, grid.length)
@@ -109,13 +112,17 @@ def _present(spectra: np.ndarray, grid: Grid) -> np.ndarray:
     present = power.max(1) > _PRESENT * np.partition(power, grid.length // 2, axis=1)[:, grid.length // 2]
     if present.sum() < MIN_PERIODS:
         raise NoSignalError(NO_PROBE)
-    heard, played = np.square(np.abs(spectra[present])).sum(0), np.abs(grid.spectrum) ** 2
-    ends = [side * grid.offsets_hz > 0.6 * (grid.reach_hz - SKIRT_HZ) for side in (-1, 1)]
-    low, high = (heard[end].sum() / played[end].sum() for end in ends)
-    if min(low, high) < _FAINTEST * max(low, high):
+    return present
+
+
+def _check_band(samples: np.ndarray, grid: Grid) -> None:
+    """A sweep that shares only part of the probe's band still correlates with it."""
+    pieces = samples[: len(samples) // _PIECE * _PIECE].reshape(-1, _PIECE) * np.hanning(_PIECE).astype(np.float32)
+    power, places = np.square(np.abs(fft.fft(pieces))).sum(0), fft.fftfreq(_PIECE, 1 / grid.rate_hz) / grid.reach_hz
+    low, high = (power[np.abs(places - end) < 0.2].sum() for end in (-0.7, 0.7))
+    if min(low, high) < _FAINTEST_END * max(low, high):
         cause = f"the {'top' if high < low else 'bottom'} of the probe's band is missing"
         raise NoSignalError(f"{cause}. Check --probe, or choose a band that the speaker and microphone pass.")
-    return present
 
 
 def _likeness(spectra: np.ndarray) -> np.ndarray:
@@ -188,11 +195,11 @@ def _direct_path_s(spectrum: np.ndarray, grid: Grid) -> float:
     """Return the delay at which every beam's probe first arrives."""
     power, delays_s = np.abs(grid.finely(spectrum * grid.matched)) ** 2, grid.delays_s
     beams = np.array([np.roll(power, -round(shift_s / delays_s[1])) for shift_s in grid.probe.shifts_s])
-    score = np.exp(np.log(beams + 1e-3 * _FAINTEST * power.max()).mean(0))
+    score = np.exp(np.log(beams + (floor := np.median(power))).mean(0))
     best, reach = int(score.argmax()), min(round(0.012 / delays_s[1]), len(score) // 8)
     earlier = score[np.arange(best - reach, best + 2) % len(score)]  # a wall may be louder than the direct path
     first = best - reach + int(np.argmax((earlier[:-1] >= earlier[1:]) & (earlier[:-1] > 0.25 * score[best])))
-    if beams[:, first].min() < _FAINTEST * beams[:, first].max():
+    if beams[:, first].min() < _FAINTEST_BEAM * floor:
         cause = f"it holds fewer than the probe's {len(beams)} beams, so whose echo is whose is not known"
         raise NoSignalError(f"{cause}. Give the probe that was played, with --probe.")
     return delays_s[first]

@@ -30,16 +30,13 @@ class Echo:
 
 def moving_part(aligned: Aligned, canceller: Canceller | None) -> tuple[Aligned, np.ndarray]:
     """Return the recording at an even level, and what is left of it without still echoes and played audio."""
-    samples, valid, audio = aligned.samples, aligned.valid, np.complex64(0)
+    cancelled = (lambda samples: samples - canceller.echoes(samples)) if canceller else lambda samples: samples
+    samples, valid = aligned.samples, aligned.valid
     for _ in range(2):
-        if canceller:
-            audio = canceller.echoes(samples)
-        gains = period_gains(samples - audio, valid)
+        gains = period_gains(cancelled(samples), valid)
         valid = valid & steady(gains)[:, None]
         samples = levelled(samples, gains) * valid
-    if canceller:
-        audio = canceller.echoes(samples)
-    return replace(aligned, samples=samples, valid=valid), without_still(samples - audio, valid)
+    return replace(aligned, samples=samples, valid=valid), without_still(cancelled(samples), valid)
 
 
 def follow(aligned: Aligned, grid: Grid, canceller: Canceller | None, separating: bool = True) -> list[Echo]:
@@ -85,7 +82,7 @@ def _without_audio(
     late = phasor(-delays_s[:, None] * fft.fftfreq(samples.size, 1 / aligned.rate_hz))
     envelopes = gates.envelopes(fitted)
     people = (envelopes * carriers[:, None]).sum(0) * valid
-    riding = envelopes * fft.ifft(canceller.sidebands() * late).reshape(envelopes.shape) * valid
+    riding = envelopes * fft.ifft(canceller.sidebands * late).reshape(envelopes.shape) * valid
     audio = canceller.echoes(samples - people)
     left = without_still(samples - people - audio, valid).ravel()
     depths = np.linalg.lstsq(riding.reshape(len(riding), -1).T, left, rcond=1e-4)[0]

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-_ITERATIONS = 12
+_ITERATIONS, _SETTLED = 30, 0.9999
 _SOFTENING = 0.1
 _SYLLABLE_FRAMES = 15
 
@@ -40,8 +40,10 @@ def fast_ica(signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for _ in range(_ITERATIONS):
         sources = unmixing @ white
         slope = 1 / (_SOFTENING + sources.real**2 + sources.imag**2)
-        unmixing = (sources * slope) @ adjoint - _SOFTENING * np.square(slope).mean(-1, keepdims=True) * unmixing
-        unmixing = _inverse_root(unmixing @ unmixing.conj().mT) @ unmixing
+        step = (sources * slope) @ adjoint - _SOFTENING * np.square(slope).mean(-1, keepdims=True) * unmixing
+        earlier, unmixing = unmixing, _inverse_root(step @ step.conj().mT) @ step
+        if np.abs(np.vecdot(earlier, unmixing)).min() > _SETTLED:
+            break
     sources = unmixing @ white
     return sources, signals @ sources.conj().mT / count
 

@@ -2,18 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
-
-import numpy as np
 
 from mouthed.core.audio import Audio
 from mouthed.core.errors import MouthedError
-from mouthed.sonar.probe import Probe, Tones, carriers
-from mouthed.sonar.receiver import tones
-from mouthed.sonar.receiver.clock import Aligned, align, grid_of
+from mouthed.sonar.probe import Probe, Tones
+from mouthed.sonar.receiver.clock import Aligned, Grid, align, grid_of
 from mouthed.sonar.receiver.echoes import Echo, follow
-from mouthed.sonar.receiver.played import MAX_OFFSET_S, Canceller, Carrier, find_offset_s
-from mouthed.sonar.receiver.still import from_rest, without_still
+from mouthed.sonar.receiver.played import MAX_OFFSET_S, Canceller, find_offset_s
+from mouthed.sonar.receiver.tones import align_tone, tone_echo
 
 STRETCH_S, OVERLAP_S = 12.0, 1.0
 _FOLLOWED_S = 1.0  # how far from its last offset the audio is looked for first
@@ -41,42 +37,23 @@ class Receiver:
     def align(self, start_s: float, end_s: float) -> tuple[Aligned, Canceller | None]:
         """Of several tones, this takes the first."""
         if isinstance(self.probe, Tones):
-            return self._align_tone(self.probe.frequencies_hz[0], 0, start_s, end_s)
-        grid = grid_of(self.probe)
-        aligned = align(self.audio, grid, start_s, end_s)
-        return aligned, self._canceller(aligned, partial(carriers, self.probe), grid.reach_hz)
+            return align_tone(self.audio, self.probe.frequencies_hz[0], start_s, end_s), None
+        aligned = align(self.audio, grid := grid_of(self.probe), start_s, end_s)
+        return aligned, self._canceller(self.played, aligned, grid) if self.played else None
 
     def echoes(self, start_s: float, end_s: float) -> list[Echo]:
         """Return each beam's echo."""
         if isinstance(self.probe, Tones):
-            return [self._tone_echo(self.probe, beam, start_s, end_s) for beam in range(len(self.probe.shifts_s))]
+            each = (self.probe.of_beam(beam) for beam in range(len(self.probe.shifts_s)))
+            return [tone_echo(self.audio, tones_hz, start_s, end_s, self.played is not None) for tones_hz in each]
         aligned, canceller = self.align(start_s, end_s)
         return follow(aligned, grid_of(self.probe), canceller, self._separating)
 
-    def _canceller(self, aligned: Aligned, carrier: Carrier, reach_hz: float) -> Canceller | None:
-        if self.played is None:
-            return None
-        began_s, offset_s = aligned.times_s[0], None
-        if self.lead_s is not None:
-            offset_s = find_offset_s(self.played, aligned, carrier, began_s + self.lead_s, _FOLLOWED_S)
-        if offset_s is None:
-            offset_s = find_offset_s(self.played, aligned, carrier, began_s + (self.lead_s or 0), MAX_OFFSET_S)
-        if offset_s is None:
-            return None
-        self.lead_s = offset_s - began_s
-        return Canceller(self.played, offset_s, aligned, carrier, reach_hz)
-
-    def _align_tone(self, hz: float, beam: int, start_s: float, end_s: float) -> tuple[Aligned, Canceller | None]:
-        aligned = tones.align_tone(self.audio, hz, start_s, end_s)
-        own = np.eye(len(self.probe.shifts_s), dtype=np.complex64)[beam, :, None]
-        return aligned, self._canceller(aligned, lambda times_s: own.repeat(len(times_s), 1), tones.REACH_HZ)
-
-    def _tone_echo(self, probe: Tones, beam: int, start_s: float, end_s: float) -> Echo:
-        each, valid = [], np.array(True)
-        for hz in probe.of_beam(beam):
-            aligned, canceller = self._align_tone(hz, beam, start_s, end_s)
-            audio = [canceller.echoes(aligned.samples) for _ in range(3)][-1] if canceller else 0
-            each.append(without_still(aligned.samples - audio, aligned.valid))
-            valid = valid & aligned.valid
-        samples, carrier_hz = np.stack(each), np.array(probe.of_beam(beam))[:, None]
-        return Echo(samples, from_rest(samples, valid), valid, aligned.times_s, tones.RATE_HZ, carrier_hz)
+    def _canceller(self, played: Audio, aligned: Aligned, grid: Grid) -> Canceller | None:
+        began_s = aligned.times_s[0]
+        for reach_s in (MAX_OFFSET_S,) if self.lead_s is None else (_FOLLOWED_S, MAX_OFFSET_S):
+            offset_s = find_offset_s(played, aligned, grid.probe, began_s + (self.lead_s or 0), reach_s)
+            if offset_s is not None:
+                self.lead_s = offset_s - began_s
+                return Canceller(played, offset_s, aligned, grid)
+        return None

@@ -1,18 +1,34 @@
 """The receiver for steady tones, which tell speed but not range."""
 
 import numpy as np
+from scipy import fft
 
 from mouthed.core.audio import Audio
 from mouthed.core.errors import NoSignalError
 from mouthed.sonar.probe import phasor
 from mouthed.sonar.receiver.baseband import Baseband
 from mouthed.sonar.receiver.clock import NO_PROBE, Aligned
+from mouthed.sonar.receiver.echoes import Echo
+from mouthed.sonar.receiver.still import from_rest, without_still
 
 RATE_HZ, REACH_HZ = 400.0, 145.0
 _SHORTEST_S = 0.3
+_BELOW_AUDIO_HZ = 38.0
 _GUARD = 8  # samples at each end and around a break, where the filters ring
 _MAX_DRIFT = 3e-4
 _BREAK = 0.3  # a step of this share of the tone's amplitude, in one sample, is no motion
+
+
+def tone_echo(audio: Audio, tones_hz: tuple[float, ...], start_s: float, end_s: float, playing: bool) -> Echo:
+    """Audio on a tone lies beside the motion, so it is filtered out, and very fast motion with it."""
+    each = [align_tone(audio, hz, start_s, end_s) for hz in tones_hz]
+    valid = np.logical_and.reduce([aligned.valid for aligned in each])
+    samples = without_still(np.stack([aligned.samples for aligned in each]), valid)
+    if playing:
+        size = fft.next_fast_len(len(valid) + round(RATE_HZ))
+        gains = 1 / (1 + (fft.fftfreq(size, 1 / RATE_HZ)[:, None] / _BELOW_AUDIO_HZ) ** 16)
+        samples = fft.ifft(fft.fft(samples, size, axis=1) * gains, axis=1)[:, : len(valid)].astype(np.complex64)
+    return Echo(samples, from_rest(samples, valid), valid, each[0].times_s, RATE_HZ, np.array(tones_hz)[:, None])
 
 
 def align_tone(audio: Audio, frequency_hz: float, start_s: float, end_s: float) -> Aligned:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 from scipy import fft
-from scipy.interpolate import CubicSpline
+from scipy.sparse import csr_array
 
 from mouthed.core.audio import Audio
 from mouthed.sonar.beams import Array
@@ -20,6 +20,7 @@ _MOUTH = 0.002  # of full scale
 _ABSORPTION_DB_M = 0.55
 _AUDIO_HZ = 4000
 _MOTION_HZ = 200.0
+_NEGLIGIBLE = 0.02  # of the strongest reflector
 _MARGIN_S = 0.08  # more than the longest echo takes
 
 
@@ -86,34 +87,52 @@ def _side_lobes(sitters: Sequence[Sitter], centre_hz: float, room: Room, rng: np
 def _echo(
     arriving: np.ndarray, part: Reflectors, distance_m: float, centre_hz: float, times_s: np.ndarray
 ) -> np.ndarray:
-    rate_hz, frames = 1 / (times_s[1] - times_s[0]), np.arange(len(part.ranges_m))
-    moments_s = np.arange(times_s[0], times_s[-1] + 1 / _MOTION_HZ, 1 / _MOTION_HZ)
-    at = (moments_s * part.fps).clip(0, frames[-1])
-    delays_s = 2 * (distance_m + CubicSpline(frames, part.ranges_m)(at)) / SOUND_M_S
-    first, taps = _gather(delays_s, part.weights, at, centre_hz, rate_hz)
+    rate_hz, moments_s = (
+        1 / (times_s[1] - times_s[0]),
+        np.arange(times_s[0], times_s[-1] + 1 / _MOTION_HZ, 1 / _MOTION_HZ),
+    )
+    at, strengths = (moments_s * part.fps).clip(0, len(part.ranges_m) - 1), part.weights.max(0)
+    ranges_m, weights = (
+        _cubic(each[:, strengths > _NEGLIGIBLE * strengths.max()], at) for each in (part.ranges_m, part.weights)
+    )
+    angles = ranges_m * np.float32(-4 * np.pi * centre_hz / SOUND_M_S)
+    delays = (ranges_m + np.float32(distance_m)) * np.float32(2 * rate_hz / SOUND_M_S)
+    first, taps = _gather(delays, weights * np.cos(angles), weights * np.sin(angles))
     loss = (REFERENCE_M / distance_m) ** 2 * 10 ** (2 * (REFERENCE_M - distance_m) * _ABSORPTION_DB_M / 20)
-    taps *= part.level * loss / np.sqrt(np.mean(np.abs(taps.sum(0)) ** 2))
-    return sum(np.interp(times_s, moments_s, tap) * np.roll(arriving, lag) for lag, tap in enumerate(taps, first))
+    taps *= (
+        part.level
+        * loss
+        * np.exp(-4j * np.pi * centre_hz * distance_m / SOUND_M_S)
+        / np.sqrt(np.mean(np.abs(taps.sum(0)) ** 2))
+    )
+    return np.sum(
+        [np.interp(times_s, moments_s, tap) * np.roll(arriving, lag) for lag, tap in enumerate(taps, first)], 0
+    )
 
 
-@njit(cache=True, fastmath=True)
-def _gather(
-    delays_s: np.ndarray, weights: np.ndarray, at: np.ndarray, centre_hz: float, rate_hz: float
-) -> tuple[int, np.ndarray]:
-    """Share each reflector between the two nearest whole delays. Return the first, and the taps [delays, T]."""
-    first = int(delays_s.min() * rate_hz)
-    taps = np.zeros((int(delays_s.max() * rate_hz) - first + 2, len(delays_s)), np.complex128)
-    for moment in range(len(delays_s)):
-        frame = min(int(at[moment]), len(weights) - 2)
-        for index, delay_s in enumerate(delays_s[moment]):
-            before, after = weights[frame, index], weights[frame + 1, index]
-            angle = np.float32(-2 * np.pi * (centre_hz * delay_s % 1))
-            echo = (before + (at[moment] - frame) * (after - before)) * complex(np.cos(angle), np.sin(angle))
-            tap = int(delay_s * rate_hz)
-            share = delay_s * rate_hz - tap
-            taps[tap - first, moment] += (1 - share) * echo
-            taps[tap - first + 1, moment] += share * echo
-    return first, taps
+def _cubic(frames: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """Return frames [T, N] between their times, on Catmull-Rom curves."""
+    t, columns = at % 1, (at.astype(int)[:, None] + np.arange(-1, 3)).clip(0, len(frames) - 1)
+    shares = (
+        np.stack([t * (1 - t) * (t - 1), 2 + t * t * (3 * t - 5), t * (1 + t * (4 - 3 * t)), t * t * (t - 1)], 1) / 2
+    )
+    matrix = csr_array(
+        (shares.ravel(), columns.ravel(), np.arange(0, shares.size + 1, 4)), (len(at), len(frames)), np.float32
+    )
+    return matrix @ np.ascontiguousarray(frames, np.float32)
+
+
+@njit(cache=True)
+def _gather(delays: np.ndarray, real: np.ndarray, imaginary: np.ndarray) -> tuple[int, np.ndarray]:
+    """Share each echo [T, N] between the two nearest whole delays. Return the first, and the taps [delays, T]."""
+    first = int(delays.min())
+    taps = np.zeros((len(delays), int(delays.max()) - first + 2), np.complex64)
+    for moment in range(len(delays)):
+        for index, delay in enumerate(delays[moment]):
+            echo, share = complex(real[moment, index], imaginary[moment, index]), delay - int(delay)
+            taps[moment, int(delay) - first] += (1 - share) * echo
+            taps[moment, int(delay) - first + 1] += share * echo
+    return first, taps.T
 
 
 def _passband(amplitudes: np.ndarray, turns: np.ndarray, step: int) -> np.ndarray:
