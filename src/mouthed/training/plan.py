@@ -97,9 +97,13 @@ class Plan:
         return Decoder(self.alphabet, self.frame_s, self.language)
 
     @cached_property
+    def adapting(self) -> bool:
+        """Say whether the run starts from a model that already has every unit."""
+        return self.base is not None and _alphabet(self.base) == self.alphabet
+
+    @property
     def flat_start(self) -> float:
-        """A model that already has every unit knows where the words lie, and needs no flat start."""
-        return 0 if self.base and _alphabet(self.base) == self.alphabet else self.recipe.schedule.flat_start
+        return 0 if self.adapting else self.recipe.schedule.flat_start
 
     def network(self, frame_shape: tuple[int, ...]) -> RecognizerNetwork | SilentMatch:
         """Return the network that the run starts with."""

@@ -19,6 +19,7 @@ from mouthed.training.objective import recognition_loss, window_loss
 from mouthed.training.plan import Plan
 
 REJOIN_AT = 0.7
+_ENOUGH_TO_RELEARN = 400  # recordings
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Recognition:
     train: Sequence[Example]
     valid: Sequence[Example] = ()
     rejoin: bool = False  # `valid` was taken from the training manifest, and goes back to it for the end of the run
+    learn_priors: bool = True
 
     def epoch(self, done: float) -> Iterator[Batch]:
         recipe = self.plan.recipe
@@ -41,7 +43,7 @@ class Recognition:
         if isinstance(network, SilentMatch):
             window_loss(network, batch, self.plan).backward()
         else:
-            recognition_loss(network, batch, self.plan, done, learn_priors=True).backward()
+            recognition_loss(network, batch, self.plan, done, self.learn_priors).backward()
 
     def validate(self, network: nn.Module, done: float) -> np.ndarray | None:
         return word_errors(network, self.plan, self.valid) if self.valid and not self._rejoined(done) else None
@@ -72,5 +74,10 @@ def fit(
     rows, rng = [example.row for example in examples], np.random.default_rng(torch.initial_seed())
     held = set() if valid else hold_out(rows, rng)
     kept = [example for index, example in enumerate(examples) if index not in held]
-    task = Recognition(plan, kept, valid or [examples[index] for index in sorted(held)], rejoin=bool(held))
-    return Loop(plan.network(examples[0].frame_shape), task, plan.recipe.schedule, checkpoint).run(budget, report)
+    # A model that already knows every word has more to forget than a few recordings can teach it.
+    share = min(len(examples) / _ENOUGH_TO_RELEARN, 1) if plan.adapting else 1
+    rates = {name: share * getattr(plan.recipe.schedule, name) for name in ("learning_rate", "weight_decay")}
+    task = Recognition(plan, kept, valid or [examples[index] for index in sorted(held)], bool(held), share == 1)
+    return Loop(
+        plan.network(examples[0].frame_shape), task, plan.recipe.schedule.model_copy(update=rates), checkpoint
+    ).run(budget, report)
