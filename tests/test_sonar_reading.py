@@ -90,7 +90,7 @@ def test_a_long_recording_is_cut_at_its_pauses_in_flat_memory(cli, tmp_path, rea
         "simulate",
         "sonar",
         tmp_path / "one",
-        *"--users 1 --speakers 1 --takes 1 --rate 48000".split(),
+        *["--users", "1", "--speakers", "1", "--takes", "1", "--rate", "48000"],
         "--prompts",
         tmp_path / "prompts.txt",
     )

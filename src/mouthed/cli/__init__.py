@@ -7,6 +7,7 @@ import typer
 from mouthed.cli.check import check
 from mouthed.cli.demo import demo
 from mouthed.cli.evaluate import evaluate
+from mouthed.cli.live import listen, record, serve, teach
 from mouthed.cli.output import complain
 from mouthed.cli.privacy import privacy
 from mouthed.cli.simulate import simulate
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (demo, check, train, evaluate, transcribe):
+for command in (demo, record, check, train, teach, evaluate, transcribe, listen, serve):
     app.command()(command)
 app.add_typer(simulate, name="simulate")
 app.add_typer(privacy, name="privacy")

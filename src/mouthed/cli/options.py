@@ -35,7 +35,7 @@ AlwaysAnswer = Annotated[bool, Option("--always-answer", help='Turn off empty an
 
 
 def require_training() -> None:
-    for module in ("torch", "onnx", "safetensors", "pydantic"):
+    for module in ("torch", "onnx", "pydantic"):
         require(module, "train")
 
 

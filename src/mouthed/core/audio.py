@@ -26,11 +26,16 @@ class Audio:
     rate_hz: float
     frames: int
     channels: int
+    first: int = 0  # the frame at which an array begins; what came before it is no longer held
 
     def __post_init__(self) -> None:
         if not self.frames:
             raise MouthedError("holds no samples. Record it again.")
-        if not 0 < self.rate_hz <= MAX_RATE_HZ or self.seconds > MAX_SECONDS or self.channels > MAX_CHANNELS:
+        if (
+            not 0 < self.rate_hz <= MAX_RATE_HZ
+            or self.frames - self.first > MAX_SECONDS * self.rate_hz
+            or self.channels > MAX_CHANNELS
+        ):
             limits = f"{MAX_RATE_HZ} Hz, {MAX_SECONDS // 3600} hours and {MAX_CHANNELS} channels"
             raise MouthedError(f"has {self.channels} channels at {self.rate_hz:g} Hz. Keep it within {limits}.")
 
@@ -58,13 +63,13 @@ class Audio:
     def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         """Return float32 [stop - start, channels]. Before the first frame and after the last there is silence."""
         stop = self.frames if stop is None else stop
-        first, last = (min(max(frame, 0), self.frames) for frame in (start, stop))
+        first, last = (min(max(frame, self.first), self.frames) for frame in (start, stop))
         samples = self._stored(first, last)
         if not np.isfinite(samples).all():
             raise MouthedError("holds samples that are not numbers. Export it again.")
         if len(samples) == stop - start:
             return samples
-        before = min(max(-start, 0), stop - start)
+        before = min(max(self.first - start, 0), stop - start)
         return np.pad(samples, ((before, stop - start - before - len(samples)), (0, 0)))
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[np.ndarray]:
@@ -77,17 +82,19 @@ class Audio:
 
             with about(self.source), parsing("WAV or FLAC file"):
                 return soundfile.read(self.source, start=first, stop=last, dtype="float32", always_2d=True)[0]
-        part = self.source[first:last]
+        part = self.source[first - self.first : last - self.first]
         return part / -np.float32(np.iinfo(part.dtype).min) if part.dtype.kind == "i" else np.asarray(part, np.float32)
 
 
-def write_wav(path: Path, blocks: Iterable[np.ndarray], rate_hz: int, channels: int, bits: int = 16) -> None:
+def write_wav(
+    path: Path, blocks: Iterable[np.ndarray], rate_hz: int, channels: int, bits: int = 16, durable: bool = False
+) -> None:
     """Write blocks [frames, channels], of which only one is held at a time."""
     import soundfile
 
     with (
         about(path),
-        atomic_file(path, durable=False) as file,
+        atomic_file(path, durable=durable) as file,
         soundfile.SoundFile(file.fileno(), "w", rate_hz, channels, f"PCM_{bits}", format="WAV", closefd=False) as wav,
     ):
         try:

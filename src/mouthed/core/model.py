@@ -13,6 +13,7 @@ from mouthed.core.ledger import Ledger
 
 FORMAT_VERSION = 1
 INFO, WEIGHTS, CARD = "model.json", "weights.safetensors", "README.md"
+TAUGHT = "taught.safetensors"
 _STARTERS = Path(__file__).parents[1] / "starters"
 
 
@@ -64,17 +65,22 @@ def check_destination(folder: Path, overwrite: bool) -> None:
     with about(folder):
         refuse_existing(folder, overwrite)
         for file in folder.iterdir() if folder.exists() else ():
-            if not (folder / INFO).exists() or not (file.name in (INFO, WEIGHTS, CARD) or file.suffix == ".onnx"):
+            if not (folder / INFO).exists() or not (
+                file.name in (INFO, WEIGHTS, CARD, TAUGHT) or file.suffix == ".onnx"
+            ):
                 raise MouthedError(
                     f"holds {file.name}, which is not part of a model. Move it, or choose another folder."
                 )
 
 
-def write_model(folder: Path, info: ModelInfo, graphs: Mapping[str, bytes], weights: bytes, card: str) -> None:
+def write_model(
+    folder: Path, info: ModelInfo, graphs: Mapping[str, bytes], weights: bytes, card: str, taught: bytes | None = None
+) -> None:
     with about(folder), atomic_folder(folder) as draft:
         # First, so that even a draft never holds weights without their ledger.
         write_text(draft / INFO, json.dumps(asdict(info), indent=1, ensure_ascii=False) + "\n")
-        for name, content in {WEIGHTS: weights, **{f"{name}.onnx": graph for name, graph in graphs.items()}}.items():
+        files = {WEIGHTS: weights} | {f"{name}.onnx": graph for name, graph in graphs.items()}
+        for name, content in (files | ({TAUGHT: taught} if taught else {})).items():
             with atomic_file(draft / name) as file:
                 file.write(content)
         write_text(draft / CARD, card)

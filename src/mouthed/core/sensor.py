@@ -1,6 +1,6 @@
 """What a sensor provides. Everything after its front end is written once, against these types."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
@@ -49,12 +49,42 @@ class Features:
     moving: bool  # false when nothing but the sensor's noise changed
     speech: tuple[float, float] | None = None  # a guess at the frames where speech starts and ends
 
+    @property
+    def span(self) -> tuple[float, float]:
+        """`speech`, or else the frames between which nearly all motion lies, beyond that of the quietest quarter."""
+        if self.speech or len(self.frames) < 6:
+            return self.speech or (0, len(self.frames))
+        energy = np.square(self.frames[2:] - self.frames[:-2]).reshape(len(self.frames) - 2, -1).mean(1)
+        so_far = np.cumsum(np.maximum(energy - np.quantile(energy, 0.25), 0) ** 2 + 1e-12)
+        first, last = np.searchsorted(so_far, np.array([0.02, 0.98]) * so_far[-1]).tolist()
+        return first, last + 3
+
 
 @dataclass(frozen=True)
 class Utterance:
     features: Features
     beam: int | None = None
     start_s: float = 0.0
+    end_s: float | None = None
+    final: bool = True  # false while it is still being said
+
+
+@dataclass(frozen=True)
+class Signal:
+    """How a stream is doing."""
+
+    problem: str | None  # why nothing can be read from it just now
+    picture: Callable[[], np.ndarray] | None = None  # the latest frames [T, bins], for a live display
+
+
+class Listener(Protocol):
+    """Finds utterances in a stream, however it is divided into chunks."""
+
+    signal: Signal
+
+    def push(self, chunk: Any) -> Iterator[Utterance]: ...
+
+    def flush(self) -> Iterator[Utterance]: ...
 
 
 @dataclass(frozen=True)
@@ -96,3 +126,8 @@ class LipSensor(Sensor, Protocol):
 
     def utterances(self, recording: Any, settings: Settings) -> Iterator[Utterance]:
         """Yield what each person said, in order of time."""
+
+    def listener(self, settings: Settings) -> Listener: ...
+
+    def sketch(self, frames: np.ndarray) -> np.ndarray:
+        """Return features as [T, D], so that two utterances can be compared without a network."""

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from mouthed.core.sensor import Features, Hints, Inspection, Settings, Utterance
 from mouthed.depth import formats
 from mouthed.depth.clips import Clip
 from mouthed.depth.frontend import RATE_HZ, whole_maps
 from mouthed.depth.inspection import describe, trace
+from mouthed.depth.listener import DepthListener
 from mouthed.depth.utterance import utterance_features
 
 if TYPE_CHECKING:
@@ -39,6 +42,15 @@ class DepthSensor:
 
     def utterances(self, recording: Clip, settings: Settings) -> Iterator[Utterance]:
         yield Utterance(self.features(recording, settings))
+
+    def listener(self, settings: Settings) -> DepthListener:
+        return DepthListener(settings)
+
+    def sketch(self, frames: np.ndarray) -> np.ndarray:
+        """A cloud's points differ from take to take, so of those only the mean motion can be compared."""
+        if frames.ndim == 3:
+            return frames[..., 6:].mean(1)
+        return (frames[:, :, ::2] + frames[:, :, 1::2]).reshape(len(frames), -1)
 
     def inspect(self, recording: Clip, figure: "Figure | None" = None) -> Inspection:
         found = trace(recording)

@@ -61,14 +61,19 @@ def _smoother(cells: int, width: float) -> np.ndarray:
     return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
 
 
+def pooled_lips(maps: np.ndarray) -> np.ndarray:
+    """Return the lips in maps [..., 2, H, W] as vectors, in cells of twice the size."""
+    lips = maps[_LIPS] * _GAINS
+    rows = lips[..., ::2, :] + lips[..., 1::2, :]
+    return (rows[..., ::2] + rows[..., 1::2]).reshape(*maps.shape[:-3], -1) / 4
+
+
 def is_moving(maps: np.ndarray) -> bool:
     """Say whether the lips stray from rest, over any fifth of a second, by more than noise would explain."""
     if len(maps) < 3:
         return False
-    lips = _from_rest(maps[_LIPS])
-    rows = lips[..., ::2, :] + lips[..., 1::2, :]
-    pooled = (rows[..., ::2] + rows[..., 1::2]).reshape(len(lips), -1) / 4
-    window = min(_WINDOW_FRAMES, len(lips))
+    pooled = pooled_lips(maps - maps.mean(0))
+    window = min(_WINDOW_FRAMES, len(maps))
     peak = np.convolve((pooled**2).mean(1), np.ones(window) / window, "valid").max()
     changes = np.sort((np.diff(pooled, axis=0) ** 2).mean(1))
     return bool(peak > _STILL_RMS**2 + 1.5 * changes[len(changes) // 5])

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from textwrap import fill
 
-from mouthed.core.model import ModelInfo
+from mouthed.core.model import TAUGHT, ModelInfo
 from mouthed.privacy.response import RandomizedResponse
 
 
@@ -55,13 +55,16 @@ def _facts(info: ModelInfo) -> Iterator[tuple[str, str]]:
         noise = f"sampling rate {spend.sampling_rate:.4g}, noise multiplier {spend.noise_multiplier:.4g}"
         yield f"Private run {number}", f"at most {spend.steps:,} steps, {noise}"
     yield "Units", f"{len(info.inference['characters'])} characters, {len(info.inference['words'])} whole words"
-    yield (
-        "Decodes under",
-        f"its own {'command head' if 'head' in info.inference else info.inference['language']['kind']}",
-    )
+    if taught := info.inference.get("taught"):
+        yield "Answers with", f"{len(set(taught['phrases']))} taught phrases, from {len(taught['phrases'])} examples"
+    else:
+        kind = "command head" if "head" in info.inference else info.inference["language"]["kind"]
+        yield "Decodes under", f"its own {kind}"
 
 
 def _training_promise(info: ModelInfo) -> Iterator[str]:
+    if "taught" in info.inference:
+        yield f"`{TAUGHT}` holds the motion of every taught example. It is biometric data."
     if ledger := info.ledger:
         yield (
             f"**Differentially private for each speaker, with epsilon {rounded_up(ledger.epsilon)} and delta "

@@ -46,6 +46,8 @@ def fit_head(
         raise MouthedError(f"{doubt}: it could only guess. Raise that epsilon, or pass --allow-guessing to measure it.")
 
     recognizer = Recognizer.load(model)
+    if recognizer.phrasebook:
+        raise MouthedError(f"{model}: answers with taught phrases. Start from the model that it was taught from.")
     found = list(usable_rows(rows, partial(_summary, recognizer), recognizer.expecting(hints), reporter or Reporter()))
     # One draw for each recording, however often it is listed: a second would spend its epsilon again.
     examples = {mark: (summary, numbers[row.text]) for row, (summary, mark) in found}

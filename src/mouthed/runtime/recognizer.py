@@ -1,9 +1,13 @@
 """From a recording to text."""
 
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
+from mouthed.core.endpoints import MAX_UTTERANCE_S
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.model import locate, read_info
 from mouthed.core.sensor import Features, Hints, Recording
@@ -12,6 +16,8 @@ from mouthed.corpus.manifest import Row
 from mouthed.corpus.sensors import lip_sensor
 from mouthed.runtime.head import CommandHead
 from mouthed.runtime.network import Network
+from mouthed.runtime.phrasebook import Phrasebook, Views, views_of
+from mouthed.runtime.stream import Stream
 from mouthed.text.alphabet import Alphabet
 from mouthed.text.decoder import Decoder
 from mouthed.text.language import Language
@@ -23,26 +29,38 @@ class Recognizer:
     """A trained model. One may be shared between threads."""
 
     def __init__(self, folder: Path, threads: int, language: Language | None, greedy: bool, spell: bool) -> None:
-        self.info = read_info(folder)
+        self.folder, self.info = folder, read_info(folder)
         with about(folder), parsing("model"):
             self.sensor = lip_sensor(self.info.sensor)
             if self.info.front_end_version != self.sensor.version:
                 raise MouthedError(f"needs version {self.info.front_end_version} of the front end. Upgrade mouthed.")
             settings = self.info.inference
-            alphabet = Alphabet(settings["characters"], tuple(settings["words"]))
             self._head = CommandHead(**settings["head"]) if "head" in settings else None
-            if self._head and (language or greedy or spell):
-                raise MouthedError("answers only through its command head. Leave out the options for decoding.")
-            language, frame_s = language or Language(**settings["language"]), settings["frame_s"]
+            self.phrasebook = Phrasebook.load(folder, settings["taught"]) if "taught" in settings else None
         self.network = Network(folder / "recognizer.onnx", threads)
-        vocabulary, windows = language.automaton.words if spell else (), settings.get("windows")
-        self._decoder: Decoder | WindowDecoder
+        self._decoder = self._make_decoder(language, greedy, spell)
+
+    def _make_decoder(self, language: Language | None, greedy: bool, spell: bool) -> Decoder | WindowDecoder:
+        settings = self.info.inference
+        with about(self.folder), parsing("model"):
+            if (self._head or self.phrasebook) and (language or greedy or spell):
+                how = "through its command head" if self._head else "with the phrases that it was taught"
+                raise MouthedError(f"answers only {how}. Leave out the options for decoding.")
+            alphabet, own = Alphabet(settings["characters"], tuple(settings["words"])), Language(**settings["language"])
+            language, frame_s, windows = language or own, settings["frame_s"], settings.get("windows")
         if windows and (greedy or spell):
-            self._decoder = WindowDecoder(alphabet, frame_s, "", windows["hop_s"], windows["word_s"])
-        elif windows and language.kind == "ngram" and language.text == settings["language"]["text"]:
-            self._decoder = WindowDecoder(alphabet, frame_s, language.text, **windows)
-        else:
-            self._decoder = Decoder(alphabet, frame_s, None if greedy or spell else language, vocabulary)
+            return WindowDecoder(alphabet, frame_s, "", windows["hop_s"], windows["word_s"])
+        if windows and language == own and own.kind == "ngram":
+            return WindowDecoder(alphabet, frame_s, own.text, **windows)
+        return Decoder(
+            alphabet, frame_s, None if greedy or spell else language, language.automaton.words if spell else ()
+        )
+
+    def under(self, language: Language) -> Self:
+        """Return a recogniser that shares this one's network, and decodes under another language."""
+        other = copy(self)
+        other._decoder = self._make_decoder(language, greedy=False, spell=False)
+        return other
 
     @classmethod
     def load(
@@ -80,10 +98,24 @@ class Recognizer:
                 return self.transcribe_beams(opened, always_answer=always_answer)
         if recording.sensor != self.sensor.name:
             raise MouthedError(f"this is a {recording.sensor} recording. Give the model one from {self.sensor.name}.")
+        if self.network.noisy and recording.sensor == "sonar" and recording.seconds > MAX_UTTERANCE_S:
+            raise MouthedError("is too long for a model with noise, which reads one utterance. Cut it shorter.")
         said: dict[int | None, list[Transcript]] = {b: [] for b in self.sensor.beams(recording, self.info.front_end)}
         for found in self.sensor.utterances(recording, self.info.front_end):
             said[found.beam].append(self.decode(found.features, always_answer=always_answer).shifted(found.start_s))
         return [Transcript.joined(parts, beam) for beam, parts in said.items()]
+
+    def stream(self, *, partials: bool = True) -> Stream:
+        """Start reading live. Each stream belongs to one thread at a time."""
+        if self.network.noisy or (self._head and self._head.answer_epsilon):
+            cause = "this model's answers are randomised, and a stream would give away when and how long people speak"
+            raise MouthedError(f"{cause}. Transcribe whole recordings.")
+        return Stream(self.sensor, self.info.front_end, self.decode, partials)
+
+    def views(self, features: Features) -> Views:
+        """Return an utterance as `teach` compares it."""
+        embeddings = self.network.run(features.frames, "embeddings")
+        return views_of([self.sensor.sketch(features.frames), embeddings], features.span)
 
     def expecting(self, hints: Hints | None) -> Hints:
         """Return hints under which only this model's sensor is read."""
@@ -96,6 +128,9 @@ class Recognizer:
         # Whether the lips moved is judged without noise, so a model with noise may not act on it.
         if not (features.moving or always_answer or self.network.noisy):
             return Transcript()
+        if self.phrasebook:
+            times_s = np.clip(features.span, 0, len(features.frames)) / self.sensor.rate_hz(self.info.front_end)
+            return self.phrasebook.answer(self.views(features), *times_s.round(3).tolist(), always_answer)
         if self._head:
             seconds = round(len(features.frames) / self.sensor.rate_hz(self.info.front_end), 3)
             return self._head.answer(self.network.run(features.frames, "embeddings"), seconds)

@@ -1,7 +1,7 @@
 """The sonar front end: a recording of any length in, frames for every beam out, a stretch at a time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
@@ -19,7 +19,7 @@ from mouthed.sonar.receiver.echoes import Echo, follow, moving_part
 from mouthed.sonar.receiver.stream import Receiver, stretches
 
 RATE_HZ, SAMPLES = 25.0, 16  # frames in a second, and samples of the echo in a frame
-_CONTEXT_S = 4.0  # a shorter part is heard with what surrounds it, which shows what stands still
+CONTEXT_S = 4.0  # a shorter part is heard with what surrounds it, which shows what stands still
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,11 @@ class Track:
 
     frames: np.ndarray  # [beams, T, ...]
     speaking: np.ndarray  # [beams, T] above 1 where the person speaks
+
+    @classmethod
+    def joined(cls, parts: Iterable[Self]) -> Self:
+        frames, speaking = zip(*((part.frames, part.speaking) for part in parts), strict=True)
+        return cls(np.concatenate(frames, 1), np.concatenate(speaking, 1))
 
     def __getitem__(self, part: slice) -> Self:
         return type(self)(self.frames[:, part], self.speaking[:, part])
@@ -50,10 +55,9 @@ def tracks(clip: SonarClip, settings: Settings) -> Iterator[Track]:
     """Yield the whole clip in order. Stretches without the probe are still; if all are, that is an error."""
     probe, rate_hz = probe_of(clip, settings), frame_rate_hz(settings)
     receiver = Receiver(clip.audio, probe, clip.played, bool(settings.get("separation", 1)))
-    spare_s, count = max(_CONTEXT_S - clip.seconds, 0) / 2, max(round(clip.seconds * rate_hz), 1)
-    spans = list(
-        stretches(max(clip.start_s - spare_s, 0), min(clip.start_s + clip.seconds + spare_s, clip.audio.seconds))
-    )
+    heard_s, count = max(CONTEXT_S, clip.seconds), max(round(clip.seconds * rate_hz), 1)
+    until_s = min(clip.start_s + (clip.seconds + heard_s) / 2, clip.audio.seconds)
+    spans = list(stretches(max(until_s - heard_s, 0), until_s))
     done, failures = 0, []
     overlap: Track | None = None
     for index, (start_s, end_s) in enumerate(spans):
@@ -61,7 +65,7 @@ def tracks(clip: SonarClip, settings: Settings) -> Iterator[Track]:
         times_s = clip.start_s + np.arange(done, last) / rate_hz
         key = start_s, end_s, clip.start_s, last, probe, repr(settings)
         try:
-            track = clip.heard.get(key) or _listen(receiver, start_s, end_s, times_s, settings)
+            track = clip.heard.get(key) or listen(receiver, start_s, end_s, times_s, settings)
         except NoSignalError as error:
             failures.append(error)
             track = _still(probe, len(times_s), settings)
@@ -78,7 +82,7 @@ def tracks(clip: SonarClip, settings: Settings) -> Iterator[Track]:
         yield track[:kept]
 
 
-def _listen(receiver: Receiver, start_s: float, end_s: float, times_s: np.ndarray, settings: Settings) -> Track:
+def listen(receiver: Receiver, start_s: float, end_s: float, times_s: np.ndarray, settings: Settings) -> Track:
     if "bands" in settings:
         frames, echoes = _bands(receiver, start_s, end_s, times_s, settings)
     else:

@@ -229,3 +229,7 @@ def _check_range(name: str, value: float, limits: tuple[float, float]) -> None:
 def _check_count(name: str, values: tuple[float, ...], most: int) -> None:
     if not 1 <= len(values) <= most or not all(map(math.isfinite, values)):
         raise MouthedError(f"{name} has {len(values)} values. Give 1 to {most} numbers.")
+
+
+LAPTOP_PROBE = Sweep("triangle", 18_000, 20_000)
+"""One beam, below the 20 kHz at which ordinary speakers and microphones stop."""

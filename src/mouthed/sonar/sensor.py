@@ -7,17 +7,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mouthed.core import audio
+from mouthed.core.endpoints import MAX_UTTERANCE_S
 from mouthed.core.errors import MouthedError
 from mouthed.core.sensor import Features, Hints, Inspection, Settings, Utterance
 from mouthed.sonar import frontend
 from mouthed.sonar.clips import SonarClip
+from mouthed.sonar.listener import SonarListener
 from mouthed.sonar.probe import read_probe
-from mouthed.sonar.utterance import MAX_UTTERANCE_S, cut_at_pauses, utterance_features
+from mouthed.sonar.utterance import cut_at_pauses, doppler, utterance_features
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MAX_WHOLE_S = 1800
+_SKETCH_GAIN = 100
 
 
 class SonarSensor:
@@ -56,6 +59,14 @@ class SonarSensor:
             frontend.tracks(recording, settings), self.beams(recording, settings), self.rate_hz(settings)
         )
 
+    def listener(self, settings: Settings) -> SonarListener:
+        return SonarListener(settings)
+
+    def sketch(self, frames: np.ndarray) -> np.ndarray:
+        if frames.ndim == 4:  # the paper's bands
+            return frames.reshape(len(frames), -1)
+        return np.log1p(_SKETCH_GAIN * doppler(frames[..., 0] + 1j * frames[..., 1]))
+
     def inspect(self, recording: SonarClip, figure: "Figure | None" = None) -> Inspection:
         from mouthed.sonar.inspection import describe
 
@@ -67,12 +78,8 @@ class SonarSensor:
         return describe(recording)
 
     def _whole(self, recording: SonarClip, settings: Settings) -> Iterator[Utterance]:
-        beams, tracks = self.beams(recording, settings), list(frontend.tracks(recording, settings))
-        for beam in beams:
-            frames, speaking = (
-                np.concatenate([getattr(t, name)[beam] for t in tracks]) for name in ("frames", "speaking")
-            )
-            yield Utterance(utterance_features(frames, speaking), beam)
+        beams, track = self.beams(recording, settings), frontend.Track.joined(frontend.tracks(recording, settings))
+        return (Utterance(utterance_features(track.frames[beam], track.speaking[beam]), beam) for beam in beams)
 
 
 SENSOR = SonarSensor()

@@ -1,15 +1,17 @@
 """The stage that needs a whole utterance: finding it, and taking away its level and its phase."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from mouthed.core.endpoints import Endpointer, Span
 from mouthed.core.sensor import Features, Utterance
-from mouthed.sonar.frontend import Track
+from mouthed.sonar.frontend import RATE_HZ, SAMPLES, Track
 
-MAX_UTTERANCE_S = 30.0  # a longer recording is cut at its pauses
-_PAUSE_S, _MARGIN_S = 0.6, 0.3
+_LEAD_S, _PAUSE_S = 0.4, 0.4
+_DOPPLER_HZ = 10 * np.sinh(np.linspace(-3.1, 3.1, 25))
 
 
 def utterance_features(frames: np.ndarray, speaking: np.ndarray) -> Features:
@@ -38,42 +40,37 @@ def _speech_span(power: np.ndarray) -> tuple[float, float]:
     return first - 1.0, last + 2.0
 
 
+def doppler(changes: np.ndarray) -> np.ndarray:
+    """Return the power [T, bins] of changes [T, samples] at each Doppler shift, from receding to approaching."""
+    bank = _doppler_bank()
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(changes.ravel(), len(bank) // 2), len(bank))
+    return np.square(np.abs(windows[::SAMPLES] @ bank))
+
+
+@cache
+def _doppler_bank() -> np.ndarray:
+    times_s = np.arange(-40, 41)[:, None] / (SAMPLES * RATE_HZ)
+    windows = np.exp(-0.5 * times_s**2 * (0.04**-2 + (0.8 * _DOPPLER_HZ) ** 2))
+    windows /= windows.sum(0) * np.hypot(1, _DOPPLER_HZ / 15)  # taking changes had raised the high ones
+    return (windows * np.exp(-2j * np.pi * _DOPPLER_HZ * times_s)).astype(np.complex64)
+
+
 def cut_at_pauses(tracks: Iterable[Track], beams: Iterable[int], rate_hz: float) -> Iterator[Utterance]:
-    """Yield each beam's utterances as they end. Only an unfinished one is held."""
-    cutters = [_Cutter(beam, rate_hz) for beam in beams]
+    """Yield each beam's utterances as they end. Only unfinished ones are held."""
+    endpointers, first = {beam: Endpointer(rate_hz, _LEAD_S, _PAUSE_S) for beam in beams}, 0
+    held: Track | None = None
+
+    def ended(beam: int, spans: Iterable[Span | None]) -> Iterator[Utterance]:
+        for span in spans:
+            if span and span.final and held:
+                part = held[span.first - first : span.last - first]
+                yield Utterance(utterance_features(part.frames[beam], part.speaking[beam]), beam, span.first / rate_hz)
+
     for track in tracks:
-        for cutter in cutters:
-            yield from cutter.push(track)
-    for cutter in cutters:
-        yield from cutter.flush()
-
-
-class _Cutter:
-    def __init__(self, beam: int, rate_hz: float) -> None:
-        self._beam, self._rate_hz, self._first = beam, rate_hz, 0
-        self._frames: list[np.ndarray] = []
-        self._speaking: list[float] = []
-        self._quiet_for: int | None = None  # None until speech has begun
-
-    def push(self, track: Track) -> Iterator[Utterance]:
-        for frame, level in zip(track.frames[self._beam], track.speaking[self._beam].tolist(), strict=True):
-            self._frames.append(frame)
-            self._speaking.append(level)
-            self._quiet_for = 0 if level > 1 else None if self._quiet_for is None else self._quiet_for + 1
-            if self._quiet_for is None:
-                self._drop(len(self._frames) - round(_MARGIN_S * self._rate_hz))
-            elif self._quiet_for >= _PAUSE_S * self._rate_hz or len(self._frames) >= MAX_UTTERANCE_S * self._rate_hz:
-                yield from self.flush()
-
-    def flush(self) -> Iterator[Utterance]:
-        if self._quiet_for is not None:
-            count = len(self._frames) - max(self._quiet_for - round(_MARGIN_S * self._rate_hz), 0)
-            features = utterance_features(np.array(self._frames[:count]), np.array(self._speaking[:count]))
-            yield Utterance(features, self._beam, self._first / self._rate_hz)
-            self._drop(count)
-            self._quiet_for = None
-
-    def _drop(self, count: int) -> None:
-        if count > 0:
-            del self._frames[:count], self._speaking[:count]
-            self._first += count
+        held = Track.joined([held, track]) if held else track
+        for beam, endpointer in endpointers.items():
+            yield from ended(beam, map(endpointer.step, (track.speaking[beam] > 1).tolist()))
+        needed = min(endpointer.needed_from for endpointer in endpointers.values())
+        held, first = held[needed - first :], needed
+    for beam, endpointer in endpointers.items():
+        yield from ended(beam, [endpointer.flush()])

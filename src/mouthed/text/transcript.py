@@ -20,6 +20,7 @@ class Transcript:
     words: tuple[Word, ...] = ()
     confidence: float = 1.0
     beam: int | None = None  # for sonar
+    final: bool = True  # false for what a stream has read of an utterance that is still going on
 
     @property
     def text(self) -> str:

@@ -63,19 +63,7 @@ def load_example(source: Source, row: Row, settings: Settings) -> Example:
     frames = features.frames
     if len(frames) > MAX_SECONDS * lip_sensor(source.sensor.name).rate_hz(settings):
         raise MouthedError(f"is longer than the {MAX_SECONDS} s allowed in training. Cut it with start_s and end_s.")
-    return Example(
-        row, source.fingerprint(row), torch.from_numpy(frames).half(), features.speech or _speech_span(frames)
-    )
-
-
-def _speech_span(frames: np.ndarray) -> tuple[float, float]:
-    """Return the frames between which nearly all motion lies, beyond that of the quietest quarter."""
-    if len(frames) < 6:
-        return 0, len(frames)
-    energy = np.square(frames[2:] - frames[:-2]).reshape(len(frames) - 2, -1).mean(1)
-    so_far = np.cumsum(np.maximum(energy - np.quantile(energy, 0.25), 0) ** 2 + 1e-12)
-    first, last = np.searchsorted(so_far, np.array([0.02, 0.98]) * so_far[-1]).tolist()
-    return first, last + 3
+    return Example(row, source.fingerprint(row), torch.from_numpy(frames).half(), features.span)
 
 
 def epoch(examples: Sequence[Example], batch_frames: int) -> Iterator[list[Example]]:

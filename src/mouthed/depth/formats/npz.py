@@ -65,8 +65,9 @@ def read_npz(path: Path, hints: Hints) -> Clip:
     raise MouthedError(f"has no array named 'depth' or 'points' (it has {sorted(names)[:8]}). Rename the frames.")
 
 
-def write_npz(path: Path, clip: DepthClip, *, compress: bool = False) -> None:
-    """Save a clip whose frames are evenly spaced. Sensor noise hardly compresses, and trying doubles the time."""
-    with atomic_file(path, durable=False) as file:
+def write_npz(path: Path, clip: DepthClip, *, compress: bool = False, durable: bool = False) -> None:
+    """Save a clip. Sensor noise hardly compresses, and trying doubles the time."""
+    with atomic_file(path, durable=durable) as file:
         depth, save = np.array(list(clip.depth)), np.savez_compressed if compress else np.savez
-        save(file, depth=depth, depth_scale=clip.depth_scale, intrinsics=clip.intrinsics, fps=clip.fps)
+        uneven = {} if np.allclose(np.diff(clip.clock_s), 1 / clip.fps) else {"times_s": clip.clock_s}
+        save(file, depth=depth, depth_scale=clip.depth_scale, intrinsics=clip.intrinsics, fps=clip.fps, **uneven)

@@ -19,8 +19,7 @@ def write_emission(
     path: Path, emitter: Emitter, emission: Emission, seconds: float, level_db: float, played: Path | None = None
 ) -> None:
     """`level_db` is the peak against full scale. `played` gets the audio that the receiver must cancel."""
-    if not -100 <= level_db <= 0:
-        raise MouthedError(f"a level of {level_db:g} dB would clip or vanish. Give -100 to 0.")
+    peak = gain_of(level_db)
     if not 0 < seconds * emission.rate_hz * emission.channels * _BITS / 8 <= MAX_WAV_BYTES:
         raise MouthedError(f"{path}: {seconds:g} s do not fit a WAV file, which holds 4 GiB. Make it shorter.")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -30,10 +29,16 @@ def write_emission(
             peaks = np.maximum(peaks, [np.abs(block).max(initial=0) for block in blocks])
             out.write(blocks[0].tobytes())
             audio.write(blocks[1].tobytes())
-        gain = min(10 ** (level_db / 20), 0.999) / peaks[0]
+        gain = peak / peaks[0]
         write_wav(path, _scaled(out, emission.channels, gain), emission.rate_hz, emission.channels, _BITS)
         if played:
             write_wav(played, _scaled(audio, beams, min(0.999 / peaks[1], 1)), emitter.rate_hz, beams)
+
+
+def gain_of(level_db: float) -> float:
+    if not -100 <= level_db <= 0:
+        raise MouthedError(f"a level of {level_db:g} dB would clip or vanish. Give -100 to 0.")
+    return min(10 ** (level_db / 20), 0.999)
 
 
 def _scaled(file: IO[bytes], channels: int, gain: float) -> Iterator[np.ndarray]:

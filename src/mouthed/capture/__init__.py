@@ -1,0 +1,1 @@
+"""Live sources of recordings, and keeping takes from them."""

@@ -1,0 +1,52 @@
+"""Where utterances start and end in a stream of frames. The answer depends on the frames alone, not on their chunks."""
+
+from dataclasses import dataclass
+
+MAX_UTTERANCE_S = 30.0
+_PARTIAL_EVERY_S = 0.6
+_HALF_LIFE_S = 2.0  # of the memory of how strongly this person moves
+
+
+@dataclass(frozen=True)
+class Span:
+    first: int  # frames since the stream began
+    last: int
+    final: bool
+
+
+@dataclass
+class Endpointer:
+    rate_hz: float
+    lead_s: float  # of rest that is kept before an utterance
+    pause_s: float  # of rest that ends one
+    faintest: float = 0.0  # motion with less than this share of the recent peak's power counts as rest
+    frames: int = 0
+    _first: int | None = None
+    _ended: int = 0
+    _quiet: int = 0
+    _peak: float = 0.0
+
+    @property
+    def needed_from(self) -> int:
+        """The earliest frame that an utterance may still include."""
+        return max(self.frames - round(self.lead_s * self.rate_hz), self._ended) if self._first is None else self._first
+
+    def step(self, moving: bool, power: float = 1.0) -> Span | None:
+        """Take one frame. While an utterance lasts, it is returned now and then as not final."""
+        self._peak = max(power, self._peak * 0.5 ** (1 / (_HALF_LIFE_S * self.rate_hz)))
+        self._quiet = 0 if moving and power >= self.faintest * self._peak else self._quiet + 1
+        self._first = self._first if self._quiet else self.needed_from
+        self.frames += 1
+        if self._first is None:
+            return None
+        if self._quiet >= self.pause_s * self.rate_hz or self.frames - self._first >= MAX_UTTERANCE_S * self.rate_hz:
+            return self.flush()
+        due = (self.frames - self._first) % round(_PARTIAL_EVERY_S * self.rate_hz) == 0
+        return Span(self._first, self.frames, final=False) if due and self._first < self.frames - self.rate_hz else None
+
+    def flush(self) -> Span | None:
+        if self._first is None:
+            return None
+        span, self._first = Span(self._first, self.frames, final=True), None
+        self._ended = self.frames - min(self._quiet, round(self.pause_s * self.rate_hz))  # rest may serve both
+        return span

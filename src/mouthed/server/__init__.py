@@ -1,0 +1,1 @@
+"""The local server: a Vosk WebSocket, uploads, and the studio."""
