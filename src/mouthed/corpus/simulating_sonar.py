@@ -98,22 +98,24 @@ def _simulated_group(folder: Path, cast: Cast, scene: Scene, speakers: range) ->
             rng = cast.rng(speaker, take)
             text = cast.prompt(speaker, take) or grammar.sample(rng)
             turns.append(
-                _Turn(mouthing(person, text, scene.pace, rng), {"text": text, "speaker": cast.name(speaker)}, rng)
+                _Turn(mouthing(person, text, scene.pace, rng)[0], {"text": text, "speaker": cast.name(speaker)}, rng)
             )
         rows += _record(folder, f"{cast.name(speakers[0])}-{take:03}", turns, scene)
     return rows
 
 
-def mouthing(person: Person, text: str, pace: float, rng: np.random.Generator) -> Face:
-    """Return the skin around a simulated person's mouth as they say `text`."""
+def mouthing(
+    person: Person, text: str, pace: float, rng: np.random.Generator, rest_s: float = 0.5
+) -> tuple[Face, float]:
+    """Return the skin around a simulated person's mouth as they say `text`, and when they finish."""
     habits, rest = person.habits, person.head.rest
     habits = replace(habits, pace=habits.pace * _PACE * pace, pause_s=(habits.pause_s + _PAUSE_S) / pace)
-    articulators = speak(text, habits, _FPS, rng, rest_s=0.5 if text else 1.5).articulators
+    motion = speak(text, habits, _FPS, rng, rest_s)
     x, y, z = rest.vertices[rest.triangles].transpose(2, 0, 1)
     near = ((np.abs(x) < 0.055) & (np.abs(y - 0.015) < 0.055) & (z < 0.05)).all(1)
     used, triangles = np.unique(rest.triangles[near][::2], return_inverse=True)
-    points = rest.vertices[used] + np.tensordot(articulators.astype(np.float32), person.head.shapes[:, used], 1)
-    return Face(points, _FPS, triangles.reshape(-1, 3))
+    points = rest.vertices[used] + np.tensordot(motion.articulators.astype(np.float32), person.head.shapes[:, used], 1)
+    return Face(points, _FPS, triangles.reshape(-1, 3)), motion.word_times_s.max(initial=0)
 
 
 def _recorded_group(folder: Path, scene: Scene, seed: int, rows: dict[int, Row]) -> list[Cells]:
