@@ -1,4 +1,4 @@
-"""The stem for echoes. What it computes is fixed, but lies inside the network so that echoes can be augmented raw."""
+"""The stem for echoes. Its filters are fixed, but lie inside the network so that echoes can be augmented raw."""
 
 import math
 
@@ -10,6 +10,8 @@ SAMPLES, RATE_HZ = 16, 400  # in a frame, and in a second
 _SLOW = 4  # lips need a quarter of that rate
 _DOPPLER_BINS, _DOPPLER_HZ, _WINDOWS_S = 29, 130, (0.025, 0.06)
 _LOUDNESS, _EVEN_FROM_HZ = 12.0, 15.0
+_CHANNELS = 16
+_ZOOM = 0.08  # of the Doppler axis, in training: people move further or less far in the same time
 _LAGS = (0, 1, 2, 3, 4, 6, 8, 10, 12, 15, 18, 22)  # slow samples, to each side
 
 
@@ -38,6 +40,12 @@ def _filtered(signals: Tensor, taps: Tensor, stride: int = 1) -> Tensor:
     return flat.reshape(signals.shape[0], int(signals.shape[1]), -1)
 
 
+def _zoomed(spectra: Tensor) -> Tensor:
+    bins, middle = torch.arange(_DOPPLER_BINS).to(spectra), _DOPPLER_BINS // 2
+    zooms = 1 + _ZOOM * torch.randn(len(spectra), 1, 1, 1).to(spectra)
+    return spectra @ (1 - (((bins - middle) * zooms + middle).clamp(0, 2 * middle) - bins[:, None]).abs()).clamp(min=0)
+
+
 class EchoStem(nn.Module):
     """An echo's changes [B, T, 16, 2], real and imaginary, to frames [B, T, width].
 
@@ -57,7 +65,13 @@ class EchoStem(nn.Module):
         fixed = {"bank": _doppler_bank(), "slow": _gaussian(_SLOW, 10), "smooth": _gaussian(1.5, 4), "path": path}
         for name, taps in fixed.items():
             self.register_buffer(name, taps, persistent=False)
-        self.out = nn.Linear(len(self.bank) // 2 + 2 * len(_LAGS) + 8, width)
+        self.strokes = nn.Sequential(
+            nn.Conv2d(len(_WINDOWS_S), _CHANNELS, 5, stride=(1, 2), padding=2),
+            nn.ReLU(),
+            nn.Conv2d(_CHANNELS, _CHANNELS, 3, stride=(1, 2), padding=(2, 1), dilation=(2, 1)),
+            nn.ReLU(),
+        )
+        self.out = nn.Linear(len(self.bank) // 2 + _CHANNELS * math.ceil(_DOPPLER_BINS / 4) + 2 * len(_LAGS) + 8, width)
 
     def forward(self, changes: Tensor) -> Tensor:
         fast = changes.flatten(1, 2).transpose(1, 2)
@@ -67,8 +81,11 @@ class EchoStem(nn.Module):
         spectrum = 0.7 * torch.log1p(real * real + imaginary * imaginary) - 0.5
         slow = _filtered(fast, self.slow, _SLOW)
         path = torch.cat([slow, _filtered(slow, self.path)], 1)
-        views = spectrum, _filtered(self._products(slow), self.smooth, _SLOW), path[..., ::_SLOW], path[..., 2::_SLOW]
-        return self.out(torch.cat(views, 1).transpose(1, 2))
+        others = _filtered(self._products(slow), self.smooth, _SLOW), path[..., ::_SLOW], path[..., 2::_SLOW]
+        spectra = spectrum.reshape(fast.shape[0], len(_WINDOWS_S), _DOPPLER_BINS, -1).transpose(2, 3)
+        spectra = (_zoomed(spectra) if self.training else spectra).contiguous(memory_format=torch.channels_last)
+        pictures = (picture.permute(0, 2, 3, 1).flatten(2) for picture in (spectra, self.strokes(spectra)))
+        return self.out(torch.cat([*pictures, torch.cat(others, 1).transpose(1, 2)], 2))
 
     def _products(self, slow: Tensor) -> Tensor:
         reach = _LAGS[-1] + 1

@@ -32,10 +32,15 @@ def _upright(changes: np.ndarray) -> complex:
 
 
 def _speech_span(power: np.ndarray) -> tuple[float, float]:
+    """Return the first and last frames of the bursts of motion that are not small beside the largest."""
     smooth = gaussian_filter1d(power.astype(float), 1.5)
-    so_far = np.cumsum(np.clip((smooth - np.quantile(smooth, 0.35)) / (smooth.max() + 1e-60), 1e-9, 0.4) ** 1.5)
-    first, last = np.searchsorted(so_far, np.array([0.03, 0.97]) * so_far[-1]).tolist()
-    return first - 1.0, last + 2.0
+    rest, speech = np.quantile(smooth, [0.2, 0.9])
+    excess = smooth - rest - 0.1 * (speech - rest)
+    frames = np.flatnonzero(excess >= 0)
+    bursts = np.split(frames, np.flatnonzero(np.diff(frames) > 12) + 1)
+    largest = max(excess[burst].sum() for burst in bursts)
+    spoken = np.concatenate([burst for burst in bursts if excess[burst].sum() >= 0.15 * largest])
+    return spoken[0] + 1.5, max(spoken[-1] - 0.5, spoken[0] + 2.5)
 
 
 def cut_at_pauses(tracks: Iterable[Track], beams: Iterable[int], rate_hz: float) -> Iterator[Utterance]:

@@ -18,8 +18,12 @@ def retime(frames: Tensor, length: int, pace: float, settings: Augmentation) -> 
     count = len(frames)
     spare = max(length - 1 - (count - 1) / pace, 0)
     times = (torch.arange(length) - spare * torch.rand(())) * pace
-    wander = functional.interpolate(torch.randn(1, 1, length // 10 + 2), length, mode="linear")[0, 0]
-    times = (times + settings.warp_frames * wander).clamp(0, count - 1)
+    for spread, every in ((settings.warp_frames, 10), (settings.sway_frames, 25)):
+        if spread:
+            times += (
+                spread * functional.interpolate(torch.randn(1, 1, length // every + 2), length, mode="linear")[0, 0]
+            )
+    times = times.clamp(0, count - 1)
     if _are_echoes(frames):
         return resample_echo(frames, times), times
     weights = _resampler(times, count).to(frames.device)

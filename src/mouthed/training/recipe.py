@@ -20,6 +20,7 @@ class Augmentation(Strict):
     stretch: Share = 0  # the largest change of pace, as a share
     octaves: Annotated[float, Field(ge=0, le=2)] = 0  # the same, as a power of two
     warp_frames: NonNegativeFloat = 0
+    sway_frames: NonNegativeFloat = 0  # the same, changing only once a second
     shift: NonNegativeFloat = 0  # as a share of the mouth's box
     zoom: NonNegativeFloat = 0
     gain: NonNegativeFloat = 0
@@ -48,6 +49,8 @@ class Optimization(Strict):
 class Schedule(Optimization):
     batch_frames: PositiveInt
     flat_start: Share  # the share of the run that learns from evenly spread words
+    short_first: bool = False  # the flat start takes the shorter half of the transcripts, which it misplaces less
+    local_until: Share = 0  # until then LSTMs and consistency rest, or word order is learned in place of words
     letter_weight: NonNegativeFloat
     consistency: NonNegativeFloat = 0  # above 0, each batch holds two views of its recordings, which must agree
 
