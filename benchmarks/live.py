@@ -69,7 +69,7 @@ def simulated_sonar(count: int, minutes: int, seed: int) -> None:
     grammar = Language("grammar", SONAR_GRAMMAR).automaton
 
     def hear(text: str, seconds: float | None = None) -> tuple[SonarClip, float]:
-        face, spoken_s = mouthing(Person.draw(rng), text, 1, rng, REST_S)
+        face, (*_, spoken_s) = mouthing(Person.draw(rng), text, 1, rng, REST_S)
         seconds, room = seconds or face.seconds, Room(48_000, rng.uniform(0, 1), rng.uniform(-50, 50))
         sitter = Sitter(0, rng.uniform(0.4, 1.5), body(face, seconds, rng, (0, 0)))
         return SonarClip.of(record(LAPTOP_PROBE, [sitter], seconds, room, rng, None), 48_000, LAPTOP_PROBE), spoken_s

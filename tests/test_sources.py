@@ -108,8 +108,8 @@ def write_bag(path, clip):
 
 
 def test_listen_reads_a_realsense_recording(cli, take, tmp_path):
-    write_bag(tmp_path / "face.bag", take.clip)
-    run = cli("listen", "starter:depth", "--source", f"realsense:{tmp_path}/face.bag", "--no-paced")
+    write_bag(tmp_path / "face.db3", take.clip)
+    run = cli("listen", "starter:depth", "--source", f"realsense:{tmp_path}/face.db3", "--no-paced")
     assert run.out == "what is the weather\n"
     assert "Check the file" in cli("listen", "starter:depth", "--source", f"realsense:{tmp_path}/none.bag").err
 

@@ -48,6 +48,17 @@ class Row:
         return int(float(cell.replace(",", "."))) if cell else None
 
     @property
+    def word_times_s(self) -> list[float]:
+        """When each word starts and when the last ends, in the few manifests that say."""
+        name = "word_times_s"
+        times_s = [_seconds({name: cell}, name) or 0.0 for cell in self.columns.get(name, "").split()]
+        if times_s and (len(times_s) != len(self.text.split()) + 1 or sorted(set(times_s)) != times_s):
+            raise MouthedError(
+                f"{name} does not fit the text. Give each word's start and the last one's end, in order."
+            )
+        return times_s
+
+    @property
     def simulated(self) -> bool:
         return self.columns.get("source") == "simulated"
 

@@ -97,17 +97,21 @@ def _simulated_group(folder: Path, cast: Cast, scene: Scene, speakers: range) ->
         for speaker, person in people.items():
             rng = cast.rng(speaker, take)
             text = cast.prompt(speaker, take) or grammar.sample(rng)
-            turns.append(
-                _Turn(mouthing(person, text, scene.pace, rng)[0], {"text": text, "speaker": cast.name(speaker)}, rng)
-            )
+            face, times_s = mouthing(person, text, scene.pace, rng)
+            cells = {
+                "text": text,
+                "speaker": cast.name(speaker),
+                "word_times_s": " ".join(map("{:.2f}".format, times_s)),
+            }
+            turns.append(_Turn(face, cells, rng))
         rows += _record(folder, f"{cast.name(speakers[0])}-{take:03}", turns, scene)
     return rows
 
 
 def mouthing(
     person: Person, text: str, pace: float, rng: np.random.Generator, rest_s: float = 0.5
-) -> tuple[Face, float]:
-    """Return the skin around a simulated person's mouth as they say `text`, and when they finish."""
+) -> tuple[Face, np.ndarray]:
+    """Return the skin around a simulated person's mouth as they say `text`, and the times [words + 1] around the words."""
     habits, rest = person.habits, person.head.rest
     habits = replace(habits, pace=habits.pace * _PACE * pace, pause_s=(habits.pause_s + _PAUSE_S) / pace)
     motion = speak(text, habits, _FPS, rng, rest_s)
@@ -115,7 +119,9 @@ def mouthing(
     near = ((np.abs(x) < 0.055) & (np.abs(y - 0.015) < 0.055) & (z < 0.05)).all(1)
     used, triangles = np.unique(rest.triangles[near][::2], return_inverse=True)
     points = rest.vertices[used] + np.tensordot(motion.articulators.astype(np.float32), person.head.shapes[:, used], 1)
-    return Face(points, _FPS, triangles.reshape(-1, 3)), motion.word_times_s.max(initial=0)
+    return Face(points, _FPS, triangles.reshape(-1, 3)), np.r_[
+        motion.word_times_s[:, 0], motion.word_times_s.max(initial=0)
+    ]
 
 
 def _recorded_group(folder: Path, scene: Scene, seed: int, rows: dict[int, Row]) -> list[Cells]:

@@ -14,7 +14,7 @@ from mouthed.depth.clips import Clip
 from mouthed.depth.frontend import RATE_HZ, FrontEnd
 from mouthed.depth.utterance import NO_FACE, pooled_lips, utterance_features
 
-_LEAD_S, _PAUSE_S = 0.6, 0.4
+_LEAD_S, _PAUSE_S = 0.6, 0.32
 _FAINTEST = 0.03
 _STEP_FRAMES = 2  # motion is the change between the means of two such steps
 _NOISE_FRAMES = 100

@@ -21,7 +21,7 @@ _MARGIN_FRAMES = 3
 _SHARES = (0.5, 0.25, 0.75, 0.0, 1.0)  # of the sketch against the embeddings; of equals, the first wins
 _RIDGE = 0.05
 _REACH = 0.5  # a phrase ends this far from its own examples, on the way to the other phrases'
-_ALIKE = 0.9  # two phrases whose examples are this much nearer their own than the other's are too alike
+_ALIKE = 0.7  # the distance within two phrases, as a share of that between them, from which they are too alike
 
 
 def views_of(views: Sequence[np.ndarray], span: tuple[float, float]) -> Views:

@@ -24,9 +24,7 @@ _EXAMPLES = 300
 def fit_correction(network: nn.Module, plan: Plan, windows: Windows, examples: Sequence[Example]) -> dict[str, Any]:
     """Return what a `WindowDecoder` needs. The CRF learns from augmented recordings, on which the network errs."""
     spoken = [example for example in examples if example.row.text]
-    word_s = (
-        np.median([np.diff(example.speech)[0] / len(example.row.text.split()) for example in spoken]) / plan.rate_hz
-    )
+    word_s = np.median([np.ptp(example.speech) / len(example.row.text.split()) for example in spoken]) / plan.rate_hz
     settings: dict[str, Any] = {"hop_s": windows.hop_frames / plan.rate_hz, "word_s": round(float(word_s), 3)}
     arpa = estimate_arpa(example.row.text for example in spoken)
     decoder, trainer = WindowDecoder(plan.alphabet, plan.frame_s, arpa, **settings), pycrfsuite.Trainer(verbose=False)

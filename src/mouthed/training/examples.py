@@ -19,6 +19,7 @@ from mouthed.training.budget import Budget
 from mouthed.training.recipe import Augmentation
 
 MAX_SECONDS = 60
+WORD_OVERHEAD = 3  # a word takes about as long as this many letters more than it has
 _SORTED_TOGETHER = 128
 _PREPARING_SHARE = 0.6  # of the time, after which training starts with the recordings that are ready
 _ENOUGH_TO_START = 32
@@ -29,7 +30,13 @@ class Example:
     row: Row
     fingerprint: str
     frames: Tensor  # [T, ...] float16
-    speech: tuple[float, float]  # a first guess at the frames where speech starts and ends
+    speech: tuple[float, ...]  # the frames around each word or, as a first guess, around them all
+
+    def progress(self, frames: Tensor) -> Tensor:
+        """Return where frames lie in the speech: 0 at its start and 1 at its end, with longer words taking more."""
+        shares = [len(word) + WORD_OVERHEAD for word in self.row.text.split()] if len(self.speech) > 2 else [1]
+        knots, along = [self.speech[0] - 1, *self.speech, self.speech[-1] + 1], np.cumsum([0, *shares]) / sum(shares)
+        return torch.from_numpy(np.interp(frames.numpy(), knots, [-1, *along, 2]))
 
     @property
     def frame_shape(self) -> tuple[int, ...]:
@@ -61,10 +68,11 @@ def load_examples(
 
 def load_example(source: Source, row: Row, settings: Settings) -> Example:
     features = cached_features(source, row, settings)
-    frames = features.frames
-    if len(frames) > MAX_SECONDS * lip_sensor(source.sensor.name).rate_hz(settings):
+    frames, rate_hz = features.frames, lip_sensor(source.sensor.name).rate_hz(settings)
+    speech = tuple((time_s - row.start_s) * rate_hz for time_s in row.word_times_s if row.text) or features.span
+    if len(frames) > MAX_SECONDS * rate_hz:
         raise MouthedError(f"is longer than the {MAX_SECONDS} s allowed in training. Cut it with start_s and end_s.")
-    return Example(row, source.fingerprint(row), torch.from_numpy(frames).half(), features.span)
+    return Example(row, source.fingerprint(row), torch.from_numpy(frames).half(), speech)
 
 
 def epoch(examples: Sequence[Example], batch_frames: int) -> Iterator[list[Example]]:
@@ -92,7 +100,7 @@ def make_batch(examples: Sequence[Example], settings: Augmentation, device: torc
     for example, pace in zip(examples, paces, strict=True):
         frames, times = retime(example.frames.to(device), length, pace, settings)
         features.append(frames)
-        progress.append((times - example.speech[0]) / (example.speech[1] - example.speech[0]))
+        progress.append(example.progress(times))
     return Batch(
         vary(torch.stack(features * views), settings),
         [e.row.text for e in examples] * views,

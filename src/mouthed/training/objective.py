@@ -11,7 +11,7 @@ from torch.nn import functional
 from mouthed.nets.recognizer import Head, RecognizerNetwork
 from mouthed.nets.silentmatch import SilentMatch
 from mouthed.text.alphabet import BLANK, PARTS
-from mouthed.training.examples import Batch
+from mouthed.training.examples import WORD_OVERHEAD, Batch
 from mouthed.training.plan import Plan
 
 _PRIOR_RATE = 0.05
@@ -25,7 +25,10 @@ def recognition_loss(network: RecognizerNetwork, batch: Batch, plan: Plan, done:
     words = [text.split() for text in batch.texts]
     letters = [[letter for word in said for letter in alphabet.letters(word)] for said in words]
     # At a flat start a longer word gets more time; CTC needs each part just once.
-    parts = [[p for w in said for p in alphabet.parts(w) for _ in range(len(w) + 3 if flat else 1)] for said in words]
+    parts = [
+        [p for w in said for p in alphabet.parts(w) for _ in range(len(w) + WORD_OVERHEAD if flat else 1)]
+        for said in words
+    ]
     loss = plan.recipe.network.noise.stability * network.instability(batch.features)
     for head, targets, weight in ((network.letters, letters, schedule.letter_weight), (network.parts, parts, 1.0)):
         log_probs = head(embeddings)
@@ -42,7 +45,7 @@ def recognition_loss(network: RecognizerNetwork, batch: Batch, plan: Plan, done:
 def window_loss(network: SilentMatch, batch: Batch, plan: Plan) -> Tensor:
     """Return the cross-entropy of each window's word. Words are spread over the speech, as at a flat start."""
     classes = [
-        [(plan.alphabet.parts(w).stop - 1) // PARTS for w in text.split() for _ in range(len(w) + 3)]
+        [(plan.alphabet.parts(w).stop - 1) // PARTS for w in text.split() for _ in range(len(w) + WORD_OVERHEAD)]
         for text in batch.texts
     ]
     log_probs = network.words(network.embed(batch.features)).log_softmax(-1)
