@@ -1,12 +1,12 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint starter
+.PHONY: demo test lint starter-depth starter-sonar starter-vibration
 
 demo: .venv-demo/installed
 	.venv-demo/bin/mouthed demo
 
 test: .venv/installed
-	.venv/bin/pytest
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed
 	.venv/bin/ruff check .
@@ -15,11 +15,18 @@ lint: .venv/installed
 	.venv/bin/lint-imports
 
 # Simulates 11 GB of recordings into a temporary folder.
-starter: .venv/installed
+starter-depth: .venv/installed
 	people=$$(mktemp -d) && trap 'rm -rf "$$people"' EXIT && \
 	.venv/bin/mouthed simulate depth "$$people" --speakers 500 --takes 4 --seed 1 && \
 	.venv/bin/mouthed train "$$people/manifest.csv" --grammar "$$people/grammar.jsgf" --steps 8000 \
 		--out src/mouthed/starters/depth --overwrite
+	chmod -R a+rX src/mouthed/starters
+
+starter-sonar: .venv/installed
+	people=$$(mktemp -d) && trap 'rm -rf "$$people"' EXIT && \
+	.venv/bin/mouthed simulate sonar "$$people" --speakers 1000 --takes 3 --seed 1000 && \
+	.venv/bin/mouthed train "$$people/manifest.csv" --grammar "$$people/grammar.jsgf" --preset timed --minutes 10 \
+		--out src/mouthed/starters/sonar --overwrite
 	chmod -R a+rX src/mouthed/starters
 
 # The base install: no PyTorch.

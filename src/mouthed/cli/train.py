@@ -15,7 +15,7 @@ def train(
     out: Annotated[Path, Option(metavar="MODEL", help="The folder to write.")],
     valid: Annotated[Path | None, Option(metavar="MANIFEST", help="Default: a tenth of the recordings.")] = None,
     grammar: options.Grammar = None,
-    preset: Annotated[str | None, Option(metavar="NAME", help="default; points for depth; paper for sonar.")] = None,
+    preset: Annotated[str | None, Option(metavar="NAME", help="default; points for depth; timed or paper for sonar.")] = None,
     start_from: Annotated[str | None, Option("--from", metavar="MODEL", help="Start from this model.")] = None,
     minutes: Annotated[float | None, Option(help="Time for everything. Default: 15, or no limit with --steps.")] = None,
     steps: Annotated[int | None, Option(min=1, help="Stop after this many updates.")] = None,
