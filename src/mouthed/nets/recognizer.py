@@ -76,11 +76,6 @@ class RecognizerNetwork(nn.Module):
         letters, parts = (head.over_prior(head(embeddings)).log_softmax(-1) for head in (self.letters, self.parts))
         return torch.cat([letters, torch.stack([parts] * self.upsample, 2).flatten(1, 2)], -1), embeddings
 
-    def rest_recurrence(self, resting: bool) -> None:
-        for block in self.modules():
-            if isinstance(block, RecurrentBlock):
-                block.resting = resting
-
     def instability(self, features: Tensor) -> Tensor:
         """Return how far the noise on points moves the T-Net's transforms; zero without either."""
         if "points" not in self.noise or not isinstance(stem := self.encoder.stem, P4DConv):

@@ -55,12 +55,9 @@ class RecurrentBlock(nn.Module):
         super().__init__()
         self.norm, self.dropout = nn.LayerNorm(width), nn.Dropout(dropout)
         self.lstm = nn.LSTM(width, width // 2, batch_first=True, bidirectional=True)
-        self.gain = nn.Parameter(torch.zeros(width))  # so that it can join a run late
-        self.resting = False
+        self.gain = nn.Parameter(torch.zeros(width))  # it starts silent, so the convolutions learn first
 
     def forward(self, frames: Tensor) -> Tensor:
-        if self.resting and self.training:
-            return frames
         return frames + 8 * self.gain * self.dropout(self.lstm(self.norm(frames))[0])
 
 

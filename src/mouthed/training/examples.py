@@ -48,7 +48,6 @@ class Batch:
     features: Tensor  # [B, T, ...]; there is no padding to mask, because a face at rest fills the shorter ones
     texts: list[str]
     progress: Tensor  # [B, T] where each frame lies in the guessed speech: 0 at its start and 1 at its end
-    views: int  # of each recording, which follow each other in whole sets
 
 
 def load_examples(
@@ -105,5 +104,4 @@ def make_batch(examples: Sequence[Example], settings: Augmentation, device: torc
         vary(torch.stack(features * views), settings),
         [e.row.text for e in examples] * views,
         torch.stack(progress * views),
-        views,
     )

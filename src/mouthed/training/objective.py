@@ -20,7 +20,6 @@ _PRIOR_RATE = 0.05
 def recognition_loss(network: RecognizerNetwork, batch: Batch, plan: Plan, done: float, learn_priors: bool) -> Tensor:
     """Return the loss for each frame. `learn_priors` moves each head's prior toward what it predicts."""
     alphabet, schedule, flat = plan.alphabet, plan.recipe.schedule, done < plan.flat_start
-    network.rest_recurrence(plan.is_local(done))
     embeddings = network.embed(batch.features)
     words = [text.split() for text in batch.texts]
     letters = [[letter for word in said for letter in alphabet.letters(word)] for said in words]
@@ -35,7 +34,7 @@ def recognition_loss(network: RecognizerNetwork, batch: Batch, plan: Plan, done:
         if learn_priors:
             head.prior.lerp_(log_probs.detach().exp().mean((0, 1)), _PRIOR_RATE)
         fit = _flat_loss(log_probs, targets, batch.progress) if flat else _ctc_loss(head, log_probs, targets)
-        if schedule.consistency and batch.views == 2 and not flat:
+        if schedule.consistency and not flat:
             other_view = log_probs.detach().roll(len(log_probs) // 2, 0).exp()
             fit = fit - schedule.consistency * (other_view * log_probs).sum(-1).mean()
         loss = loss + weight * fit

@@ -105,9 +105,6 @@ class Plan:
     def flat_start(self) -> float:
         return 0 if self.adapting else self.recipe.schedule.flat_start
 
-    def is_local(self, done: float) -> bool:
-        return self.base is None and done < self.recipe.schedule.local_until
-
     def network(self, frame_shape: tuple[int, ...]) -> RecognizerNetwork | SilentMatch:
         """Return the network that the run starts with."""
         design = self.recipe.network

@@ -49,8 +49,6 @@ class Optimization(Strict):
 class Schedule(Optimization):
     batch_frames: PositiveInt
     flat_start: Share  # the share of the run that learns from evenly spread words
-    short_first: bool = False  # the flat start takes the shorter half of the transcripts, which it misplaces less
-    local_until: Share = 0  # until then LSTMs and consistency rest, or word order is learned in place of words
     letter_weight: NonNegativeFloat
     consistency: NonNegativeFloat = 0  # above 0, each batch holds two views of its recordings, which must agree
 

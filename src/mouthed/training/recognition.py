@@ -33,12 +33,9 @@ class Recognition:
     def epoch(self, done: float) -> Iterator[Batch]:
         recipe = self.plan.recipe
         examples = [*self.train, *self.valid] if self._rejoined(done) else self.train
-        if recipe.schedule.short_first and done < self.plan.flat_start:
-            usual = np.median([len(example.row.text.split()) for example in examples])
-            examples = [example for example in examples if len(example.row.text.split()) <= usual]
         alone = examples[0].row.speaker and len({example.row.speaker for example in examples}) == 1
         augmentation = recipe.augmentation.for_one_speaker() if alone else recipe.augmentation
-        views = 2 if recipe.schedule.consistency and not self.plan.is_local(done) else 1
+        views = 2 if recipe.schedule.consistency else 1
         for group in epoch(examples, recipe.schedule.batch_frames // views):
             yield make_batch(group, augmentation, self.plan.device, views)
 
