@@ -28,6 +28,9 @@ _HOMES = {
     "Recognizer": "runtime.recognizer",
     "Transcript": "text.transcript",
     "Word": "text.transcript",
+    "Verifier": "identity.verifier",
+    "Decision": "identity.verifier",
+    "VibrationLog": "vibration.log",
 }
 
 

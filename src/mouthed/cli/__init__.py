@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from mouthed.cli.auth import auth, simulate_vibration
 from mouthed.cli.check import check
 from mouthed.cli.evaluate import evaluate
 from mouthed.cli.output import complain
@@ -22,6 +23,8 @@ app = typer.Typer(
 )
 for command in (demo, check, train, evaluate, transcribe):
     app.command()(command)
+simulate.command("vibration")(simulate_vibration)
+app.add_typer(auth, name="auth")
 app.add_typer(simulate, name="simulate")
 app.add_typer(privacy, name="privacy")
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.files import read_text, write_text
+from mouthed.corpus.sensors import is_log
 from mouthed.text.normalize import normalize
 
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".txt")
@@ -53,7 +54,7 @@ class Row:
 
 
 def is_manifest(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES
+    return path.suffix.lower() in _SUFFIXES and not is_log(path)
 
 
 def rows_of(path: Path) -> list[Row]:
