@@ -1,0 +1,77 @@
+"""Writing a corpus of simulated headset logs, with impostors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from mouthed.core.files import new_folder
+from mouthed.corpus.batch import Show, quiet
+from mouthed.corpus.manifest import write_manifest
+from mouthed.vibration.log import VibrationLog
+from mouthed.vibration.simulator.body import MOVING
+from mouthed.vibration.simulator.headset import Fitting
+from mouthed.vibration.simulator.people import Person
+from mouthed.vibration.simulator.speech import COMMANDS, Script
+from mouthed.vibration.table import write_table
+
+ATTACKS = ("blind", "replay", "mimic")
+_SESSIONS = 4  # the headset is put on afresh for each; the first two enrol
+
+
+@dataclass(frozen=True)
+class Wearers:
+    """Who is simulated. One seed always gives the same people, and two seeds share nobody."""
+
+    speakers: int
+    takes: int  # by each
+    seed: int = 0
+    attacks: int = 0  # of each kind, on each
+    moving: float = 0.0  # the share of the test logs in which the body moves
+
+
+def simulate_vibration(folder: Path, wearers: Wearers, show: Show = quiet) -> Path:
+    """Write logs into a new folder, and return manifest.csv, which lists the genuine ones.
+
+    enroll.csv and test.csv split those by session, and test.csv adds the attacks.
+    """
+    new_folder(folder)
+    rows = []
+    for speaker in range(wearers.speakers):
+        name = f"sim{wearers.seed}-{speaker:03}"
+        for number, (log, cells) in enumerate(_logs(wearers, speaker)):
+            path = f"{name}-{cells['attack'] or 'take'}-{number:03}.csv"
+            write_table(folder / path, log)
+            rows.append({"path": path, "speaker": name, **cells, "source": "simulated"})
+        show("Simulating", (speaker + 1) / wearers.speakers)
+    write_manifest(folder / "enroll.csv", [row for row in rows if row["session"] in ("0", "1")])
+    write_manifest(folder / "test.csv", [row for row in rows if row["session"] not in ("0", "1")])
+    write_manifest(folder / "manifest.csv", [row for row in rows if not row["attack"]])
+    return folder / "manifest.csv"
+
+
+def attack(kind: str, victim: Person, text: str, rng: np.random.Generator) -> VibrationLog:
+    """A stranger who speaks as they always do, a loudspeaker with the victim's voice, or a stranger who mimics."""
+    headset = Fitting.draw(rng)
+    if kind == "replay":
+        return headset.replayed(victim.voice(Script.of(text, victim.habits, rng), rng), rng)
+    stranger = Person.draw(rng).mimicking(victim, rng) if kind == "mimic" else Person.draw(rng)
+    return headset.worn(stranger, Script.of(text, stranger.habits, rng), rng)
+
+
+def _logs(wearers: Wearers, speaker: int) -> Iterator[tuple[VibrationLog, dict[str, str]]]:
+    rng = np.random.default_rng([wearers.seed, speaker])
+    person, fittings, commands = (
+        Person.draw(rng),
+        [Fitting.draw(rng) for _ in range(_SESSIONS)],
+        rng.permutation(COMMANDS),
+    )
+    for take in range(wearers.takes):
+        session, text = take * _SESSIONS // wearers.takes, str(commands[take % len(commands)])
+        motion = str(rng.choice(MOVING)) if session >= 2 and rng.random() < wearers.moving else "still"
+        log = fittings[session].worn(person, Script.of(text, person.habits, rng), rng, motion)
+        yield log, {"text": text, "session": str(session), "motion": motion, "attack": ""}
+    for kind in ATTACKS * wearers.attacks:
+        text = str(rng.choice(COMMANDS))
+        yield attack(kind, person, text, rng), {"text": text, "session": "", "motion": "still", "attack": kind}

@@ -1,0 +1,59 @@
+"""A log as two bands: the voice, and the movement of the face and the body below it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.fft import dct, idct, next_fast_len
+
+from mouthed.vibration.log import VibrationLog
+
+VOICE_RATE_HZ = 1000
+FRAME_RATE_HZ = 100
+FRAME = VOICE_RATE_HZ // FRAME_RATE_HZ
+_VOICE_FROM_HZ = (55, 75)  # a deep voice starts below 100 Hz
+_MOVEMENT_UNTIL_HZ = (50, 35)
+
+
+@dataclass(frozen=True)
+class Bands:
+    voice: np.ndarray  # [FRAME * T, 3] at VOICE_RATE_HZ
+    movement: np.ndarray  # [T, 3] at FRAME_RATE_HZ
+
+    @classmethod
+    def of(cls, log: VibrationLog) -> Self:
+        """Split and resample in one transform. Axes that the log lacks are zero."""
+        frames = int(log.seconds * FRAME_RATE_HZ)
+        samples = np.pad(log.samples - log.samples.mean(0), ((0, 0), (0, 3 - log.samples.shape[1])))
+        cosines, padded = _cosines(samples, log.rate_hz)
+        voice = _band(cosines, padded, FRAME * padded, _VOICE_FROM_HZ)
+        return cls(voice[: FRAME * frames], _band(cosines, padded, padded, _MOVEMENT_UNTIL_HZ)[:frames])
+
+    @classmethod
+    def unpack(cls, frames: np.ndarray) -> Self:
+        return cls(frames[:, :FRAME].reshape(-1, 3), frames[:, FRAME])
+
+    def pack(self) -> np.ndarray:
+        """Return both bands as frames [T, FRAME + 1, 3]."""
+        return np.concatenate([self.voice.reshape(-1, FRAME, 3), self.movement[:, None]], 1)
+
+
+def slow_part(signal: np.ndarray) -> np.ndarray:
+    """Filter [FRAME * T, columns] at VOICE_RATE_HZ exactly as the movement was, to [T, columns]."""
+    cosines, padded = _cosines(signal, VOICE_RATE_HZ)
+    return _band(cosines, padded, padded, _MOVEMENT_UNTIL_HZ)[: len(signal) // FRAME]
+
+
+def _cosines(samples: np.ndarray, rate_hz: float) -> tuple[np.ndarray, int]:
+    """Return the cosine transform [columns, K], which has no jump at the ends, and how many frames it spans."""
+    frames = next_fast_len(int(np.ceil(len(samples) / rate_hz * FRAME_RATE_HZ)), real=True)
+    spare = max(round(frames * rate_hz / FRAME_RATE_HZ) - len(samples), 0)
+    return dct(np.pad(samples.T.astype(np.float32), ((0, 0), (0, spare)), "symmetric"), norm="forward"), frames
+
+
+def _band(cosines: np.ndarray, frames: int, length: int, ramp_hz: tuple[float, float]) -> np.ndarray:
+    """Return [length, columns] after a gain that rises smoothly from 0 to 1 between the two ends of `ramp_hz`."""
+    kept = cosines[:, :length]
+    hz = np.arange(kept.shape[1], dtype=np.float32) * (FRAME_RATE_HZ / (2 * frames))
+    ramp = np.clip((hz - ramp_hz[0]) / (ramp_hz[1] - ramp_hz[0]), 0, 1)
+    return idct(kept * (ramp * ramp * (3 - 2 * ramp)), n=length, norm="forward").T

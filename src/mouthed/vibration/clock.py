@@ -1,0 +1,69 @@
+"""From timestamps to the sensor's own clock.
+
+An accelerometer samples evenly. Its timestamps come later, from a busy host: rounded, late, or one for a whole batch.
+Interpolating at such times would scramble the voice, so they only tell the rate and where samples were lost.
+"""
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from mouthed.core.errors import MouthedError
+
+_REACH = 128  # samples; more than a batch
+_MAX_BATCH = 512
+_MAX_ERROR_S = 0.1
+_GIVE_RATE = "Use the file as the logger wrote it, or give the rate with --fps."
+
+
+def even_clock(times_s: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the tick [N] on which each sample was taken, and the ticks in a second."""
+    times_s = times_s - times_s[0]
+    refuse_rounded(times_s)
+    if (steps_s := np.diff(times_s)).min() < -_MAX_ERROR_S:
+        raise MouthedError(f"its time runs backward after sample {steps_s.argmin() + 1}. Sort it, or split it there.")
+    ticks = np.arange(len(times_s))
+    period_s, error_s = _fit(ticks, times_s)
+    if error_s > 0.75 * period_s:  # more than rounding to the period explains
+        ticks = np.r_[0, np.cumsum(1 + _lost(times_s))]
+        period_s, error_s = _fit(ticks, times_s)
+    if period_s <= 0 or error_s > max(_MAX_ERROR_S, _MAX_BATCH * period_s / 2):
+        raise MouthedError(f"its rate is not steady: times are up to {error_s:.2g} s off an even clock. {_GIVE_RATE}")
+    return ticks, float(f"{1 / period_s:.6g}")
+
+
+def refuse_rounded(times: np.ndarray) -> None:
+    distinct = 1 + np.count_nonzero(np.diff(times))
+    if distinct < 2 or len(times) > _MAX_BATCH * (distinct - 1):
+        cause = f"its {len(times)} samples have {distinct} different times, as when a spreadsheet rounds them"
+        raise MouthedError(f"{cause}. {_GIVE_RATE}")
+
+
+def usual_step(times: np.ndarray) -> float:
+    """Return the time from one sample to the next, over spans long enough to even out batches."""
+    span = min(_MAX_BATCH, max(len(times) // 4, 1))
+    return float(np.median(times[span:] - times[:-span]) / span) or float(np.ptp(times) / len(times))
+
+
+def _fit(ticks: np.ndarray, times_s: np.ndarray) -> tuple[float, float]:
+    """Return the slope of the best line, and how far the times stray from it."""
+    ticks, times_s = ticks - ticks.mean(), times_s - times_s.mean()
+    period_s = ticks @ times_s / (ticks @ ticks)
+    return period_s, np.abs(times_s - period_s * ticks).max()
+
+
+def _lost(times_s: np.ndarray) -> np.ndarray:
+    """Count the samples that are missing after each one [N - 1]."""
+    steps_s = np.diff(times_s)
+    if (period_s := np.median(steps_s)) > 0:
+        counts = np.rint(steps_s / period_s)
+        if counts.min() >= 1 and np.mean(np.abs(steps_s / period_s - counts) < 0.35) > 0.99:  # the times are exact
+            return np.minimum(counts - 1, 2 * len(times_s)).astype(int)
+    # A late batch looks like a gap too, but only after a gap do the times stay late.
+    period_s = usual_step(times_s)
+    pauses, late = steps_s / period_s, times_s / period_s - np.arange(len(times_s))
+    lost = np.zeros(len(pauses), int)
+    for at in np.flatnonzero((pauses > 2.5) & (pauses == maximum_filter1d(pauses, _REACH))):
+        delay = np.median(late[at + 1 :][:_REACH]) - np.median(late[: at + 1][-_REACH:])
+        if delay > max(1.5, 0.4 * pauses[at]):
+            lost[at] = round(min(delay, 2 * len(times_s)))
+    return lost

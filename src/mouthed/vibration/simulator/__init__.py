@@ -1,0 +1,1 @@
+"""Simulated headset logs. Every level here is an assumption: none was measured on a headset."""

@@ -1,0 +1,91 @@
+"""Logs as text tables."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from math import isfinite
+from pathlib import Path
+
+import numpy as np
+
+from mouthed.core.errors import MouthedError, parsing
+from mouthed.core.files import atomic_file, read_text
+from mouthed.vibration.clock import refuse_rounded, usual_step
+from mouthed.vibration.header import Header
+from mouthed.vibration.log import VibrationLog
+
+MAX_BYTES = 64 * 2**20
+_SLOWEST_STEP_S = 0.11
+
+
+def read_table(path: Path, rate_hz: float | None = None) -> tuple[VibrationLog, str | None]:
+    """Return a log in the file's own units, and their name if the header tells. `rate_hz` overrules the times."""
+    if path.stat().st_size > MAX_BYTES:
+        raise MouthedError(f"larger than the {MAX_BYTES >> 20} MiB allowed for a log. Split it.")
+    text = read_text(path)
+    with parsing("log", "Check that every quotation mark is closed."):
+        header = Header.find(text)
+        if header is None:
+            raise MouthedError("names no accelerometer axes. Start it with a header such as: time,x,y,z")
+        if header.time is None and not rate_hz:
+            raise MouthedError("has no time column. Name one 'time', or give the rate with --fps.")
+        wanted = header.axes if rate_hz or header.time is None else [*header.axes, header.time]
+        numbers = np.fromiter(_numbers(text, header, wanted), float).reshape(-1, len(wanted))
+    if len(numbers) < 2:
+        raise MouthedError(f"holds {len(numbers)} samples. Record it again.")
+    if rate_hz:
+        log = VibrationLog(numbers, rate_hz)
+    else:
+        times = numbers[:, 3] - numbers[0, 3]
+        log = VibrationLog.from_times(times * (header.tick_s or _tick_s(times)), numbers[:, :3])
+    # Sensor Logger gives m/s2 without gravity. Only its uncalibrated files have gravity, and may be in g.
+    sensor_logger = header.has("secondselapsed") and np.linalg.norm(log.samples.mean(0)) < 0.75
+    return replace(log, simulated=header.has("simulated")), header.units or ("m/s2" if sensor_logger else None)
+
+
+def write_table(path: Path, log: VibrationLog) -> None:
+    """Write a log of three axes in the plain form. A simulated one says so in a fifth column."""
+    names, forms = ["time", "x", "y", "z"], ["%.6f", "%.5f", "%.5f", "%.5f"]
+    columns = [np.arange(len(log.samples)) / log.rate_hz, *log.samples.T]
+    if log.simulated:
+        names, forms, columns = [*names, "simulated"], [*forms, "%d"], [*columns, np.ones(len(log.samples))]
+    with atomic_file(path, durable=False) as file:
+        np.savetxt(file, np.transpose(columns), forms, ",", header=",".join(names), comments="")
+
+
+def _numbers(text: str, header: Header, wanted: list[int]) -> Iterator[float]:
+    """Yield the wanted cells of each row that has a sample."""
+    whole = text[: text.rfind("\n") + 1] if _cut_short(text, header) else text
+    reader = csv.reader(io.StringIO(whole), delimiter=header.delimiter, skipinitialspace=True)
+    names = next(islice(reader, header.row, None))
+    for row in reader:
+        if len(row) > len(names) and any(cell.strip() for cell in row[len(names) :]):
+            raise MouthedError(f"line {reader.line_num} has more cells than the header. Export it with decimal points.")
+        try:
+            numbers = [float(row[at].replace(",", ".")) for at in wanted]
+        except (ValueError, IndexError):
+            numbers = []
+        if numbers and isfinite(sum(numbers)):
+            yield from numbers
+        elif not _has_no_sample(row, names, header):
+            found = ", ".join(f"{names[at].strip()} '{''.join(row[at : at + 1])[:30]}'" for at in wanted)
+            raise MouthedError(f"line {reader.line_num} has {found}. Each must be a number: fix or remove that line.")
+
+
+def _cut_short(text: str, header: Header) -> bool:
+    """A logger that is killed leaves half a line."""
+    return text.count("\n") > header.row and text.rpartition("\n")[2].count(header.delimiter) < max(header.axes)
+
+
+def _has_no_sample(row: list[str], names: list[str], header: Header) -> bool:
+    """Such as an empty row, another sensor's row, a comment, or the header again."""
+    return row == names or not any(row[at].strip() for at in header.axes if at < len(row)) or row[0].startswith("#")
+
+
+def _tick_s(times: np.ndarray) -> float:
+    """Exactly one of s, ms, us and ns puts the rate between 9 Hz and 9 kHz."""
+    refuse_rounded(times)
+    step = usual_step(times)
+    return next((tick_s for tick_s in (1.0, 1e-3, 1e-6) if step * tick_s < _SLOWEST_STEP_S), 1e-9)
