@@ -1,0 +1,18 @@
+"""mouthed auth"""
+
+from typer import Typer
+
+from mouthed.cli.auth_models import calibrate, evaluate, train
+from mouthed.cli.auth_simulate import demo_run, simulate_vibration
+from mouthed.cli.auth_users import enroll, list_users, revoke, verify
+
+__all__ = ["auth", "demo_run", "simulate_vibration"]
+
+auth = Typer(
+    help="Verify who is speaking aloud, from a headset's accelerometer. A second factor.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+for command in (train, calibrate, evaluate, enroll, verify, revoke):
+    auth.command()(command)
+auth.command("list")(list_users)

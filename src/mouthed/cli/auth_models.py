@@ -1,0 +1,144 @@
+"""mouthed auth train, calibrate and evaluate"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from mouthed.cli import auth_options as shared
+from mouthed.cli import options
+from mouthed.cli.output import complain, notice, plain, print_json, print_table, reporting
+from mouthed.core.errors import MouthedError
+
+if TYPE_CHECKING:
+    from mouthed.identity.calibration import Calibration
+
+_PEOPLE = "CSV or JSON Lines with path and speaker."
+_FIGURES = {
+    "eer": "EER of the voice",
+    "min_dcf": "minDCF of the voice",
+    "tpr": "TPR",
+    "tnr": "TNR",
+    "balanced_accuracy": "balanced accuracy",
+    "voice_tpr": "TPR of the voice alone",
+    "face_pass_rate": "TPR of the face check alone",
+}
+
+
+def train(
+    manifest: Annotated[Path, Argument(help=f"{_PEOPLE} At least 24 people.")],
+    out: shared.Out,
+    preset: Annotated[str, Option(metavar="NAME", help="default, small or paper.")] = "default",
+    minutes: Annotated[float | None, Option(help="Time for everything. Default: 15, or no limit with --steps.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="Stop after this many updates.")] = None,
+    rate: shared.Rate = 0.01,
+    config: Annotated[Path | None, Option(metavar="FILE.toml", help="Changes to the preset.")] = None,
+    seed: options.Seed = 0,
+    units: shared.Units = None,
+    fps: shared.Fps = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train a verifier, and set its threshold on people held out. After a kill, the same command resumes."""
+    from mouthed.training.budget import Budget
+
+    if minutes is not None and not minutes > 0:
+        raise MouthedError(f"--minutes is {minutes}. Give a number above 0.")
+    budget = Budget(minutes, steps)  # its clock runs while PyTorch loads
+    options.require_training()
+    from mouthed.identity.calibration import Calibration
+    from mouthed.training.verification import train as training
+
+    job = training.Job(manifest, out, preset, config, budget, rate, shared.log_hints(units, fps), seed, overwrite)
+    with reporting() as reporter:
+        info = training.train(job, reporter)
+    print("Trained on {recordings} logs of {speakers} people, for {steps:,} steps.".format(**info.training))
+    _print_written(out, Calibration(**info.inference["calibration"]))
+
+
+def calibrate(
+    model: shared.Model,
+    out: shared.Out,
+    manifest: Annotated[
+        Path | None, Argument(help="At least 20 people whom the model never heard. Default: those of its last setting.")
+    ] = None,
+    rate: shared.Rate = 0.01,
+    units: shared.Units = None,
+    fps: shared.Fps = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Set the threshold for another rate or device. Enrolled users stay enrolled."""
+    from mouthed.core.model import check_destination
+    from mouthed.identity.calibrating import calibrate_on, write_calibrated
+    from mouthed.identity.model import AuthModel
+
+    check_destination(out, overwrite)
+    loaded, hints = AuthModel(model), shared.log_hints(units, fps)
+    with reporting() as reporter:
+        calibration = calibrate_on(loaded, manifest, rate, hints, reporter) if manifest else loaded.calibration.at(rate)
+    write_calibrated(loaded, calibration, out, overwrite)
+    _print_written(out, calibration)
+
+
+def evaluate(
+    model: shared.Model,
+    enroll_manifest: Annotated[Path, Argument(help=_PEOPLE)],
+    test_manifest: Annotated[Path, Argument(help="Each log is tried against everyone enrolled.")],
+    by: Annotated[list[str] | None, Option(metavar="COLUMN", help="Also score each group of this column.")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the DET curves.")] = None,
+    units: shared.Units = None,
+    fps: shared.Fps = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Measure a model's error rates. It uses no store, and locks nobody out."""
+    from mouthed.core.files import refuse_existing
+    from mouthed.corpus.manifest import known_columns
+    from mouthed.identity.evaluation import Evaluation, hear
+    from mouthed.identity.model import AuthModel
+    from mouthed.identity.people import named_rows
+
+    if plot:
+        refuse_existing(plot, overwrite)
+        if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise MouthedError(f"cannot draw {plot.name}. End that name in .png, .svg or .pdf.")
+    loaded, manifests = AuthModel(model), (named_rows(enroll_manifest), named_rows(test_manifest))
+    columns = known_columns(manifests[1], by or ())
+    with reporting() as reporter:
+        enrolment, tests = (hear(loaded, rows, shared.log_hints(units, fps), reporter) for rows in manifests)
+    result = Evaluation(loaded, enrolment, tests)
+    for failure in filter(None, (one.failure for one in (*enrolment, *tests))):
+        complain(failure)
+    for text in result.notices:
+        notice(text)
+    figures = result.to_json(columns)
+    (print_json if as_json else print_figures)(figures)
+    if plot:
+        from mouthed.scoring.det import write_det
+
+        write_det(plot, result.curves(columns), (1 - figures["tnr"], 1 - figures["tpr"]))
+
+
+def print_figures(figures: dict[str, Any]) -> None:
+    groups = {f"{column} = {v}": rates for column, values in figures["groups"].items() for v, rates in values.items()}
+    columns = {"all (95% interval)": figures, **groups}
+    print("{recordings} test logs ({failed} unusable) against {people} enrolled people.\n".format(**figures))
+    lines = [(label, *(_with_interval(rates, name) for rates in columns.values())) for name, label in _FIGURES.items()]
+    print_table([("", *columns), *lines])
+    sizes = ", ".join(f"{size}: {eer:.1%}" for size, eer in figures["eer_by_enrolment_size"].items())
+    silence = "too few pauses" if figures["silence_eer"] is None else f"{figures['silence_eer']:.1%} (chance is 50%)"
+    print(f"\nEER by logs enrolled: {sizes}\nEER of the silence alone: {silence}")
+    for kind, found in figures["attacks"].items():
+        print(f"Attack '{plain(kind)}': {found['rejected']:.1%} of {found['attempts']} rejected")
+
+
+def _with_interval(rates: dict[str, Any], name: str) -> str:
+    form = "{:.3f} ({:.3f} to {:.3f})" if name == "min_dcf" else "{:.1%} ({:.1%} to {:.1%})"
+    return form.format(rates[name], *rates["intervals"][name])
+
+
+def _print_written(out: Path, calibration: "Calibration") -> None:
+    from mouthed.identity.card import SIMULATED, describe
+
+    if calibration.simulated:
+        notice(SIMULATED)
+    print(f"Wrote {plain(out)}, with a threshold {describe(calibration)}.")

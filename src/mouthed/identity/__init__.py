@@ -1,0 +1,1 @@
+"""Verifying who is speaking: scores, their calibration, and the store of templates with its lockout."""

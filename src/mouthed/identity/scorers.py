@@ -1,0 +1,65 @@
+"""From a person's embeddings to a template, and from a template and a log's embeddings to a score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.special import expit
+
+_HIDDEN = 32
+_STEPS = 100
+
+
+class Scorer(Protocol):
+    def enroll(self, logs: Sequence[np.ndarray]) -> np.ndarray:
+        """Take each log's embeddings [K, D], and return a template."""
+
+    def score(self, template: np.ndarray, embeddings: np.ndarray) -> float: ...
+
+
+class Cosine:
+    """The template is the mean direction of a person's embeddings."""
+
+    def enroll(self, logs: Sequence[np.ndarray]) -> np.ndarray:
+        total = np.concatenate(logs).sum(0)
+        return total / np.linalg.norm(total)
+
+    def score(self, template: np.ndarray, embeddings: np.ndarray) -> float:
+        return float(embeddings[0] @ template)
+
+
+@dataclass(frozen=True)
+class Vote:
+    """SAFARI's way. The template is a classifier of two layers that tells a person's visemes from anchor users'."""
+
+    anchors: np.ndarray  # [A, D]
+
+    def enroll(self, logs: Sequence[np.ndarray]) -> np.ndarray:
+        own = np.concatenate(logs)
+        inputs, wanted = _with_bias(np.r_[own, self.anchors]), np.arange(len(own) + len(self.anchors)) < len(own)
+        balance = np.where(wanted, 1 / len(own), 1 / len(self.anchors))
+        # One array holds both layers: the first one's weights, and the second one's as a last row.
+        layers = np.random.default_rng(0).normal(0, 0.1, (inputs.shape[1] + 1, _HIDDEN))
+        speed = np.zeros_like(layers)
+        for _ in range(_STEPS):
+            hidden = np.maximum(inputs @ layers[:-1], 0)
+            error = balance * (expit(hidden @ layers[-1]) - wanted)
+            gradient = np.r_[inputs.T @ (np.outer(error, layers[-1]) * (hidden > 0)), [error @ hidden]]
+            speed = 0.9 * speed + gradient + 0.001 * layers
+            layers -= 0.3 * speed
+        return layers.ravel().astype(np.float32)
+
+    def score(self, template: np.ndarray, embeddings: np.ndarray) -> float:
+        """The share of the visemes that vote for the person. Their confidence only breaks ties."""
+        layers = template.reshape(-1, _HIDDEN)
+        odds = np.maximum(_with_bias(embeddings) @ layers[:-1], 0) @ layers[-1]
+        return float(np.mean(odds > 0) + 0.01 * expit(odds).mean())
+
+
+def scorer_for(anchors: Sequence[Sequence[float]] | np.ndarray) -> Scorer:
+    return Vote(np.asarray(anchors, np.float32)) if len(anchors) else Cosine()
+
+
+def _with_bias(embeddings: np.ndarray) -> np.ndarray:
+    return np.c_[embeddings, np.ones(len(embeddings))]

@@ -1,0 +1,1 @@
+"""Training a model that verifies who is speaking."""

@@ -1,0 +1,86 @@
+"""The voice networks and the face check, as one task for the training loop."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mouthed.identity.calibration import MIN_PEOPLE, trials_among
+from mouthed.identity.people import Take
+from mouthed.identity.scorers import scorer_for
+from mouthed.nets.face import FaceCheck
+from mouthed.nets.voiceprint import Ensemble
+from mouthed.scoring.verification import Trials
+from mouthed.training.verification.faces import FaceLessons
+from mouthed.training.verification.recipe import Harmonics, Recipe
+from mouthed.training.verification.voices import HarmonicLessons, Lessons, VisemeLessons
+from mouthed.vibration.motion import remover
+
+_MAX_HELD_OUT = 100
+Batch = list[tuple[Tensor, Tensor]]
+
+
+def held_out(people: int, members: int) -> list[np.ndarray]:
+    """Return the people whom each member never hears: at least MIN_PEOPLE, and others for each as far as they go."""
+    count = int(np.clip(-(-people // max(members, 3)), MIN_PEOPLE, _MAX_HELD_OUT))
+    return [(member * people // members + np.arange(count)) % people for member in range(members)]
+
+
+class Networks(nn.Module):
+    def __init__(self, voices: Lessons, recipe: Recipe) -> None:
+        super().__init__()
+        members, losses = zip(*(voices.member() for _ in range(recipe.voice.members)), strict=True)
+        self.voice, self.face, self.losses = Ensemble(members), FaceCheck(recipe.face.width), nn.ModuleList(losses)
+
+
+class Verification:
+    """The people held out set the thresholds, so they are not used to choose weights as well."""
+
+    def __init__(self, recipe: Recipe, takes: Sequence[Take], rng: np.random.Generator) -> None:
+        self._recipe, self._takes, self._rng = recipe, takes, rng
+        names, speakers = np.unique([take.speaker for take in takes], return_inverse=True)
+        speakers = rng.permutation(len(names))[speakers]
+        outs = [np.isin(speakers, people) for people in held_out(len(names), recipe.voice.members)]
+        self.folds = [(np.flatnonzero(~out), np.flatnonzero(out)) for out in outs]
+        utterances, remove_motion = [take.utterance for take in takes], remover(recipe.front_end.model_dump())
+        self.voices: Lessons = (
+            HarmonicLessons(recipe.voice, utterances, speakers)
+            if isinstance(recipe.voice, Harmonics)
+            else VisemeLessons(recipe.voice, utterances, speakers, remove_motion)
+        )
+        heard, self._unheard = ([utterances[log].gesture() for log in logs] for logs in self.folds[0])
+        self.faces = FaceLessons(recipe.face, heard, remove_motion, rng)
+
+    def epoch(self, done: float) -> Iterator[Batch]:
+        for _ in range(0, len(self._takes), self._recipe.voice.batch):
+            yield [self.faces.batch(), *(self.voices.batch(heard, self._rng) for heard, _ in self.folds)]
+
+    def backward(self, network: Networks, batch: Batch, done: float) -> None:
+        (movements, live), *voices = batch
+        functional.binary_cross_entropy_with_logits(network.face(movements), live).backward()
+        for member, loss, (features, labels) in zip(network.voice.members, network.losses, voices, strict=True):
+            loss(member.pooled(features), labels).backward()  # type: ignore[operator]
+
+    def validate(self, network: Networks, done: float) -> None:
+        return None
+
+    @torch.no_grad()
+    def cross_fit(self, network: Networks) -> tuple[Trials, np.ndarray]:
+        """Score each member on the people whom it never heard. Return those trials, and the anchors.
+
+        One member alone errs more than all of them together, so a threshold from these trials is on the safe side.
+        """
+        parts = []
+        for member, (heard, unheard) in zip(network.voice.members, self.folds, strict=True):
+            anchors = self.voices.finish(member, heard)
+            embeddings = [member(self.voices.whole(log)).numpy() for log in unheard]
+            parts.append(trials_among([self._takes[log].speaker for log in unheard], embeddings, scorer_for(anchors)))
+            if len(self.folds) > 1:  # a lone member has no such margin, and stays as it was measured
+                self.voices.finish(member, np.arange(len(self._takes)))
+        return Trials.joined(parts), anchors
+
+    @torch.no_grad()
+    def face_threshold(self, network: Networks) -> tuple[float, float]:
+        return self.faces.threshold(network.face, self._unheard)

@@ -1,0 +1,108 @@
+"""What each kind of voice network learns from, and how it is finished."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from scipy.signal import resample_poly
+from torch import Tensor, nn
+
+from mouthed.nets.safari import Identifier, SpectrogramTransformer
+from mouthed.nets.voiceprint import MarginLoss, Voiceprint
+from mouthed.training.verification.recipe import Harmonics, Visemes
+from mouthed.vibration import voice
+from mouthed.vibration.motion import Remover
+from mouthed.vibration.spectrogram import Spectrogram
+from mouthed.vibration.utterance import Utterance
+
+_BUMPS = np.exp(-(((voice.HZ - np.linspace(50, 500, 7)[:, None]) / 70) ** 2) / 2)
+_SLOW_SENSOR = np.clip((410 - voice.HZ) / 20, 0.02, 1)  # one that samples at 800 Hz
+
+
+class Lessons(Protocol):
+    """`logs` are indices of utterances."""
+
+    def member(self) -> tuple[nn.Module, nn.Module]:
+        """Return a new network, and the loss of its `pooled` output."""
+
+    def batch(self, logs: np.ndarray, rng: np.random.Generator) -> tuple[Tensor, Tensor]: ...
+
+    def whole(self, log: int) -> Tensor:
+        """Return what the network takes at inference."""
+
+    def finish(self, member: Any, logs: np.ndarray) -> np.ndarray:
+        """Fit what needs no gradients. Return the anchor users' embeddings, if the scorer takes any."""
+
+
+class HarmonicLessons:
+    def __init__(self, design: Harmonics, utterances: Sequence[Utterance], speakers: np.ndarray) -> None:
+        self._design, self._utterances, self._speakers = design, utterances, speakers
+        self._frames = [[_voiced_frames(one.signal, speed) for one in utterances] for speed in design.speeds]
+        self._classes = (speakers.max() + 1, len(design.speeds), design.turns)
+
+    def member(self) -> tuple[nn.Module, nn.Module]:
+        design = self._design
+        loss = MarginLoss(2 * design.features, int(np.prod(self._classes)), design.margin)
+        return Voiceprint(design.width, design.layers, design.features), loss
+
+    def batch(self, logs: np.ndarray, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        design, count = self._design, self._design.batch
+        chosen, (speeds, turns) = rng.choice(logs, count), rng.integers(self._classes[1:], size=(count, 2)).T
+        spans = rng.integers(2**20, size=(count, 1)) + np.arange(design.frames)
+        crops = zip(speeds, chosen, spans, strict=True)
+        frames = np.stack([self._frames[speed][log].take(span, 0, mode="wrap") for speed, log, span in crops])
+        noisy = np.flatnonzero(rng.random(count) < 0.2)
+        frames[noisy] += voice.WINDOW * rng.normal(0, rng.uniform(0, 0.1, (len(noisy), 1, 1)), frames[noisy].shape)
+        response = self._colours(rng) * np.exp(2j * np.pi * turns / design.turns)[:, None]
+        detune = rng.normal(0, design.detune, (count, 1, 1)).astype(np.float32)
+        features = voice.harmonics(voice.spectra(frames) * response[:, None].astype(np.complex64), detune)
+        labels = np.ravel_multi_index((self._speakers[chosen], speeds, turns), self._classes)
+        return torch.from_numpy(features), torch.from_numpy(labels)
+
+    def whole(self, log: int) -> Tensor:
+        return torch.from_numpy(self._utterances[log].harmonics)[None]
+
+    def finish(self, member: Voiceprint, logs: np.ndarray) -> np.ndarray:
+        pooled = torch.cat([member.pooled(self.whole(log)) for log in logs])
+        member.fit_whitening(pooled, torch.from_numpy(self._speakers[logs]))
+        return np.zeros((0, 0))
+
+    def _colours(self, rng: np.random.Generator) -> np.ndarray:
+        """The frequency responses [B, F] of other fittings and sensors."""
+        design = self._design
+        gains, phases = rng.normal(size=(2, design.batch, len(_BUMPS))) @ _BUMPS
+        response = 10 ** (gains * design.colour_db / 20) * np.exp(1j * phases * design.colour_rad)
+        return response * np.where(rng.random((design.batch, 1)) < 0.1, _SLOW_SENSOR, 1)
+
+
+class VisemeLessons:
+    def __init__(
+        self, design: Visemes, utterances: Sequence[Utterance], speakers: np.ndarray, remove_motion: Remover
+    ) -> None:
+        self._design, self._speakers = design, speakers
+        self._spectrograms = [Spectrogram.of(utterance, remove_motion) for utterance in utterances]
+
+    def member(self) -> tuple[nn.Module, nn.Module]:
+        design = self._design
+        network = SpectrogramTransformer(design.width, design.layers, design.reliability_width)
+        return network, Identifier(self._speakers.max() + 1)
+
+    def batch(self, logs: np.ndarray, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        chosen = rng.choice(logs, self._design.batch)
+        sizes = np.stack([one.around(rng.choice(one.centres)) for one in map(self._spectrograms.__getitem__, chosen)])
+        return torch.from_numpy(sizes), torch.from_numpy(self._speakers[chosen])
+
+    def whole(self, log: int) -> Tensor:
+        return torch.from_numpy(self._spectrograms[log].visemes())
+
+    def finish(self, member: nn.Module, logs: np.ndarray) -> np.ndarray:
+        rng, design = np.random.default_rng(0), self._design
+        batches = [member(self.batch(logs, rng)[0]) for _ in range(0, design.anchors, design.batch)]
+        return torch.cat(batches)[: design.anchors].double().numpy().round(4)
+
+
+def _voiced_frames(signal: np.ndarray, speed: float) -> np.ndarray:
+    frames = voice.windows(resample_poly(signal, 100, round(100 * speed)))
+    sounding = voice.sounding(voice.energy(frames))
+    return frames[sounding] if sounding.any() else frames
