@@ -26,7 +26,7 @@ _FIGURES = {
 
 
 def train(
-    manifest: Annotated[Path, Argument(help=f"{_PEOPLE} At least 24 people.")],
+    manifest: Annotated[Path, Argument(help=f"{_PEOPLE} At least 20 people.")],
     out: shared.Out,
     preset: Annotated[str, Option(metavar="NAME", help="default, small or paper.")] = "default",
     minutes: Annotated[float | None, Option(help="Time for everything. Default: 15, or no limit with --steps.")] = None,

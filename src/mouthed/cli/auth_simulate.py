@@ -15,7 +15,7 @@ _IMPOSTORS = {"blind": "a stranger", "replay": "a loudspeaker with their voice",
 
 def simulate_vibration(
     out: Annotated[Path, Argument(help="A new folder.")],
-    speakers: Annotated[int, Option(min=1, max=100_000, help="How many people. Training needs 24.")] = 40,
+    speakers: Annotated[int, Option(min=1, max=100_000, help="How many people. Training needs 20.")] = 40,
     takes: Annotated[int, Option(min=2, max=10_000, help="Commands by each, over four fittings.")] = 20,
     attacks: Annotated[int, Option(min=0, max=10_000, help="Blind, replay and mimic attempts on each.")] = 2,
     moving: Annotated[float, Option(min=0, max=1, help="The share of test logs in which the body moves.")] = 0.2,

@@ -9,14 +9,13 @@ from typing import Self
 import numpy as np
 
 from mouthed.core.errors import MouthedError
-from mouthed.identity.scorers import Scorer
+from mouthed.identity.scorers import Embedded, Scorer
 from mouthed.scoring.verification import Trials
 
 DEFAULT_RATE = 0.01
 MAX_RATE = 0.2
 MIN_PEOPLE = 20
 MIN_LOGS = 4  # of each
-CONFIDENCE = 0.9
 _ENROLLED_LOGS = 10
 _RATES = [digit / 10**power for power in range(1, 7) for digit in (2, 1, 0.5)]
 
@@ -33,14 +32,14 @@ class Calibration:
     tpr: list[float]  # at each threshold, before the face check
 
     @classmethod
-    def of(cls, trials: Trials, rate: float, simulated: bool) -> Self:
-        """Take thresholds that keep to their rates in nine of ten resamplings of the people."""
+    def of(cls, trials: Trials, rate: float, simulated: bool, confidence: float = 0.9) -> Self:
+        """Take thresholds that keep to their rates in that share of the resamplings of the people."""
         people, pairs = len(np.unique(trials.claimed)), trials.pairs
         refuse_unshowable(rate, people, pairs)
         rates = sorted(one for one in {rate, *_RATES} if one >= lowest_rate(pairs))
         curves = map(trials.curve, trials.resamples())
         drawn = [values[np.searchsorted(accepts, rates, "right") - 1] for values, accepts, _ in curves]
-        thresholds = np.quantile(drawn, CONFIDENCE, axis=0, method="higher").tolist()
+        thresholds = np.quantile(drawn, confidence, axis=0, method="higher").tolist()
         tpr = [float(np.mean(trials.scores[trials.genuine] > threshold)) for threshold in thresholds]
         return cls(rate, rates, thresholds, people, pairs, simulated, trials.eer(), tpr)
 
@@ -83,7 +82,7 @@ def refuse_unshowable(rate: float, people: int, pairs: int) -> None:
         )
 
 
-def trials_among(speakers: Sequence[str], embeddings: Sequence[np.ndarray], scorer: Scorer) -> Trials:
+def trials_among(speakers: Sequence[str], embeddings: Sequence[Embedded], scorer: Scorer) -> Trials:
     """Enrol each person on their first logs, and try every other log against them."""
     logs = defaultdict(list)
     for index, speaker in enumerate(speakers):

@@ -13,6 +13,7 @@ from mouthed.corpus.batch import Reporter, Source, each_row
 from mouthed.corpus.manifest import Row
 from mouthed.identity.model import AuthModel
 from mouthed.identity.people import as_vibration, attack_of, read_take
+from mouthed.identity.scorers import Embedded
 from mouthed.scoring.intervals import Estimate
 from mouthed.scoring.verification import Trials
 
@@ -24,8 +25,8 @@ class Heard:
     """What a model made of one row. A log that could not be used has no embeddings."""
 
     row: Row
-    voice: np.ndarray | None = None
-    silence: np.ndarray | None = None  # of its pauses alone
+    voice: Embedded | None = None
+    silence: Embedded | None = None  # of its pauses alone
     face_moved: bool = False
     fingerprint: str = ""
     trained: bool = False

@@ -12,7 +12,7 @@ from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.model import locate, read_info
 from mouthed.core.onnx import open_graph
 from mouthed.identity.calibration import Calibration
-from mouthed.identity.scorers import scorer_for
+from mouthed.identity.scorers import Embedded, scorer_for
 from mouthed.vibration.motion import Remover, remover
 from mouthed.vibration.sensor import SENSOR
 from mouthed.vibration.synchrony import synchrony
@@ -51,13 +51,14 @@ class AuthModel:
             self.scorer = scorer_for(info.inference["anchors"])
             self.calibration = Calibration(**info.inference["calibration"])
             self.face_threshold = float(info.inference["face_threshold"])
-            if not np.isfinite([self.calibration.threshold(), self.face_threshold]).all():
+            self._narrow_margin = float(info.inference["narrow_margin"])
+            if not np.isfinite([self.calibration.threshold(), self.face_threshold, self._narrow_margin]).all():
                 raise MouthedError("has a threshold that is not a number. Copy it again.")
             self.digest = _digest(self.graphs, info.front_end, [info.inference[name] for name in _SHAPES_TEMPLATES])
 
-    def embed(self, utterance: Utterance) -> np.ndarray:
-        """Return unit vectors [K, D]."""
-        return self._run("voice", self._view(utterance, self._remove_motion))
+    def embed(self, utterance: Utterance) -> Embedded:
+        vectors = self._run("voice", self._view(utterance, self._remove_motion))
+        return Embedded(vectors, self._narrow_margin * utterance.narrow)
 
     def face_moved(self, utterance: Utterance) -> bool:
         gesture = utterance.gesture()

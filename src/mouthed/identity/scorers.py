@@ -11,22 +11,30 @@ _HIDDEN = 32
 _STEPS = 100
 
 
-class Scorer(Protocol):
-    def enroll(self, logs: Sequence[np.ndarray]) -> np.ndarray:
-        """Take each log's embeddings [K, D], and return a template."""
+@dataclass(frozen=True)
+class Embedded:
+    """One log, as a voice network heard it."""
 
-    def score(self, template: np.ndarray, embeddings: np.ndarray) -> float: ...
+    vectors: np.ndarray  # [K, D] of unit length
+    margin: float = 0.0  # taken off its scores: people sound more alike through a slow sensor
+
+
+class Scorer(Protocol):
+    def enroll(self, logs: Sequence[Embedded]) -> np.ndarray:
+        """Return a template."""
+
+    def score(self, template: np.ndarray, log: Embedded) -> float: ...
 
 
 class Cosine:
     """The template is the mean direction of a person's embeddings."""
 
-    def enroll(self, logs: Sequence[np.ndarray]) -> np.ndarray:
-        total = np.concatenate(logs).sum(0)
+    def enroll(self, logs: Sequence[Embedded]) -> np.ndarray:
+        total = _vectors(logs).sum(0)
         return total / np.linalg.norm(total)
 
-    def score(self, template: np.ndarray, embeddings: np.ndarray) -> float:
-        return float(embeddings[0] @ template)
+    def score(self, template: np.ndarray, log: Embedded) -> float:
+        return float(log.vectors[0] @ template) - log.margin
 
 
 @dataclass(frozen=True)
@@ -35,8 +43,8 @@ class Vote:
 
     anchors: np.ndarray  # [A, D]
 
-    def enroll(self, logs: Sequence[np.ndarray]) -> np.ndarray:
-        own = np.concatenate(logs)
+    def enroll(self, logs: Sequence[Embedded]) -> np.ndarray:
+        own = _vectors(logs)
         inputs, wanted = _with_bias(np.r_[own, self.anchors]), np.arange(len(own) + len(self.anchors)) < len(own)
         balance = np.where(wanted, 1 / len(own), 1 / len(self.anchors))
         # One array holds both layers: the first one's weights, and the second one's as a last row.
@@ -50,15 +58,19 @@ class Vote:
             layers -= 0.3 * speed
         return layers.ravel().astype(np.float32)
 
-    def score(self, template: np.ndarray, embeddings: np.ndarray) -> float:
+    def score(self, template: np.ndarray, log: Embedded) -> float:
         """The share of the visemes that vote for the person. Their confidence only breaks ties."""
         layers = template.reshape(-1, _HIDDEN)
-        odds = np.maximum(_with_bias(embeddings) @ layers[:-1], 0) @ layers[-1]
-        return float(np.mean(odds > 0) + 0.01 * expit(odds).mean())
+        odds = np.maximum(_with_bias(log.vectors) @ layers[:-1], 0) @ layers[-1]
+        return float(np.mean(odds > 0) + 0.01 * expit(odds).mean()) - log.margin
 
 
 def scorer_for(anchors: Sequence[Sequence[float]] | np.ndarray) -> Scorer:
     return Vote(np.asarray(anchors, np.float32)) if len(anchors) else Cosine()
+
+
+def _vectors(logs: Sequence[Embedded]) -> np.ndarray:
+    return np.concatenate([log.vectors for log in logs])
 
 
 def _with_bias(embeddings: np.ndarray) -> np.ndarray:

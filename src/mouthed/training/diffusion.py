@@ -67,7 +67,7 @@ class Diffusion:
         return motion - motion.mean(0)
 
 
-def main(out: Path, scenes: int = 1000, steps: int = 5000) -> None:
+def main(out: Path, scenes: int = 1000, steps: int = 4000) -> None:
     torch.manual_seed(0)
     schedule = Optimization(learning_rate=0.004, weight_decay=0.02, max_epochs=10**6)
     loop = Loop(MotionUNet(), Diffusion(scenes, np.random.default_rng(0)), schedule, None)

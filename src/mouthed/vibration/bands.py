@@ -13,6 +13,7 @@ FRAME_RATE_HZ = 100
 FRAME = VOICE_RATE_HZ // FRAME_RATE_HZ
 _VOICE_FROM_HZ = (55, 75)  # a deep voice starts below 100 Hz
 _MOVEMENT_UNTIL_HZ = (50, 35)
+_NARROW_UNTIL_HZ = (410, 330)
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class Bands:
     @classmethod
     def unpack(cls, frames: np.ndarray) -> Self:
         return cls(frames[:, :FRAME].reshape(-1, 3), frames[:, FRAME])
+
+    def narrowed(self) -> Self:
+        """Return what a sensor at 800 Hz would have kept."""
+        cosines, padded = _cosines(self.voice, VOICE_RATE_HZ)
+        return type(self)(_band(cosines, padded, FRAME * padded, _NARROW_UNTIL_HZ)[: len(self.voice)], self.movement)
 
     def pack(self) -> np.ndarray:
         """Return both bands as frames [T, FRAME + 1, 3]."""

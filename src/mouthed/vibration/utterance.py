@@ -1,6 +1,6 @@
 """A log that holds voiced speech, made ready for the networks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,7 +11,8 @@ from mouthed.vibration import voice
 from mouthed.vibration.bands import FRAME, Bands, slow_part
 from mouthed.vibration.log import VibrationLog
 
-MIN_RATE_HZ = 700
+MIN_RATE_HZ = 760  # 800, and a slow crystal
+FULL_RATE_HZ = 950
 MIN_SECONDS, MAX_SECONDS = 0.7, 60
 MIN_VOICED_S = 0.16
 HOP_S = 0.02
@@ -42,12 +43,13 @@ class Utterance:
     sounding: np.ndarray  # [hops] where the voice is
     harmonics: np.ndarray  # [sounding hops, voice.CHANNELS]
     simulated: bool = False
+    narrow: bool = False  # the log was too slow for the whole voice band
 
     @classmethod
     def of(cls, log: VibrationLog) -> Self:
         """Raise, saying why, unless the log can be verified."""
         _refuse_size(log)
-        utterance = cls._measured(Bands.of(log), log.simulated)
+        utterance = replace(cls._measured(Bands.of(log)), simulated=log.simulated, narrow=log.rate_hz < FULL_RATE_HZ)
         if utterance.voiced_s < MIN_VOICED_S:
             raise NoSignalError(
                 f"has {utterance.voiced_s:.2f} s of voiced speech, and {MIN_VOICED_S} s are needed. "
@@ -56,19 +58,24 @@ class Utterance:
         return utterance
 
     @classmethod
-    def _measured(cls, bands: Bands, simulated: bool, *, all_of_it: bool = False) -> Self:
+    def _measured(cls, bands: Bands, *, all_of_it: bool = False) -> Self:
         signal = voice.main_axis(bands.voice)
         frames = voice.windows(signal)
         sounding = voice.sounding(voice.energy(frames)) | all_of_it
         level = signal[np.repeat(sounding, voice.HOP)[: len(signal)]].std() if sounding.any() else 0
         if not level:
-            return cls(bands, signal, sounding, np.zeros((0, voice.CHANNELS), np.float32), simulated)
+            return cls(bands, signal, sounding, np.zeros((0, voice.CHANNELS), np.float32))
         described = voice.harmonics(voice.spectra(frames[sounding] / level))
-        return cls(Bands(bands.voice / level, bands.movement / level), signal / level, sounding, described, simulated)
+        return cls(Bands(bands.voice / level, bands.movement / level), signal / level, sounding, described)
 
     @property
     def voiced_s(self) -> float:
         return HOP_S * int(voice.periodic(self.harmonics).sum())
+
+    def narrowed(self) -> Self:
+        """Return this utterance as a slower sensor would have logged it, if any of the voice is left."""
+        slower = self._measured(self.bands.narrowed())
+        return slower if len(slower.harmonics) else self
 
     def gesture(self) -> Gesture:
         """Return the stretch that holds the speech. Silence around it is no evidence."""
@@ -84,7 +91,7 @@ class Utterance:
         kept = frames[np.repeat(quiet, _FRAMES_PER_HOP)[: len(frames)]]
         if len(kept) < 10:
             return None
-        pauses = self._measured(Bands.unpack(kept), self.simulated, all_of_it=True)
+        pauses = self._measured(Bands.unpack(kept), all_of_it=True)
         return pauses if len(pauses.harmonics) else None
 
 

@@ -7,25 +7,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mouthed.identity.calibration import MIN_PEOPLE, trials_among
+from mouthed.identity.calibration import trials_among
+from mouthed.identity.model import VIEWS
 from mouthed.identity.people import Take
-from mouthed.identity.scorers import scorer_for
+from mouthed.identity.scorers import Embedded, scorer_for
 from mouthed.nets.face import FaceCheck
 from mouthed.nets.voiceprint import Ensemble
 from mouthed.scoring.verification import Trials
 from mouthed.training.verification.faces import FaceLessons
+from mouthed.training.verification.folds import held_out
 from mouthed.training.verification.recipe import Harmonics, Recipe
 from mouthed.training.verification.voices import HarmonicLessons, Lessons, VisemeLessons
 from mouthed.vibration.motion import remover
+from mouthed.vibration.utterance import Utterance
 
-_MAX_HELD_OUT = 100
 Batch = list[tuple[Tensor, Tensor]]
-
-
-def held_out(people: int, members: int) -> list[np.ndarray]:
-    """Return the people whom each member never hears: at least MIN_PEOPLE, and others for each as far as they go."""
-    count = int(np.clip(-(-people // max(members, 3)), MIN_PEOPLE, _MAX_HELD_OUT))
-    return [(member * people // members + np.arange(count)) % people for member in range(members)]
 
 
 class Networks(nn.Module):
@@ -38,13 +34,14 @@ class Networks(nn.Module):
 class Verification:
     """The people held out set the thresholds, so they are not used to choose weights as well."""
 
-    def __init__(self, recipe: Recipe, takes: Sequence[Take], rng: np.random.Generator) -> None:
+    def __init__(self, recipe: Recipe, takes: Sequence[Take], rate: float, rng: np.random.Generator) -> None:
         self._recipe, self._takes, self._rng = recipe, takes, rng
         names, speakers = np.unique([take.speaker for take in takes], return_inverse=True)
         speakers = rng.permutation(len(names))[speakers]
-        outs = [np.isin(speakers, people) for people in held_out(len(names), recipe.voice.members)]
+        outs = [np.isin(speakers, people) for people in held_out(len(names), recipe.voice.members, rate)]
         self.folds = [(np.flatnonzero(~out), np.flatnonzero(out)) for out in outs]
         utterances, remove_motion = [take.utterance for take in takes], remover(recipe.front_end.model_dump())
+        self._remove_motion = remove_motion
         self.voices: Lessons = (
             HarmonicLessons(recipe.voice, utterances, speakers)
             if isinstance(recipe.voice, Harmonics)
@@ -66,20 +63,28 @@ class Verification:
     def validate(self, network: Networks, done: float) -> None:
         return None
 
-    @torch.no_grad()
-    def cross_fit(self, network: Networks) -> tuple[Trials, np.ndarray]:
-        """Score each member on the people whom it never heard. Return those trials, and the anchors.
+    def whole(self, utterance: Utterance) -> Tensor:
+        """Return what a voice network takes at inference."""
+        return torch.from_numpy(VIEWS[self._recipe.voice.view](utterance, self._remove_motion))
 
-        One member alone errs more than all of them together, so a threshold from these trials is on the safe side.
+    @torch.no_grad()
+    def cross_fit(self, network: Networks) -> tuple[Trials, float, np.ndarray]:
+        """Score each member on the people whom it never heard.
+
+        Return those trials, how much higher the best impostors score through a slow sensor, and the anchors.
         """
-        parts = []
+        full: list[Trials] = []
+        narrow: list[Trials] = []
         for member, (heard, unheard) in zip(network.voice.members, self.folds, strict=True):
-            anchors = self.voices.finish(member, heard)
-            embeddings = [member(self.voices.whole(log)).numpy() for log in unheard]
-            parts.append(trials_among([self._takes[log].speaker for log in unheard], embeddings, scorer_for(anchors)))
-            if len(self.folds) > 1:  # a lone member has no such margin, and stays as it was measured
+            anchors, takes = self.voices.finish(member, heard), [self._takes[log] for log in unheard]
+            for parts, as_logged in ((full, lambda utterance: utterance), (narrow, Utterance.narrowed)):
+                logs = [Embedded(member(self.whole(as_logged(take.utterance))).numpy()) for take in takes]
+                parts.append(trials_among([take.speaker for take in takes], logs, scorer_for(anchors)))
+            if len(self.folds) > 1:  # a lone member stays exactly as it was measured
                 self.voices.finish(member, np.arange(len(self._takes)))
-        return Trials.joined(parts), anchors
+        trials, slower = Trials.joined(full), Trials.joined(narrow)
+        usual, raised = (np.quantile(one.scores[~one.genuine], 0.99) for one in (trials, slower))
+        return trials, max(float(raised - usual), 0), anchors
 
     @torch.no_grad()
     def face_threshold(self, network: Networks) -> tuple[float, float]:

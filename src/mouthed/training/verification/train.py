@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import asdict, dataclass, field, replace
-from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +9,13 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from mouthed.core.errors import MouthedError, about
+from mouthed.core.errors import about
 from mouthed.core.model import ModelInfo, check_destination, fingerprint, write_model
 from mouthed.core.onnx import open_graph
 from mouthed.core.sensor import Hints
 from mouthed.corpus.batch import Reporter
 from mouthed.identity.calibrating import notice_faces
-from mouthed.identity.calibration import DEFAULT_RATE, MIN_LOGS, MIN_PEOPLE, Calibration, refuse_unshowable
+from mouthed.identity.calibration import DEFAULT_RATE, Calibration
 from mouthed.identity.card import model_card
 from mouthed.identity.model import TASK
 from mouthed.identity.people import Take, named_rows, read_people
@@ -26,10 +25,11 @@ from mouthed.training.export import trace
 from mouthed.training.loop import Loop
 from mouthed.training.recipe import configured, preset
 from mouthed.training.verification.recipe import Recipe
-from mouthed.training.verification.task import Networks, Verification, held_out
+from mouthed.training.verification.task import Networks, Verification
 from mouthed.vibration.sensor import SENSOR
 
-_MIN_HEARD = 4  # people, beside those held out
+# Members alone score impostors higher than they do together, so their threshold already errs on the safe side.
+_CONFIDENCE = {"alone": 0.9, "cross-fitted": 0.75}
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,11 @@ def train(job: Job, reporter: Reporter | None = None) -> ModelInfo:
     check_destination(job.out, job.overwrite)
     recipe = configured(Recipe, preset(SENSOR.name, job.preset), job.config)
     takes = read_people(named_rows(job.manifest), job.hints, reporter)
-    with about(job.manifest):
-        _refuse_few(len({take.speaker for take in takes}), recipe, job.rate)
     torch.manual_seed(job.seed)
-    task = Verification(recipe, takes, np.random.default_rng(job.seed))
+    with about(job.manifest):
+        task = Verification(recipe, takes, job.rate, np.random.default_rng(job.seed))
     network, checkpoint = Networks(task.voices, recipe), _checkpoint(job, recipe, takes)
-    budget = _less_calibration(job.budget, recipe, task, network)
+    budget = _less_calibration(job.budget, recipe, takes, task, network)
     loop = Loop(network.train(), task, recipe.schedule, checkpoint)
     if loop.progress.steps:
         reporter.notice(f"Resuming from step {loop.progress.steps}.")
@@ -67,7 +66,9 @@ def train(job: Job, reporter: Reporter | None = None) -> ModelInfo:
     info.training.update(steps=loop.progress.steps, minutes=round(loop.progress.spent_s / 60, 1))
     notice_faces(info.training["face_passes"], reporter)
     graphs = {
-        "voice": _export(network.voice, [task.voices.whole(log) for log in range(4)], recipe.voice.view == "harmonics"),
+        "voice": _export(
+            network.voice, [task.whole(take.utterance) for take in takes[:4]], recipe.voice.view == "harmonics"
+        ),
         "face": _export(network.face, [task.faces.batch()[0][:1, :frames] for frames in (40, 33, 70, 400)], True),
     }
     weights = {name: tensor for name, tensor in network.state_dict().items() if not name.startswith("losses.")}
@@ -77,17 +78,6 @@ def train(job: Job, reporter: Reporter | None = None) -> ModelInfo:
     return info
 
 
-def _refuse_few(people: int, recipe: Recipe, rate: float) -> None:
-    """Say before the training, and not after it, if the threshold cannot be set."""
-    if people < MIN_PEOPLE + _MIN_HEARD:
-        raise MouthedError(
-            f"has {people} people with {MIN_LOGS} usable logs each. Training needs {MIN_PEOPLE + _MIN_HEARD}, "
-            f"as {MIN_PEOPLE} are held out to set the threshold. Record more people."
-        )
-    pairs = {pair for fold in held_out(people, recipe.voice.members) for pair in permutations(fold, 2)}
-    refuse_unshowable(rate, len({first for first, _ in pairs}), len(pairs))
-
-
 def _checkpoint(job: Job, recipe: Recipe, takes: list[Take]) -> Checkpoint:
     data = [(take.fingerprint, take.speaker) for take in takes]
     mark = fingerprint(data, recipe.model_dump(), repr(job.hints), job.seed, job.budget.steps, job.budget.minutes)
@@ -95,27 +85,32 @@ def _checkpoint(job: Job, recipe: Recipe, takes: list[Take]) -> Checkpoint:
 
 
 @torch.no_grad()
-def _less_calibration(budget: Budget, recipe: Recipe, task: Verification, network: Networks) -> Budget:
+def _less_calibration(
+    budget: Budget, recipe: Recipe, takes: list[Take], task: Verification, network: Networks
+) -> Budget:
     """The minutes are for everything, so keep back what setting the thresholds will take."""
     if budget.seconds == np.inf:
         return budget
-    heard, unheard = task.folds[0]
     began = time.monotonic()
-    for log in unheard[:: len(unheard) // 8]:
-        network.eval().voice(task.voices.whole(log))
+    for take in takes[:: len(takes) // 8][:8]:
+        network.eval().voice.members[0](task.whole(take.utterance.narrowed()))
     log_s = (time.monotonic() - began) / 8
     network.face(task.faces.batch()[0])
     forgery_s = (time.monotonic() - began - 8 * log_s) / recipe.face.pairs
-    logs = 2 * (len(heard) + len(unheard)) if len(task.folds) > 1 else 1.2 * len(unheard)
-    needed_s = logs * log_s + recipe.face.forgeries * forgery_s
+    needed_s = sum(2.5 * len(unheard) for _, unheard in task.folds) * log_s + recipe.face.forgeries * forgery_s
     return replace(budget, minutes=max(budget.seconds - needed_s, budget.seconds / 2) / 60)
 
 
 def _calibrated(job: Job, recipe: Recipe, takes: list[Take], task: Verification, network: Networks) -> ModelInfo:
-    (trials, anchors), (face_threshold, face_passes) = task.cross_fit(network), task.face_threshold(network)
+    (trials, narrow_margin, anchors), (face_threshold, face_passes) = (
+        task.cross_fit(network),
+        task.face_threshold(network),
+    )
+    confidence = _CONFIDENCE["alone" if recipe.voice.members == 1 else "cross-fitted"]
     inference = {
         "view": recipe.voice.view,
-        "calibration": asdict(Calibration.of(trials, job.rate, any(take.simulated for take in takes))),
+        "calibration": asdict(Calibration.of(trials, job.rate, any(take.simulated for take in takes), confidence)),
+        "narrow_margin": narrow_margin,
         "face_threshold": face_threshold,
         "anchors": anchors.tolist(),
     }

@@ -17,7 +17,7 @@ from mouthed.vibration.spectrogram import Spectrogram
 from mouthed.vibration.utterance import Utterance
 
 _BUMPS = np.exp(-(((voice.HZ - np.linspace(50, 500, 7)[:, None]) / 70) ** 2) / 2)
-_SLOW_SENSOR = np.clip((410 - voice.HZ) / 20, 0.02, 1)  # one that samples at 800 Hz
+_SLOW_SENSORS = 0.15  # the share of examples that lose the top of the band
 
 
 class Lessons(Protocol):
@@ -28,9 +28,6 @@ class Lessons(Protocol):
 
     def batch(self, logs: np.ndarray, rng: np.random.Generator) -> tuple[Tensor, Tensor]: ...
 
-    def whole(self, log: int) -> Tensor:
-        """Return what the network takes at inference."""
-
     def finish(self, member: Any, logs: np.ndarray) -> np.ndarray:
         """Fit what needs no gradients. Return the anchor users' embeddings, if the scorer takes any."""
 
@@ -39,6 +36,7 @@ class HarmonicLessons:
     def __init__(self, design: Harmonics, utterances: Sequence[Utterance], speakers: np.ndarray) -> None:
         self._design, self._utterances, self._speakers = design, utterances, speakers
         self._frames = [[_voiced_frames(one.signal, speed) for one in utterances] for speed in design.speeds]
+        self._narrow = [one.narrowed().harmonics for one in utterances]
         self._classes = (speakers.max() + 1, len(design.speeds), design.turns)
 
     def member(self) -> tuple[nn.Module, nn.Module]:
@@ -60,12 +58,10 @@ class HarmonicLessons:
         labels = np.ravel_multi_index((self._speakers[chosen], speeds, turns), self._classes)
         return torch.from_numpy(features), torch.from_numpy(labels)
 
-    def whole(self, log: int) -> Tensor:
-        return torch.from_numpy(self._utterances[log].harmonics)[None]
-
     def finish(self, member: Voiceprint, logs: np.ndarray) -> np.ndarray:
-        pooled = torch.cat([member.pooled(self.whole(log)) for log in logs])
-        member.fit_whitening(pooled, torch.from_numpy(self._speakers[logs]))
+        heard = [*(self._utterances[log].harmonics for log in logs), *(self._narrow[log] for log in logs[::3])]
+        pooled = torch.cat([member.pooled(torch.from_numpy(harmonics)[None]) for harmonics in heard])
+        member.fit_whitening(pooled, torch.from_numpy(self._speakers[np.r_[logs, logs[::3]]]))
         return np.zeros((0, 0))
 
     def _colours(self, rng: np.random.Generator) -> np.ndarray:
@@ -73,7 +69,8 @@ class HarmonicLessons:
         design = self._design
         gains, phases = rng.normal(size=(2, design.batch, len(_BUMPS))) @ _BUMPS
         response = 10 ** (gains * design.colour_db / 20) * np.exp(1j * phases * design.colour_rad)
-        return response * np.where(rng.random((design.batch, 1)) < 0.1, _SLOW_SENSOR, 1)
+        slow, edge_hz, slope_hz = rng.uniform([0, 380, 20], [1, 500, 100], (design.batch, 3)).T[..., None]
+        return response * np.where(slow < _SLOW_SENSORS, np.clip((edge_hz - voice.HZ) / slope_hz, 0.003, 1), 1)
 
 
 class VisemeLessons:
@@ -92,9 +89,6 @@ class VisemeLessons:
         chosen = rng.choice(logs, self._design.batch)
         sizes = np.stack([one.around(rng.choice(one.centres)) for one in map(self._spectrograms.__getitem__, chosen)])
         return torch.from_numpy(sizes), torch.from_numpy(self._speakers[chosen])
-
-    def whole(self, log: int) -> Tensor:
-        return torch.from_numpy(self._spectrograms[log].visemes())
 
     def finish(self, member: nn.Module, logs: np.ndarray) -> np.ndarray:
         rng, design = np.random.default_rng(0), self._design

@@ -1,0 +1,60 @@
+"""How often a simulated loudspeaker that plays a user's own voice is rejected, also with tricks that add movement.
+
+The corpus folder has enroll.csv and test.csv. The voice is taken from each genuine test log.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import typer
+from scipy.ndimage import gaussian_filter1d
+
+from mouthed import Hints, NoSignalError, VibrationLog
+from mouthed.corpus.batch import Reporter
+from mouthed.identity.model import AuthModel
+from mouthed.identity.people import named_rows, read_people
+from mouthed.scoring.verification import Trials
+from mouthed.vibration.simulator.headset import Fitting
+from mouthed.vibration.simulator.signals import at_level, band_noise
+from mouthed.vibration.utterance import Utterance
+
+
+def replays(heard: Utterance, rng: np.random.Generator) -> Iterator[tuple[str, VibrationLog]]:
+    headset, voice = Fitting.draw(rng), heard.signal
+    plain = headset.replayed(voice, rng)
+    shake = band_noise(len(voice), 3, rng.uniform(2, 12), 1, rng)
+    in_time = shake * gaussian_filter1d(np.abs(voice), 100)[:, None]
+    yield "held still", plain
+    yield "while walking", headset.replayed(voice, rng, "walking")
+    yield "with white noise", VibrationLog(plain.samples + rng.normal(0, 0.008, plain.samples.shape), plain.rate_hz)
+    for name, movement in (("shaken", shake), ("shaken in time", in_time)):
+        yield name, VibrationLog(plain.samples + at_level(movement, 0.02 * 25 ** rng.random()), plain.rate_hz)
+
+
+def main(model: str, corpus: Path, seed: int = 0) -> None:
+    loaded, rng = AuthModel(model), np.random.default_rng(seed)
+    enrolment, tests = (read_people(named_rows(corpus / f"{n}.csv"), Hints(), Reporter()) for n in ("enroll", "test"))
+    templates = {
+        name: loaded.scorer.enroll([loaded.embed(take.utterance) for take in enrolment if take.speaker == name])
+        for name in {take.speaker for take in enrolment}
+    }
+    outcomes = defaultdict(list)
+    for take in tests:
+        for kind, log in replays(take.utterance, rng):
+            try:
+                utterance = Utterance.of(log)
+            except NoSignalError:  # not scored, and so not counted
+                continue
+            score = loaded.scorer.score(templates[take.speaker], loaded.embed(utterance))
+            outcomes[kind].append((take.speaker, score > loaded.calibration.threshold(), loaded.face_moved(utterance)))
+    for kind, each in outcomes.items():
+        victims, voice, face = map(np.array, zip(*each, strict=True))
+        rejected = Trials(voice, victims, victims).share(~(voice & face), np.ones(len(each), bool))
+        alone = f"by the face check alone {1 - face.mean():.1%}, by the voice alone {1 - voice.mean():.1%}"
+        print(f"{kind}: {(voice & face).sum()} of {len(each)} accepted; rejected {rejected}; {alone}")
+
+
+if __name__ == "__main__":
+    typer.run(main)
