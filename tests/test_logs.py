@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mouthed import Hints, MouthedError, VibrationLog
@@ -76,6 +76,7 @@ def test_a_manifest_is_not_a_log_even_with_axes_as_groups(tmp_path):
 
 
 @settings(max_examples=40)
+@example(800, 1, 0, True, True)
 @given(st.floats(700, 4000), st.integers(1, 40), st.floats(0, 0.003), st.booleans(), st.booleans())
 def test_batched_late_and_rounded_times_give_the_sensors_own_clock(rate_hz, batch, jitter_s, rounded, gap):
     ticks = np.arange(4000) + 200 * gap * (np.arange(4000) >= 50 * batch)

@@ -15,7 +15,7 @@ from mouthed.identity.model import AuthModel
 from mouthed.identity.people import as_vibration, attack_of, read_take
 from mouthed.identity.scorers import Embedded
 from mouthed.scoring.intervals import Estimate
-from mouthed.scoring.verification import Trials
+from mouthed.scoring.verification import Trials, weighted_share
 
 _SIZES = (1, 2, 4, 8, 16)
 
@@ -76,9 +76,7 @@ class Evaluation:
         right = (matches & moved) == genuine
 
         def balanced(weights: np.ndarray) -> float:
-            return (
-                sum(weights[kind] @ right[kind] / (weights[kind].sum() or np.nan) for kind in (genuine, ~genuine)) / 2
-            )
+            return sum(weighted_share(right, kind, weights) for kind in (genuine, ~genuine)) / 2
 
         return {
             "eer": trials.estimate(trials.eer),

@@ -1,9 +1,13 @@
 """Recognising a log that was presented before, by its landmarks (`vibration.landmarks`)."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
+_RUN, _INTERVALS = 4, 32
+_PLACES = _INTERVALS ** np.arange(_RUN)
+_SLIPS = np.array(list(product((-1, 0, 1), repeat=_RUN))) @ _PLACES
 _CANDIDATES = 6
 _LAG_BIN_MS = 64
 _MAX_STRETCH = 0.05
@@ -18,28 +22,29 @@ def was_presented(marks: np.ndarray, history: Sequence[np.ndarray]) -> bool:
 
 
 def _candidates(marks: np.ndarray, history: Sequence[np.ndarray]) -> Iterator[tuple[int, int, np.int64]]:
-    """Yield earlier logs that share runs of three intervals at about one lag, with a time in each that corresponds.
+    """Yield earlier logs that share many runs of intervals at about one lag, with a time in each that corresponds.
 
     This one pass over the history is all that grows with it.
     """
-    if len(marks) < 4 or sum(map(len, history)) < 4:
+    if min(len(marks), sum(map(len, history))) <= _RUN:
         return
     times, logs = np.concatenate(history, dtype=np.int64), np.repeat(np.arange(len(history)), list(map(len, history)))
-    keys, firsts = np.unique(_runs(marks), return_index=True)
-    runs = _runs(times)
-    found = np.flatnonzero(np.isin(runs, keys, kind="table"))
-    ours = marks[firsts[np.searchsorted(keys, runs[found])]]
-    places = (logs[found] << 20) + (times[found] - ours) // _LAG_BIN_MS
+    starts = np.zeros(_INTERVALS**_RUN, np.uint16)  # where in this log each run is, give or take a millisecond
+    starts[(_runs(marks)[:, None] + _SLIPS) % len(starts)] = marks[:-_RUN, None]
+    shared = starts[_runs(times)]
+    found = np.flatnonzero(shared)
+    lags = times[found] - shared[found]
+    places = (logs[found] << 20) + lags // _LAG_BIN_MS
     kinds, votes = np.unique(places, return_counts=True)
     for place in kinds[np.argsort(-votes)[:_CANDIDATES]]:
         voters = np.flatnonzero(places == place)
-        middle = voters[np.argsort(times[found[voters]] - ours[voters])[len(voters) // 2]]
-        yield logs[found[middle]], ours[middle], times[found[middle]]
+        middle = found[voters[np.argsort(lags[voters])[len(voters) // 2]]]
+        yield logs[middle], int(shared[middle]), times[middle]
 
 
 def _runs(times: np.ndarray) -> np.ndarray:
-    steps = np.diff(times).clip(0, 127)
-    return steps[:-2] << 14 | steps[1:-1] << 7 | steps[2:]
+    """Number each run of intervals."""
+    return np.correlate(np.diff(times) % _INTERVALS, _PLACES)
 
 
 def _coincide(ours: np.ndarray, theirs: np.ndarray) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -61,7 +61,7 @@ class Trials:
         return float(np.min(rejects + accepts * (1 - _GENUINE_PRIOR) / _GENUINE_PRIOR))
 
     def share(self, hits: np.ndarray, among: np.ndarray) -> Estimate:
-        return self.estimate(lambda weights: (weights * hits)[among].sum() / (weights[among].sum() or np.nan))
+        return self.estimate(partial(weighted_share, hits, among))
 
     def estimate(self, figure: Callable[[np.ndarray], float]) -> Estimate:
         """Return a figure of weighted trials with its 95% interval. For a paired gap, let it return the difference."""
@@ -83,3 +83,7 @@ class Trials:
     def _ranks(self) -> tuple[np.ndarray, np.ndarray]:
         values, ranks = np.unique(-self.scores, return_inverse=True)
         return -values, ranks
+
+
+def weighted_share(hits: np.ndarray, among: np.ndarray, weights: np.ndarray) -> float:
+    return (weights * hits)[among].sum() / (weights[among].sum() or np.nan)

@@ -4,6 +4,8 @@ An accelerometer samples evenly. Its timestamps come later, from a busy host: ro
 Interpolating at such times would scramble the voice, so they only tell the rate and where samples were lost.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
@@ -21,11 +23,11 @@ def even_clock(times_s: np.ndarray) -> tuple[np.ndarray, float]:
     refuse_rounded(times_s)
     if (steps_s := np.diff(times_s)).min() < -_MAX_ERROR_S:
         raise MouthedError(f"its time runs backward after sample {steps_s.argmin() + 1}. Sort it, or split it there.")
-    ticks = np.arange(len(times_s))
-    period_s, error_s = _fit(ticks, times_s)
-    if error_s > 0.75 * period_s:  # more than rounding to the period explains
-        ticks = np.r_[0, np.cumsum(1 + _lost(times_s))]
+    for lost in _explanations(times_s):
+        ticks = np.r_[0, np.cumsum(1 + lost)]
         period_s, error_s = _fit(ticks, times_s)
+        if error_s <= 0.75 * period_s:  # no more than rounding to the period explains
+            break
     if period_s <= 0 or error_s > max(_MAX_ERROR_S, _MAX_BATCH * period_s / 2):
         raise MouthedError(f"its rate is not steady: times are up to {error_s:.2g} s off an even clock. {_GIVE_RATE}")
     return ticks, float(f"{1 / period_s:.6g}")
@@ -39,9 +41,13 @@ def refuse_rounded(times: np.ndarray) -> None:
 
 
 def usual_step(times: np.ndarray) -> float:
-    """Return the time from one sample to the next, over spans long enough to even out batches."""
-    span = min(_MAX_BATCH, max(len(times) // 4, 1))
-    return float(np.median(times[span:] - times[:-span]) / span) or float(np.ptp(times) / len(times))
+    """Return the time from one sample to the next. It is measured between the starts of batches, far apart."""
+    steps = np.diff(times)
+    starts = 1 + np.flatnonzero(steps >= 0.5 * np.minimum(steps, np.quantile(steps, 1 - 0.5 / _MAX_BATCH)).mean())
+    if len(starts) < 2:
+        return float(np.ptp(times) / len(steps))
+    span = int(np.clip(2 * _REACH * len(starts) / len(times), 1, max(len(starts) // 4, 1)))
+    return float(np.median((times[starts[span:]] - times[starts[:-span]]) / (starts[span:] - starts[:-span])))
 
 
 def _fit(ticks: np.ndarray, times_s: np.ndarray) -> tuple[float, float]:
@@ -51,19 +57,26 @@ def _fit(ticks: np.ndarray, times_s: np.ndarray) -> tuple[float, float]:
     return period_s, np.abs(times_s - period_s * ticks).max()
 
 
-def _lost(times_s: np.ndarray) -> np.ndarray:
-    """Count the samples that are missing after each one [N - 1]."""
-    steps_s = np.diff(times_s)
-    if (period_s := np.median(steps_s)) > 0:
-        counts = np.rint(steps_s / period_s)
-        if counts.min() >= 1 and np.mean(np.abs(steps_s / period_s - counts) < 0.35) > 0.99:  # the times are exact
-            return np.minimum(counts - 1, 2 * len(times_s)).astype(int)
-    # A late batch looks like a gap too, but only after a gap do the times stay late.
-    period_s = usual_step(times_s)
-    pauses, late = steps_s / period_s, times_s / period_s - np.arange(len(times_s))
+def _explanations(times_s: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield guesses at how many samples are missing after each one [N - 1], the simplest first."""
+    steps_s, period_s = np.diff(times_s), usual_step(times_s)
+    yield np.zeros(len(steps_s), int)
+    if period_s <= 0:
+        return
+    yield _long_gaps(times_s / period_s)
+    if (median_s := np.median(steps_s)) > period_s / 2:  # not in batches, so the times may be exact
+        counts = np.rint(steps_s / median_s)
+        if counts.min() >= 1 and np.mean(np.abs(steps_s / median_s - counts) < 0.25) > 0.99:
+            yield np.minimum(counts - 1, 2 * len(times_s)).astype(int)
+
+
+def _long_gaps(periods: np.ndarray) -> np.ndarray:
+    """A late batch looks like a gap too, but only after a gap do the times stay late."""
+    pauses, late = np.diff(periods), periods - np.arange(len(periods))
     lost = np.zeros(len(pauses), int)
     for at in np.flatnonzero((pauses > 2.5) & (pauses == maximum_filter1d(pauses, _REACH))):
-        delay = np.median(late[at + 1 :][:_REACH]) - np.median(late[: at + 1][-_REACH:])
-        if delay > max(1.5, 0.4 * pauses[at]):
-            lost[at] = round(min(delay, 2 * len(times_s)))
+        before, after = late[: at + 1][-_REACH:], late[at + 1 :][:_REACH]
+        delay = np.median(after) - np.median(before)
+        if delay > max(1.5, 0.4 * pauses[at]) and after[0] > before.max() + delay / 2:
+            lost[at] = round(min(delay, 2 * len(periods)))
     return lost

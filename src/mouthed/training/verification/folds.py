@@ -14,9 +14,7 @@ _ENOUGH = 100  # people held out by one member
 def held_out(people: int, members: int, rate: float) -> list[np.ndarray]:
     """Return each member's people: a third or less, or as many more as it takes to show the rate."""
     if people < (needed := MIN_PEOPLE + _MIN_HEARD * (members == 1)):
-        raise MouthedError(
-            f"has {people} people with {MIN_LOGS} usable logs each, and the threshold needs {needed}. Record more people."
-        )
+        raise MouthedError(f"has {people} people with {MIN_LOGS} usable logs each, and needs {needed}. Record more.")
     fewest = min(-(-people // max(members, 3)), _ENOUGH)
     for count in range(fewest, max(min(people - _MIN_HEARD, MIN_PEOPLE), min(people // 2, _ENOUGH)) + 1):
         folds = [(member * people // members + np.arange(count)) % people for member in range(members)]

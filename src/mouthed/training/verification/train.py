@@ -65,12 +65,7 @@ def train(job: Job, reporter: Reporter | None = None) -> ModelInfo:
     info = _calibrated(job, recipe, takes, task, network.eval())
     info.training.update(steps=loop.progress.steps, minutes=round(loop.progress.spent_s / 60, 1))
     notice_faces(info.training["face_passes"], reporter)
-    graphs = {
-        "voice": _export(
-            network.voice, [task.whole(take.utterance) for take in takes[:4]], recipe.voice.view == "harmonics"
-        ),
-        "face": _export(network.face, [task.faces.batch()[0][:1, :frames] for frames in (40, 33, 70, 400)], True),
-    }
+    graphs = _graphs(network, task, takes)
     weights = {name: tensor for name, tensor in network.state_dict().items() if not name.startswith("losses.")}
     check_destination(job.out, job.overwrite)
     write_model(job.out, info, graphs, safetensors.torch.save(weights), model_card(info))
@@ -97,15 +92,14 @@ def _less_calibration(
     log_s = (time.monotonic() - began) / 8
     network.face(task.faces.batch()[0])
     forgery_s = (time.monotonic() - began - 8 * log_s) / recipe.face.pairs
-    needed_s = sum(2.5 * len(unheard) for _, unheard in task.folds) * log_s + recipe.face.forgeries * forgery_s
+    logs = sum(2.5 * len(unheard) for _, unheard in task.folds)  # each at two rates, and some for the whitening
+    needed_s = logs * log_s + recipe.face.forgeries * forgery_s
     return replace(budget, minutes=max(budget.seconds - needed_s, budget.seconds / 2) / 60)
 
 
 def _calibrated(job: Job, recipe: Recipe, takes: list[Take], task: Verification, network: Networks) -> ModelInfo:
-    (trials, narrow_margin, anchors), (face_threshold, face_passes) = (
-        task.cross_fit(network),
-        task.face_threshold(network),
-    )
+    trials, narrow_margin, anchors = task.cross_fit(network)
+    face_threshold, face_passes = task.face_threshold(network)
     confidence = _CONFIDENCE["alone" if recipe.voice.members == 1 else "cross-fitted"]
     inference = {
         "view": recipe.voice.view,
@@ -129,10 +123,18 @@ def _calibrated(job: Job, recipe: Recipe, takes: list[Take], task: Verification,
     return ModelInfo(TASK, SENSOR.name, SENSOR.version, front_end, inference, recipe.model_dump(), facts, seen)
 
 
+def _graphs(network: Networks, task: Verification, takes: list[Take]) -> dict[str, bytes]:
+    voices, faces = [task.whole(take.utterance) for take in takes[:4]], task.faces.batch()[0][:1]
+    return {
+        "voice": _export(network.voice, voices, free_axis=1 if voices[0].ndim == 3 else 0),  # frames, or visemes
+        "face": _export(network.face, [faces[:, :frames] for frames in (40, 33, 70, 400)], free_axis=1),
+    }
+
+
 @torch.no_grad()
-def _export(network: nn.Module, examples: list[Tensor], along_time: bool) -> bytes:
+def _export(network: nn.Module, examples: list[Tensor], free_axis: int) -> bytes:
     """Trace the first example, and see that the graph agrees with PyTorch on the others' lengths."""
-    graph = trace(network, {"features": examples[0]}, ["result"], axis=int(along_time))
+    graph = trace(network, {"features": examples[0]}, ["result"], free_axis)
     session = open_graph(graph)
     for features in examples[1:]:
         found = session.run(None, {"features": features.numpy()})[0]

@@ -1,0 +1,47 @@
+"""How surely the store knows a disguised log again, how often it mistakes a new one, and what a long history costs."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import typer
+from scipy.signal import resample
+
+from mouthed import Hints, VibrationLog
+from mouthed.identity.history import was_presented
+from mouthed.identity.people import named_rows
+from mouthed.vibration.landmarks import landmarks
+from mouthed.vibration.sensor import SENSOR
+from mouthed.vibration.utterance import Utterance
+
+RNG = np.random.default_rng(0)
+DISGUISES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "scaled, shifted and cut": lambda samples: 1 - 3 * samples[RNG.integers(150) : -RNG.integers(1, 150), ::-1],
+    "shifted by half a sample": lambda samples: resample(samples, 2 * len(samples))[1::2],
+    "up to 4% faster or slower": lambda samples: resample(samples, round(RNG.uniform(0.96, 1.04) * len(samples))),
+    "noise of 0.002 m/s2": lambda samples: samples + RNG.normal(0, 0.002, samples.shape),
+    "noise of 0.006 m/s2": lambda samples: samples + RNG.normal(0, 0.006, samples.shape),
+}
+
+
+def marks(log: VibrationLog) -> np.ndarray:
+    return landmarks(Utterance.of(log))
+
+
+def main(manifest: Path, disguised: int = 200) -> None:
+    logs = [SENSOR.read(row.path, Hints()) for row in named_rows(manifest)]
+    history = list(map(marks, logs))
+    mistaken = sum(was_presented(history[at], history[:at]) for at in range(len(history)))
+    print(f"new logs taken for an earlier one: {mistaken} of {len(logs)}")
+    for name, disguise in DISGUISES.items():
+        known = [was_presented(marks(replace(log, samples=disguise(log.samples))), history) for log in logs[:disguised]]
+        print(f"{name}: {sum(known)} of {len(known)} known again")
+    began = time.perf_counter()
+    was_presented(history[0], (history[1:] * 100)[:10_000])
+    print(f"against 10,000 logs: {1000 * (time.perf_counter() - began):.0f} ms")
+
+
+if __name__ == "__main__":
+    typer.run(main)
