@@ -13,7 +13,6 @@ from mouthed.identity.people import named_rows, read_people
 from mouthed.vibration.bands import slow_part
 from mouthed.vibration.motion import high_pass, reverse_diffusion
 from mouthed.vibration.simulator.body import MOTIONS
-from mouthed.vibration.simulator.headset import Fitting
 
 REMOVERS = {
     "nothing": lambda movement: movement - movement.mean(0),
@@ -25,18 +24,18 @@ REMOVERS = {
 def main(manifest: Path, logs: int = 40) -> None:
     """Prints the median error as a share of the still wearer's movement. Returning zeros would give 1."""
     takes, rng = read_people(named_rows(manifest), Hints(), Reporter()), np.random.default_rng(1)
-    bands = [take.utterance.bands for take in takes[:: max(len(takes) // logs, 1)]]
+    still = [take.utterance for take in takes[:: max(len(takes) // logs, 1)]]
     bodies = {
-        name: [slow_part(motion(len(one.voice), rng)) / Fitting.draw(rng).voice_ms2 for one in bands]
+        name: [slow_part(motion(len(one.signal), rng)) / one.voice_ms2 for one in still]
         for name, motion in MOTIONS.items()
     }
     print(f"{'':24}" + "".join(f"{name:>11}" for name in (*MOTIONS, "ms")))
     for name, remove in REMOVERS.items():
         began, errors = time.perf_counter(), []
         for added in bodies.values():
-            pairs = zip((one.movement for one in bands), added, strict=True)
+            pairs = zip((one.bands.movement for one in still), added, strict=True)
             errors.append(np.median([(remove(face + body) - face).std() / face.std() for face, body in pairs]))
-        each_ms = 1000 * (time.perf_counter() - began) / (len(bands) * len(bodies))
+        each_ms = 1000 * (time.perf_counter() - began) / (len(still) * len(bodies))
         print(f"{name:24}" + "".join(f"{figure:11.2f}" for figure in (*errors, each_ms)))
 
 

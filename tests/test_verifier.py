@@ -294,6 +294,15 @@ def test_a_template_works_only_with_the_weights_that_made_it(verifier, says, tmp
     assert "enrolled with another model" in other.verify(says("a"), "a").message
 
 
+def test_a_slow_sensor_must_score_higher(model):
+    full = Utterance.of(log := spoken(0, 0))
+    slow = Utterance.of(replace(log, samples=resample(log.samples, round(0.8 * len(log.samples))), rate_hz=800))
+    for utterance, margin in ((full, 0), (slow, model.info.inference["narrow_margin"])):
+        heard = model.embed(utterance)
+        assert model.scorer.score(model.scorer.enroll([heard]), heard) == pytest.approx(1 - margin)
+    assert margin > 0.01
+
+
 def test_the_starter_refuses_real_logs(verifier, says):
     real = replace(says("a"), simulated=False)
     assert "auth calibrate" in verifier.verify(real, "a").message

@@ -21,10 +21,10 @@ _USUAL_VOICE_MS2 = 0.07
 
 
 class Forger:
-    """Replaces a take's movement, and disturbs true and forged movement alike so that neither can hide behind it."""
+    """Replaces a gesture's movement, and disturbs true and forged movement alike so that neither can hide behind it."""
 
-    def __init__(self, takes: Sequence[Gesture], rng: np.random.Generator) -> None:
-        self._takes, self._rng = takes, rng
+    def __init__(self, gestures: Sequence[Gesture], rng: np.random.Generator) -> None:
+        self._gestures, self._rng = gestures, rng
         kinds = [name for name, count in _STRETCHES.items() for _ in range(count)]
         self._bodies = [slow_part(MOTIONS[name](FRAME * _STRETCH_FRAMES, rng)) / _USUAL_VOICE_MS2 for name in kinds]
         self.forgeries: dict[str, Callable[[Gesture], np.ndarray]] = {
@@ -32,15 +32,15 @@ class Forger:
             "leak": self._leak,
             "shaking": self._shaking,
             "other face": self._other_face,
-            "nothing": lambda take: np.zeros_like(take.movement),
+            "nothing": lambda gesture: np.zeros_like(gesture.movement),
         }
 
-    def forged(self, take: Gesture, kind: str | None = None) -> np.ndarray:
+    def forged(self, gesture: Gesture, kind: str | None = None) -> np.ndarray:
         kind = kind or self._rng.choice(list(self.forgeries), p=[0.4, 0.12, 0.2, 0.2, 0.08])
-        movement = at_level(self.forgeries[kind](take), self._between(0.05, 3))
+        movement = at_level(self.forgeries[kind](gesture), self._between(0.05, 3))
         if self._rng.random() < 0.7:  # or a wearer's slow sway would pass for a face
-            movement += gaussian_filter1d(take.movement, self._between(15, 40), axis=0)
-        noise = _NOISE_SHARE * abs(np.quantile(take.loudness, 0.1)) * self._between(0.7, 1.5)
+            movement += gaussian_filter1d(gesture.movement, self._between(15, 40), axis=0)
+        noise = _NOISE_SHARE * abs(np.quantile(gesture.loudness, 0.1)) * self._between(0.7, 1.5)
         return movement + self._rng.normal(0, noise, movement.shape)
 
     def disturbed(self, movement: np.ndarray) -> np.ndarray:
@@ -54,29 +54,29 @@ class Forger:
             movement = movement + self._rumble(frames) * self._between(0.02, 0.6)
         return movement + rng.normal(0, self._between(0.002, 0.05), movement.shape)
 
-    def _loudspeaker(self, take: Gesture) -> np.ndarray:
+    def _loudspeaker(self, gesture: Gesture) -> np.ndarray:
         """A push that follows the loudness at once, into a mass on a spring."""
         mount_hz, q, slack = self._between(6, 70), self._rng.uniform(0.5, 4), self._rng.random() ** 3
-        push = _filtered(self._force(take), lambda hz: slack - (hz / mount_hz) ** 2 * resonance(hz, mount_hz, q))
+        push = _filtered(self._force(gesture), lambda hz: slack - (hz / mount_hz) ** 2 * resonance(hz, mount_hz, q))
         return push * direction(self._rng)
 
-    def _leak(self, take: Gesture) -> np.ndarray:
+    def _leak(self, gesture: Gesture) -> np.ndarray:
         """The loudness itself, smoothed."""
-        return gaussian_filter1d(self._force(take), self._between(0.5, 4), axis=0) * direction(self._rng)
+        return gaussian_filter1d(self._force(gesture), self._between(0.5, 4), axis=0) * direction(self._rng)
 
-    def _shaking(self, take: Gesture) -> np.ndarray:
+    def _shaking(self, gesture: Gesture) -> np.ndarray:
         """Shaking that starts and stops with the speech."""
-        gate = gaussian_filter1d(take.loudness, self._between(2, 40))
+        gate = gaussian_filter1d(gesture.loudness, self._between(2, 40))
         return self._rumble(len(gate)) * gate[:, None]
 
-    def _other_face(self, take: Gesture) -> np.ndarray:
+    def _other_face(self, gesture: Gesture) -> np.ndarray:
         """A face that mouths something else meanwhile."""
-        other = self._takes[self._rng.integers(len(self._takes))].movement
-        return other[(self._rng.integers(20, max(len(other) - 20, 21)) + np.arange(len(take.loudness))) % len(other)]
+        other = self._gestures[self._rng.choice(len(self._gestures))].movement
+        return other[(self._rng.integers(20, max(len(other) - 20, 21)) + np.arange(len(gesture.loudness))) % len(other)]
 
-    def _force(self, take: Gesture) -> np.ndarray:
+    def _force(self, gesture: Gesture) -> np.ndarray:
         """The loudness as a contact feels it: without the sensor's noise, and through another frequency response."""
-        clean = np.maximum(take.loudness**2 - 1.3 * np.quantile(take.loudness, 0.1) ** 2, 0)
+        clean = np.maximum(gesture.loudness**2 - 1.3 * np.quantile(gesture.loudness, 0.1) ** 2, 0)
         colour = gaussian_filter1d(self._rng.normal(size=len(clean)), self._between(0.7, 6))
         return (clean ** self._rng.uniform(0.4, 1.1) * np.exp(at_level(colour, self._between(0.02, 0.2))))[:, None]
 

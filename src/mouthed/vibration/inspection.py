@@ -36,8 +36,13 @@ def inspect(log: VibrationLog, figure: "Figure | None" = None) -> Inspection:
         from mouthed.vibration.plot import draw
 
         draw(figure, log, utterance, visemes)
-    facts |= {"voiced_s": round(utterance.voiced_s, 2) if utterance else None, "visemes": len(visemes)}
-    return Inspection(facts | {"each": list(map(asdict, visemes))}, problems, usable=utterance is not None)
+    facts |= {
+        "voiced_s": utterance and round(utterance.voiced_s, 2),
+        "voice_ms2": utterance and float(f"{utterance.voice_ms2:.3g}"),
+        "visemes": len(visemes),
+        "each": list(map(asdict, visemes)),
+    }
+    return Inspection(facts, problems, usable=utterance is not None)
 
 
 def _clipping(log: VibrationLog) -> list[str]:

@@ -41,7 +41,7 @@ def reverse_diffusion(movement: np.ndarray, steps: int = STEPS, predict: Predict
     predict = predict or _predict
     state = _mirrored(movement - movement.mean(0), -(-len(movement) // STRIDE) * STRIDE).T[None].astype(np.float32)
     for left in range(steps, 0, -1):
-        state = state - predict(state, np.array([left / steps], np.float32)) / left
+        state -= predict(state, np.array([left / steps], np.float32)) / left
     return state[0].T[: len(movement)]
 
 

@@ -42,6 +42,7 @@ class Utterance:
     signal: np.ndarray  # [N] the voice along its main axis
     sounding: np.ndarray  # [hops] where the voice is
     harmonics: np.ndarray  # [sounding hops, voice.CHANNELS]
+    voice_ms2: float  # that rms
     simulated: bool = False
     narrow: bool = False  # the log was too slow for the whole voice band
 
@@ -62,11 +63,11 @@ class Utterance:
         signal = voice.main_axis(bands.voice)
         frames = voice.windows(signal)
         sounding = voice.sounding(voice.energy(frames)) | all_of_it
-        level = signal[np.repeat(sounding, voice.HOP)[: len(signal)]].std() if sounding.any() else 0
+        level = float(signal[np.repeat(sounding, voice.HOP)[: len(signal)]].std()) if sounding.any() else 0
         if not level:
-            return cls(bands, signal, sounding, np.zeros((0, voice.CHANNELS), np.float32))
+            return cls(bands, signal, sounding, np.zeros((0, voice.CHANNELS), np.float32), 0)
         described = voice.harmonics(voice.spectra(frames[sounding] / level))
-        return cls(Bands(bands.voice / level, bands.movement / level), signal / level, sounding, described)
+        return cls(Bands(bands.voice / level, bands.movement / level), signal / level, sounding, described, level)
 
     @property
     def voiced_s(self) -> float:

@@ -26,7 +26,7 @@ class FaceLessons:
     def batch(self) -> tuple[Tensor, Tensor]:
         """Return true and forged examples in turn. They come from logs of like length, so that little is cut off."""
         rng, pairs = self._rng, self._design.pairs
-        first = rng.integers(-2 * pairs, len(self._gestures) - 1)
+        first = int(rng.integers(-2 * pairs, len(self._gestures) - 1))
         chosen = np.sort(rng.integers(max(first, 0), min(first + 2 * pairs + 1, len(self._gestures)), pairs))
         frames, examples = min(len(self._gestures[chosen[0]]), _MAX_FRAMES), []
         for whole in map(self._gestures.__getitem__, chosen):

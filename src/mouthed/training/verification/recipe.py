@@ -7,15 +7,15 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from mouthed.nets.design import Share, Strict
 from mouthed.nets.safari import HEADS
 from mouthed.training.recipe import Optimization
-from mouthed.vibration import motion
+from mouthed.vibration.motion import CUTOFF_HZ, STEPS
 
 Batch = Annotated[int, Field(ge=2)]
 
 
 class FrontEnd(Strict):
     motion: Literal["highpass", "diffusion"]
-    cutoff_hz: PositiveFloat = motion.CUTOFF_HZ
-    steps: Annotated[int, Field(ge=1, le=100)] = motion.STEPS
+    cutoff_hz: PositiveFloat = CUTOFF_HZ
+    steps: Annotated[int, Field(ge=1, le=100)] = STEPS
 
 
 class Harmonics(Strict):

@@ -76,7 +76,7 @@ class Verification:
         full: list[Trials] = []
         narrow: list[Trials] = []
         for member, (heard, unheard) in zip(network.voice.members, self.folds, strict=True):
-            anchors, takes = self.voices.finish(member, heard), [self._takes[log] for log in unheard]
+            anchors, takes = self.voices.finish(member, heard), [self._takes[log] for log in unheard.tolist()]
             for parts, as_logged in ((full, lambda utterance: utterance), (narrow, Utterance.narrowed)):
                 logs = [Embedded(member(self.whole(as_logged(take.utterance))).numpy()) for take in takes]
                 parts.append(trials_among([take.speaker for take in takes], logs, scorer_for(anchors)))

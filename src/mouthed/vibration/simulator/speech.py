@@ -37,7 +37,8 @@ class Script:
 
     @classmethod
     def of(cls, text: str, habits: Habits, rng: np.random.Generator) -> Self:
-        motion, spans = speak(text, habits, RATE_HZ, rng), []
+        motion = speak(text, habits, RATE_HZ, rng)
+        spans: list[tuple[str, float, float]] = []
         for word, (start_s, end_s) in zip(text.split(), motion.word_times_s, strict=True):
             if shapes := visemes(word):
                 ends = np.cumsum([0, *(VISEMES[shape][2] for shape in shapes)])
