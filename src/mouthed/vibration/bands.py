@@ -11,7 +11,7 @@ from mouthed.vibration.log import VibrationLog
 VOICE_RATE_HZ = 1000
 FRAME_RATE_HZ = 100
 FRAME = VOICE_RATE_HZ // FRAME_RATE_HZ
-_VOICE_FROM_HZ = (55, 75)  # a deep voice starts below 100 Hz
+_VOICE_FROM_HZ = (85, 115)  # footsteps reach up to here; a deeper voice is known by its other harmonics
 _MOVEMENT_UNTIL_HZ = (50, 35)
 _NARROW_UNTIL_HZ = (410, 330)
 

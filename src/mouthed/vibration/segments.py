@@ -10,7 +10,6 @@ from mouthed.vibration import voice
 from mouthed.vibration.bands import FRAME_RATE_HZ
 from mouthed.vibration.utterance import HOP_S, Utterance
 
-_VOWELS_FROM_HZ = 100
 _PROMINENCE_DB = 4
 _VOWEL_REACH = 15  # hops
 _MOUTH_REACH = 25  # frames
@@ -41,8 +40,8 @@ def prominent_visemes(utterance: Utterance, movement: np.ndarray) -> list[Viseme
 
 def vowel_energy_db(utterance: Utterance) -> np.ndarray:
     """Return the energy above 100 Hz of each hop, in dB."""
-    sizes = np.abs(voice.spectra(voice.windows(utterance.signal)))[:, voice.HZ >= _VOWELS_FROM_HZ]
-    return 10 * np.log10(gaussian_filter1d(voice.energy(sizes), 0.7) + 1e-9)
+    energies = voice.upper_energy(voice.spectra(voice.windows(utterance.signal)))
+    return 10 * np.log10(gaussian_filter1d(energies, 0.7) + 1e-9)
 
 
 def moving_variance(movement: np.ndarray) -> np.ndarray:

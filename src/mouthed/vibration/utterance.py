@@ -61,12 +61,12 @@ class Utterance:
     @classmethod
     def _measured(cls, bands: Bands, *, all_of_it: bool = False) -> Self:
         signal = voice.main_axis(bands.voice)
-        frames = voice.windows(signal)
-        sounding = voice.sounding(voice.energy(frames)) | all_of_it
+        spectra = voice.spectra(voice.windows(signal))
+        sounding = voice.sounding(spectra) | all_of_it
         level = float(signal[np.repeat(sounding, voice.HOP)[: len(signal)]].std()) if sounding.any() else 0
         if not level:
             return cls(bands, signal, sounding, np.zeros((0, voice.CHANNELS), np.float32), 0)
-        described = voice.harmonics(voice.spectra(frames[sounding] / level))
+        described = voice.harmonics(spectra[sounding] / level)
         return cls(Bands(bands.voice / level, bands.movement / level), signal / level, sounding, described, level)
 
     @property

@@ -18,6 +18,7 @@ _REACH = 24  # samples on each side of a frame's centre
 _POINTS = 256
 HZ = rfftfreq(_POINTS, 1 / VOICE_RATE_HZ)
 WINDOW = np.hanning(2 * _REACH + 3)[1:-1].astype(np.float32)
+_FIRST_UPPER_BIN = np.searchsorted(HZ, 125)  # 100 Hz, and the blur of the window
 _CENTRED = np.exp(2j * np.pi * HZ * _REACH / VOICE_RATE_HZ).astype(np.complex64)
 _LOWEST_HZ, _HIGHEST_HZ, _STEPS = 70, 400, 120
 _PITCHES_HZ = np.geomspace(_LOWEST_HZ, _HIGHEST_HZ, _STEPS + 1)
@@ -55,9 +56,14 @@ def energy(frames: np.ndarray) -> np.ndarray:
     return np.einsum("...i,...i", frames, frames)
 
 
-def sounding(energies: np.ndarray) -> np.ndarray:
-    """Mark the frames [T] that are within 20 dB of the loudest, and well above the quietest."""
-    ranked = np.sort(energies)
+def upper_energy(spectra: np.ndarray) -> np.ndarray:
+    """Return each frame's energy above 100 Hz, which footsteps hardly reach and even a deep voice fills."""
+    return energy(np.abs(spectra[..., _FIRST_UPPER_BIN:]))
+
+
+def sounding(spectra: np.ndarray) -> np.ndarray:
+    """Mark the frames [T] whose upper energy is within 20 dB of the loudest, and well above the quietest."""
+    ranked = np.sort(energies := upper_energy(spectra))
     return energies > max(4 * ranked[len(ranked) // 20], 0.01 * ranked[-1 - len(ranked) // 20])
 
 

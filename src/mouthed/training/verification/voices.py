@@ -17,6 +17,7 @@ from mouthed.vibration.spectrogram import Spectrogram
 from mouthed.vibration.utterance import Utterance
 
 _BUMPS = np.exp(-(((voice.HZ - np.linspace(50, 500, 7)[:, None]) / 70) ** 2) / 2)
+_RUMBLE = np.exp(-(((voice.HZ[voice.HZ < 150] - 98) / 22) ** 2))
 _SLOW_SENSORS = 0.15  # the share of examples that lose the top of the band
 
 
@@ -54,7 +55,9 @@ class HarmonicLessons:
         frames[noisy] += voice.WINDOW * rng.normal(0, rng.uniform(0, 0.1, (len(noisy), 1, 1)), frames[noisy].shape)
         response = self._colours(rng) * np.exp(2j * np.pi * turns / design.turns)[:, None]
         detune = rng.normal(0, design.detune, (count, 1, 1)).astype(np.float32)
-        features = voice.harmonics(voice.spectra(frames) * response[:, None].astype(np.complex64), detune)
+        spectra = voice.spectra(frames) * response[:, None].astype(np.complex64)
+        spectra[..., : len(_RUMBLE)] += self._footsteps(rng)
+        features = voice.harmonics(spectra, detune)
         labels = np.ravel_multi_index((self._speakers[chosen], speeds, turns), self._classes)
         return torch.from_numpy(features), torch.from_numpy(labels)
 
@@ -63,6 +66,12 @@ class HarmonicLessons:
         pooled = torch.cat([member.pooled(torch.from_numpy(harmonics)[None]) for harmonics in heard])
         member.fit_whitening(pooled, torch.from_numpy(self._speakers[np.r_[logs, logs[::3]]]))
         return np.zeros((0, 0))
+
+    def _footsteps(self, rng: np.random.Generator) -> np.ndarray:
+        """Knocks [B, T, low bins] that reach the bottom of the voice band, in a third of the examples."""
+        shape = (self._design.batch, self._design.frames, 1)
+        levels = rng.lognormal(-1, 1, (shape[0], 1, 1)) * (rng.random((shape[0], 1, 1)) < 1 / 3)
+        return levels * rng.lognormal(0, 1, shape) * np.exp(2j * np.pi * rng.random(shape)) * _RUMBLE
 
     def _colours(self, rng: np.random.Generator) -> np.ndarray:
         """The frequency responses [B, F] of other fittings and sensors."""
@@ -98,5 +107,5 @@ class VisemeLessons:
 
 def _voiced_frames(signal: np.ndarray, speed: float) -> np.ndarray:
     frames = voice.windows(resample_poly(signal, 100, round(100 * speed)))
-    sounding = voice.sounding(voice.energy(frames))
+    sounding = voice.sounding(voice.spectra(frames))
     return frames[sounding] if sounding.any() else frames
