@@ -78,7 +78,7 @@ def main(default: str, paper: str, corpus: Path) -> None:
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     torch.set_num_threads(1)
     rows, ours, theirs = named_rows(corpus / "test.csv"), AuthModel(default), AuthModel(paper)
-    logs = [SENSOR.read(row.path, Hints()) for row in rows[::10]]
+    logs = [SENSOR.read(row.path, Hints()) for row in rows[::16]]
     ours_ms = median_ms(exported(ours, logs[0]), logs)
     print(f"median log {np.median([log.seconds for log in logs]):.1f} s; default, array to verdict: {ours_ms:.2f} ms")
     for name, verify in {

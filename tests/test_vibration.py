@@ -49,6 +49,13 @@ def test_what_the_networks_see_ignores_gain_and_a_tilt():
     np.testing.assert_allclose(*(synchrony(**vars(u.gesture())) for u in (one, other)), atol=0.01)
 
 
+def test_the_knocks_of_footsteps_are_not_taken_for_voice():
+    log, since_s = spoken(0, 0), np.arange(len(spoken(0, 0).samples))[:, None] % 550 / 1000
+    knocks = np.sin(2 * np.pi * 60 * since_s) * np.exp(-(((since_s - 0.1) / 0.012) ** 2))
+    still, walking = (Utterance.of(VibrationLog(log.samples + size * knocks, 1000)) for size in (0, 1))
+    assert np.mean(still.sounding == walking.sounding) > 0.98
+
+
 @pytest.mark.parametrize(
     ("samples", "rate_hz", "cause"),
     [
