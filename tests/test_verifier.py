@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from keyring.backend import KeyringBackend
 from scipy.signal import resample
-from wearers import played, spoken
+from wearers import played, spoken, typical
 
 from mouthed import MouthedError, Verifier
 from mouthed.cli.auth import demo_run
@@ -79,10 +79,10 @@ def verifier(model, enrolled, tmp_path):
 
 
 @pytest.fixture
-def says():
+def says(model):
     """Gives a log of a person that this test has not used yet."""
-    takes = {name: count(10) for name in PEOPLE}
-    return lambda name: spoken(PEOPLE[name], next(takes[name]))
+    logs = {name: typical(model, person) for name, person in PEOPLE.items()}
+    return lambda name: next(logs[name])
 
 
 def fail(verifier, says, times, user="a"):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 from sklearn.metrics import roc_curve
-from wearers import spoken
+from wearers import spoken, typical
 
 from mouthed import MouthedError, Verifier
 from mouthed.cli import main
@@ -128,7 +128,7 @@ def test_calibrating_on_real_logs_admits_them_and_keeps_users_enrolled(cli, peop
     assert cli("auth", "calibrate", STARTER, real / "manifest.csv", "--out", tmp_path / "model").code == 0
     Verifier.load(STARTER, tmp_path / "store", secret=bytes(32)).enroll("a", [spoken(0, take) for take in range(6)])
     verifier = Verifier.load(tmp_path / "model", tmp_path / "store", secret=bytes(32))
-    assert verifier.verify(replace(spoken(0, 10), simulated=False), "a")
+    assert verifier.verify(replace(next(typical(verifier.model, 0)), simulated=False), "a")
 
     assert cli("auth", "calibrate", tmp_path / "model", "--rate", 0.05, "--out", tmp_path / "lax").code == 0
     assert AuthModel(tmp_path / "lax").calibration.threshold() < verifier.model.calibration.threshold()

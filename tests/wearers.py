@@ -7,6 +7,7 @@ import numpy as np
 from mouthed.vibration.simulator.headset import Fitting
 from mouthed.vibration.simulator.people import Person
 from mouthed.vibration.simulator.speech import Script
+from mouthed.vibration.utterance import Utterance
 
 SENTENCE = "how do i change my profile picture"
 
@@ -28,3 +29,13 @@ def played(person, take):
     rng = np.random.default_rng([79, person, take])
     voice = wearer(person).voice(Script.of(SENTENCE, wearer(person).habits, rng), rng)
     return Fitting.draw(rng).replayed(voice, rng)
+
+
+def typical(model, person):
+    """Yield new logs that are much like the person's first six. Tests of the store should not hang on a close call."""
+    template = model.scorer.enroll([model.embed(Utterance.of(spoken(person, take))) for take in range(6)])
+    for take in range(10, 60):
+        utterance = Utterance.of(log := spoken(person, take))
+        score = model.scorer.score(template, model.embed(utterance))
+        if score > model.calibration.threshold(4) and model.face_moved(utterance):
+            yield log

@@ -1,6 +1,7 @@
 """A log as two bands: the voice, and the movement of the face and the body below it."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -25,8 +26,8 @@ class Bands:
     def of(cls, log: VibrationLog) -> Self:
         """Split and resample in one transform. Axes that the log lacks are zero."""
         frames = int(log.seconds * FRAME_RATE_HZ)
-        samples = np.pad(log.samples - log.samples.mean(0), ((0, 0), (0, 3 - log.samples.shape[1])))
-        cosines, padded = _cosines(samples, log.rate_hz)
+        axes = np.array(log.samples.T, order="C")
+        cosines, padded = _cosines((axes - axes.mean(1, keepdims=True)).T, log.rate_hz, columns=3)
         voice = _band(cosines, padded, FRAME * padded, _VOICE_FROM_HZ)
         return cls(voice[: FRAME * frames], _band(cosines, padded, padded, _MOVEMENT_UNTIL_HZ)[:frames])
 
@@ -50,16 +51,24 @@ def slow_part(signal: np.ndarray) -> np.ndarray:
     return _band(cosines, padded, padded, _MOVEMENT_UNTIL_HZ)[: len(signal) // FRAME]
 
 
-def _cosines(samples: np.ndarray, rate_hz: float) -> tuple[np.ndarray, int]:
+def _cosines(samples: np.ndarray, rate_hz: float, columns: int = 1) -> tuple[np.ndarray, int]:
     """Return the cosine transform [columns, K], which has no jump at the ends, and how many frames it spans."""
     frames = next_fast_len(int(np.ceil(len(samples) / rate_hz * FRAME_RATE_HZ)), real=True)
-    spare = max(round(frames * rate_hz / FRAME_RATE_HZ) - len(samples), 0)
-    return dct(np.pad(samples.T.astype(np.float32), ((0, 0), (0, spare)), "symmetric"), norm="forward"), frames
+    count, given = samples.shape
+    padded = np.zeros((max(columns, given), max(round(frames * rate_hz / FRAME_RATE_HZ), count)), np.float32)
+    padded[:given, :count] = samples.T
+    padded[:, count:] = padded[:, count - 1 :: -1][:, : padded.shape[1] - count]
+    return dct(padded, norm="forward", overwrite_x=True), frames
 
 
 def _band(cosines: np.ndarray, frames: int, length: int, ramp_hz: tuple[float, float]) -> np.ndarray:
     """Return [length, columns] after a gain that rises smoothly from 0 to 1 between the two ends of `ramp_hz`."""
     kept = cosines[:, :length]
-    hz = np.arange(kept.shape[1], dtype=np.float32) * (FRAME_RATE_HZ / (2 * frames))
+    return idct(kept * _gains(frames, kept.shape[1], ramp_hz), n=length, norm="forward", overwrite_x=True).T
+
+
+@lru_cache(256)
+def _gains(frames: int, count: int, ramp_hz: tuple[float, float]) -> np.ndarray:
+    hz = np.arange(count, dtype=np.float32) * (FRAME_RATE_HZ / (2 * frames))
     ramp = np.clip((hz - ramp_hz[0]) / (ramp_hz[1] - ramp_hz[0]), 0, 1)
-    return idct(kept * (ramp * ramp * (3 - 2 * ramp)), n=length, norm="forward").T
+    return ramp * ramp * (3 - 2 * ramp)

@@ -66,7 +66,7 @@ class Utterance:
         level = float(signal[np.repeat(sounding, voice.HOP)[: len(signal)]].std()) if sounding.any() else 0
         if not level:
             return cls(bands, signal, sounding, np.zeros((0, voice.CHANNELS), np.float32), 0)
-        described = voice.harmonics(spectra[sounding] / level)
+        described = voice.harmonics(spectra[sounding] * (1 / level))
         return cls(Bands(bands.voice / level, bands.movement / level), signal / level, sounding, described, level)
 
     @property
@@ -81,7 +81,7 @@ class Utterance:
     def gesture(self) -> Gesture:
         """Return the stretch that holds the speech. Silence around it is no evidence."""
         first, last = _FRAMES_PER_HOP * np.flatnonzero(self.sounding)[[0, -1]]
-        loudness = slow_part(np.sqrt(voice.energy(self.bands.voice))[:, None])[:, 0]
+        loudness = slow_part(np.sqrt((self.bands.voice.T**2).sum(0))[:, None])[:, 0]
         return Gesture(loudness, self.bands.movement)[max(first - _MARGIN_FRAMES, 0) : last + _MARGIN_FRAMES]
 
     def silence(self) -> Self | None:

@@ -49,7 +49,8 @@ def main_axis(voice: np.ndarray) -> np.ndarray:
 
 def windows(signal: np.ndarray) -> np.ndarray:
     """Cut a signal [N] into tapered frames [T, samples]. Frame t is centred on sample HOP * t."""
-    return sliding_window_view(np.pad(signal, _REACH), len(WINDOW))[::HOP] * WINDOW
+    margin = np.zeros(_REACH, signal.dtype)
+    return sliding_window_view(np.concatenate([margin, signal, margin]), len(WINDOW))[::HOP] * WINDOW
 
 
 def energy(frames: np.ndarray) -> np.ndarray:
@@ -76,7 +77,7 @@ def pitch(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Take magnitudes [..., F]. Return the pitch in Hz [..., 1], and how well it fits [..., 1], from 0 to 1."""
     fits = np.sqrt(sizes / (sizes.sum(-1, keepdims=True) + 1e-30)) @ _COMBS
     best = fits[..., 1:-1].argmax(-1, keepdims=True) + 1
-    below, fit, above = (np.take_along_axis(fits, best + step, -1) for step in (-1, 0, 1))
+    below, fit, above = _each(fits, best + np.arange(-1, 2).reshape(3, *[1] * best.ndim))
     between = np.clip(0.5 * (below - above) / np.minimum(below - 2 * fit + above, -1e-6), -1, 1)
     return _LOWEST_HZ * (_HIGHEST_HZ / _LOWEST_HZ) ** ((best + between).astype(np.float32) / _STEPS), fit
 
@@ -91,14 +92,14 @@ def harmonics(voiced: np.ndarray, detune: np.ndarray | float = 0) -> np.ndarray:
     pitch_hz, fit = pitch(sizes)
     bins = np.rint(pitch_hz * _HARMONICS / HZ[1]).astype(int)
     heard = bins < len(HZ) - 5
-    partials = np.take_along_axis(voiced, np.minimum(bins, len(HZ) - 1), -1) / level * heard
-    turns = partials / (np.abs(partials) + 1e-6)
+    partials = _each(voiced, np.minimum(bins, len(HZ) - 1)) * (heard / level)
+    turns = partials * (1 / (np.abs(partials) + 1e-6))
     shape = turns[..., 1:] * (turns[..., :-1] * turns[..., :1]).conj()  # the same wherever the frame begins
     height = (np.log(pitch_hz / _LOWEST_HZ) + detune) / math.log(_HIGHEST_HZ / _LOWEST_HZ)
     columns = [
         4 * fit - 2,
         6 * height - 3,
-        2 * np.exp(-((len(_PITCH_CELLS) * height - _PITCH_CELLS) ** 2) / 2),
+        2 * np.exp(-np.minimum((len(_PITCH_CELLS) * height - _PITCH_CELLS) ** 2 / 2, 20)),  # never subnormal: slow
         np.log(level / np.sqrt((level**2).mean(-2, keepdims=True))),
         (np.log(np.abs(partials) + 0.005) + 3) * heard,
         shape.real,
@@ -110,3 +111,8 @@ def harmonics(voiced: np.ndarray, detune: np.ndarray | float = 0) -> np.ndarray:
 def periodic(described: np.ndarray) -> np.ndarray:
     """Mark the frames of `harmonics` that have a pitch."""
     return described[..., 0] > 4 * _PERIODIC_FIT - 2
+
+
+def _each(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """`take_along_axis` on the last axis, without its overhead."""
+    return rows.take(columns + np.arange(0, rows.size, rows.shape[-1]).reshape(*rows.shape[:-1], 1))
