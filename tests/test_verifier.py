@@ -179,9 +179,10 @@ def test_one_users_successes_buy_no_tries_at_another(verifier, says):
 def test_choosing_among_several_raises_the_threshold(verifier, says, monkeypatch):
     calibration = verifier.model.calibration
     between = (calibration.threshold(1) + calibration.threshold(2)) / 2
+    first, second = says("a"), says("a")
     monkeypatch.setattr(verifier.model.scorer, "score", lambda *_: between)
-    assert verifier.verify(says("a"), "a")
-    assert verifier.verify(says("a")).reason == "no_match"
+    assert verifier.verify(first, "a")
+    assert verifier.verify(second).reason == "no_match"
 
 
 def test_parallel_attempts_get_three_tries_in_all(verifier, says):
@@ -281,8 +282,9 @@ def test_a_full_disk_or_a_nan_rejects(verifier, says, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
         assert "No space left" in verifier.verify(says("a"), "a").message
+    log = says("a")
     monkeypatch.setattr(verifier.model.scorer, "score", lambda *_: np.nan)
-    assert not verifier.verify(says("a"), "a")
+    assert not verifier.verify(log, "a")
 
 
 def test_a_template_works_only_with_the_weights_that_made_it(verifier, says, tmp_path):
