@@ -29,6 +29,13 @@ starter-sonar: .venv/installed
 		--out src/mouthed/starters/sonar --overwrite
 	chmod -R a+rX src/mouthed/starters
 
+starter-vibration: .venv/installed
+	people=$$(mktemp -d) && trap 'rm -rf "$$people"' EXIT && \
+	.venv/bin/mouthed simulate vibration "$$people" --speakers 300 --takes 8 --attacks 0 --moving 0 --seed 1 && \
+	.venv/bin/mouthed auth train "$$people/manifest.csv" --preset small --steps 3000 \
+		--out src/mouthed/starters/vibration --overwrite
+	chmod -R a+rX src/mouthed/starters
+
 # The base install: no PyTorch.
 .venv-demo/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-demo

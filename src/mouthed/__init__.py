@@ -8,14 +8,16 @@ if TYPE_CHECKING:
     from mouthed.core.sensor import Hints
     from mouthed.depth.anonymizer import Anonymizer
     from mouthed.depth.clips import DepthClip, PointClip
+    from mouthed.identity.verifier import Decision, Verifier
     from mouthed.runtime.recognizer import Recognizer
     from mouthed.sonar.clips import SonarClip
     from mouthed.text.language import Language
     from mouthed.text.transcript import Transcript, Word
+    from mouthed.vibration.log import VibrationLog
 
 __all__ = [
-    "Anonymizer", "DepthClip", "Hints", "Language", "MouthedError", "NoSignalError", "PointClip", "Recognizer",
-    "SonarClip", "Transcript", "Word",
+    "Anonymizer", "Decision", "DepthClip", "Hints", "Language", "MouthedError", "NoSignalError", "PointClip",
+    "Recognizer", "SonarClip", "Transcript", "Verifier", "VibrationLog", "Word",
 ]  # fmt: skip
 
 _HOMES = {
@@ -30,6 +32,9 @@ _HOMES = {
     "Recognizer": "runtime.recognizer",
     "Transcript": "text.transcript",
     "Word": "text.transcript",
+    "Verifier": "identity.verifier",
+    "Decision": "identity.verifier",
+    "VibrationLog": "vibration.log",
 }
 
 

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from mouthed.cli.auth import auth, simulate_vibration
 from mouthed.cli.check import check
 from mouthed.cli.demo import demo
 from mouthed.cli.evaluate import evaluate
@@ -17,7 +18,7 @@ from mouthed.cli.transcribe import transcribe
 from mouthed.core.errors import MouthedError
 
 app = typer.Typer(
-    help="Private silent speech: read lips from depth or ultrasound, on this machine.",
+    help="Private silent speech: read lips from depth or ultrasound and verify speakers, on this machine.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -25,6 +26,8 @@ app = typer.Typer(
 )
 for command in (demo, record, check, train, teach, evaluate, transcribe, listen, serve):
     app.command()(command)
+simulate.command("vibration")(simulate_vibration)
+app.add_typer(auth, name="auth")
 app.add_typer(simulate, name="simulate")
 app.add_typer(privacy, name="privacy")
 app.add_typer(sonar, name="sonar")

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from mouthed.cli import options
+from mouthed.cli.auth_options import Units
 from mouthed.cli.output import plain, print_json, print_table, progress_bar
 
 
@@ -18,6 +19,7 @@ def check(
     probe: options.Probe = None,
     played: options.Played = None,
     sensor: options.Sensor = None,
+    units: Units = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
@@ -26,7 +28,7 @@ def check(
     from mouthed.corpus.checking import check_corpus, check_recording
     from mouthed.corpus.manifest import is_manifest
 
-    hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor)
+    hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor, units=units)
     if plot:
         refuse_existing(plot, overwrite)
     if is_manifest(path):

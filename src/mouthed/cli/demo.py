@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from mouthed.cli import options
+from mouthed.cli.auth_simulate import demo_run
 from mouthed.cli.evaluate import print_evaluation
 from mouthed.cli.output import plain, print_table, progress_bar
 
@@ -35,6 +36,8 @@ def demo(
         scene = Scene(usual_probe(2), ANGLES_DEG[1], playing=True)
         manifest = simulate_sonar(out / "sonar", Cast(speakers=4, takes=4, seed=seed), scene, show)
     _read("starter:sonar", manifest, "beam")
+    print()
+    demo_run(out / "vibration", seed)
 
 
 def _read(model: str, manifest: Path, by: str) -> None:

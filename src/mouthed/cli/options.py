@@ -11,12 +11,15 @@ from mouthed.core.errors import MouthedError, require
 if TYPE_CHECKING:
     from mouthed.core.sensor import Hints
     from mouthed.runtime.recognizer import Recognizer
+    from mouthed.training.budget import Budget
 
 Model = Annotated[str, Argument(help="A model folder, starter:depth or starter:sonar.")]
 Manifest = Annotated[Path, Argument(help="CSV or JSON Lines with path, text and speaker.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
 Seed = Annotated[int, Option(min=0, max=2**32, help="Seeds everything that is random.")]
+Minutes = Annotated[float | None, Option(help="Time for everything. Default: 15, or no limit with --steps.")]
+Steps = Annotated[int | None, Option(min=1, help="Stop after this many updates.")]
 
 Intrinsics = Annotated[str | None, Option(metavar="FX,FY,CX,CY", help="The depth camera's intrinsics, in pixels.")]
 DepthScale = Annotated[float | None, Option(help="Metres per unit of depth: 0.001 for millimetres.")]
@@ -37,6 +40,16 @@ AlwaysAnswer = Annotated[bool, Option("--always-answer", help='Turn off empty an
 def require_training() -> None:
     for module in ("torch", "onnx", "pydantic"):
         require(module, "train")
+
+
+def start_training(minutes: float | None, steps: int | None) -> "Budget":
+    from mouthed.training.budget import Budget
+
+    if minutes is not None and not minutes > 0:
+        raise MouthedError(f"--minutes is {minutes}. Give a number above 0.")
+    budget = Budget(minutes, steps)  # its clock runs while PyTorch loads
+    require_training()
+    return budget
 
 
 def parse_hints(intrinsics: str | None, depth_scale: float | None, fps: float | None, **others: Any) -> "Hints":

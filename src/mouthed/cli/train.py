@@ -7,7 +7,6 @@ from typer import Option
 
 from mouthed.cli import options
 from mouthed.cli.output import plain, reporting
-from mouthed.core.errors import MouthedError
 
 
 def train(
@@ -15,10 +14,12 @@ def train(
     out: Annotated[Path, Option(metavar="MODEL", help="The folder to write.")],
     valid: Annotated[Path | None, Option(metavar="MANIFEST", help="Default: a tenth of the recordings.")] = None,
     grammar: options.Grammar = None,
-    preset: Annotated[str | None, Option(metavar="NAME", help="default; points for depth; timed or paper for sonar.")] = None,
+    preset: Annotated[
+        str | None, Option(metavar="NAME", help="default; points for depth; timed or paper for sonar.")
+    ] = None,
     start_from: Annotated[str | None, Option("--from", metavar="MODEL", help="Start from this model.")] = None,
-    minutes: Annotated[float | None, Option(help="Time for everything. Default: 15, or no limit with --steps.")] = None,
-    steps: Annotated[int | None, Option(min=1, help="Stop after this many updates.")] = None,
+    minutes: options.Minutes = None,
+    steps: options.Steps = None,
     epsilon: Annotated[float | None, Option(help="Train with differential privacy for each speaker.")] = None,
     delta: Annotated[float | None, Option(help="Goes with --epsilon. Default: 1e-5.")] = None,
     config: Annotated[Path | None, Option(metavar="FILE.toml", help="Changes to the preset.")] = None,
@@ -33,12 +34,7 @@ def train(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train a model on your recordings. After a kill, the same command resumes."""
-    from mouthed.training.budget import Budget
-
-    if minutes is not None and not minutes > 0:
-        raise MouthedError(f"--minutes is {minutes}. Give a number above 0.")
-    budget = Budget(minutes, steps)  # its clock runs while PyTorch loads
-    options.require_training()
+    budget = options.start_training(minutes, steps)
     from mouthed.runtime.card import rounded_up
     from mouthed.training import train as training
 

@@ -52,7 +52,9 @@ def check_corpus(manifest: Path, hints: Hints, plot: Path | None = None, show: S
         "characters": "".join(sorted(set("".join(words)))),
         "each": each,
     }
-    return Inspection(facts, [*problems, *_corpus_problems(rows, words)], all(one["usable"] for one in each))
+    if not all("mean_ms2" in one or "error" in one for one in each):  # a verifier does not learn the words
+        problems += _corpus_problems(rows, words)
+    return Inspection(facts, problems, all(one["usable"] for one in each))
 
 
 def _inspect(source: Source, row: Row, plot: Path | None = None) -> Inspection:
