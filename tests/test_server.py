@@ -93,7 +93,7 @@ def test_depth_frames_use_the_same_endpoint(server, take):
 def test_a_bad_message_gets_an_error_and_a_close(server, message):
     with server.socket() as client:
         client.send(message)
-        assert json.loads(client.recv())["error"]
+        assert "nothing came" not in json.loads(client.recv())["error"]
         with pytest.raises(ConnectionClosed, match="1008"):
             client.recv()
 
@@ -119,8 +119,8 @@ def test_foreign_pages_and_names_are_refused(server):
         {"Host": "example.test"},
     ):
         assert server.ask("GET", "/health", headers=headers).status_code == 403
-    with pytest.raises(InvalidStatus, match="403"):
-        server.socket(origin="http://example.test").close()
+    with pytest.raises(InvalidStatus, match="403"), server.socket(origin="http://example.test"):
+        pass
 
 
 def test_the_studio_and_all_writing_need_the_token_which_is_never_logged(server, folder):
@@ -139,7 +139,8 @@ def test_the_studio_and_all_writing_need_the_token_which_is_never_logged(server,
         "default-src 'none'"
         in server.ask("GET", f"/?token={server.token}", token=False).headers["content-security-policy"]
     )
-    server.socket(f"/?token={server.token}").close()
+    with server.socket(f"/?token={server.token}"):
+        pass
     assert (folder / "log").read_text() == ""
 
 

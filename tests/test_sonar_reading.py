@@ -7,9 +7,11 @@ import tracemalloc
 import numpy as np
 import pytest
 import soundfile
+from rooms import RATE, heard
 
 from mouthed import MouthedError, Recognizer, SonarClip
 from mouthed.cli import main
+from mouthed.sonar.probe import usual_probe, write_probe
 from mouthed.text.alphabet import Alphabet
 from mouthed.text.ngrams import estimate_arpa
 from mouthed.text.windows import WindowDecoder
@@ -84,31 +86,24 @@ def test_a_changed_probe_is_not_answered_from_the_cache(cli, room, tmp_path):
     assert cli("evaluate", "starter:sonar", copy / "manifest.csv", "--json").json["failed"] == 12
 
 
-def test_a_long_recording_is_cut_at_its_pauses_in_flat_memory(cli, tmp_path, reader):
-    (tmp_path / "prompts.txt").write_text("volume up\n")
-    cli(
-        "simulate",
-        "sonar",
-        tmp_path / "one",
-        *["--users", "1", "--speakers", "1", "--takes", "1", "--rate", "48000"],
-        "--prompts",
-        tmp_path / "prompts.txt",
-    )
-    take, rate = soundfile.read(tmp_path / "one/sim0-000-000.wav", dtype="int16")
-    peaks = []
-    for repeats in (16, 64):
-        soundfile.write(tmp_path / "one/long.wav", np.tile(take, repeats), rate)
+def test_a_long_recording_is_cut_at_its_pauses_in_flat_memory(tmp_path, reader):
+    take, peaks = heard([["volume up"]] * 11, usual_probe(1), turn_s=3.2), []
+    write_probe(tmp_path / "probe.json", usual_probe(1))
+    for repeats in (1, 5):
+        soundfile.write(tmp_path / "long.wav", np.tile(take, repeats), RATE)
         tracemalloc.start()
-        words = reader.transcribe(tmp_path / "one/long.wav").words
+        words = reader.transcribe(tmp_path / "long.wav").words
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-        assert len({int(word.start * rate / len(take)) for word in words}) >= 0.9 * repeats
+        assert len({word.start // 3.2 for word in words}) >= 10 * repeats
     assert peaks[1] < 1.3 * peaks[0]
 
 
-@pytest.mark.parametrize(("preset", "steps"), [("default", 150), ("paper", 150)])
+@pytest.mark.parametrize(("preset", "steps"), [("default", 250), ("paper", 110)])
 def test_a_preset_learns_its_recordings_and_keeps_the_probe(cli, room, tmp_path, preset, steps):
-    (tmp_path / "plain.toml").write_text("[augmentation]\noctaves = 0\n[schedule]\nbatch_frames = 400\n")
+    (tmp_path / "plain.toml").write_text(
+        "[augmentation]\noctaves = 0\n[schedule]\nbatch_frames = 300\nconsistency = 0\n"
+    )
     flags = "--preset", preset, "--steps", steps, "--config", tmp_path / "plain.toml", "--out", tmp_path / "model"
     assert cli("train", room / "manifest.csv", "--valid", room / "manifest.csv", *flags).code == 0
     bare = shutil.copytree(room, tmp_path / "bare", ignore=shutil.ignore_patterns("probe.json"))

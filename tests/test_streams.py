@@ -85,7 +85,7 @@ def test_listen_prints_a_line_for_each_utterance(cli, talk, tmp_path):
     assert cli(*command).out.splitlines() == SAID
     lines = [json.loads(line) for line in cli(*command, "--json", "--partials").out.splitlines()]
     assert [line["text"] for line in lines if line["final"]] == SAID != [line["text"] for line in lines]
-    assert "gives depth" in cli("listen", "starter:sonar", "--source", tmp_path / "talk.npz").err
+    assert "gives depth" in cli("listen", "starter:sonar", "--source", "realsense").err
     assert "no such source" in cli("listen", "starter:sonar", "--source", "webcam").err
     soundfile.write(tmp_path / "hush.wav", np.zeros(2 * RATE), RATE)
     assert "probe is not in it" in cli("listen", "starter:sonar", "--source", tmp_path / "hush.wav", "--no-paced").err

@@ -39,7 +39,9 @@ class Session:
             self._values = int(self._camera["width"]) * int(self._camera["height"]) if self._camera else 1
             if not 1 <= self._values <= MAX_FRAME_VALUES:
                 raise MouthedError("width and height are too small or too large. Give those of the camera.")
-            self._chunk(bytes(2 * self._values))  # so that a config that cannot work is refused now
+            recognizer.stream().push(
+                self._chunk(bytes(2 * self._values))
+            )  # so that a config that cannot work is refused now
         self._stream, self._pictures = recognizer.stream(), bool(config.get("echo"))
         self._waiting, self._partial, self._shown = b"", dict[int | None, Transcript](), self._stream.signal
 

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from mouthed.core.errors import MouthedError, NoSignalError, parsing
 from mouthed.core.sensor import Settings
@@ -33,6 +34,12 @@ class Track:
     def joined(cls, parts: Iterable[Self]) -> Self:
         frames, speaking = zip(*((part.frames, part.speaking) for part in parts), strict=True)
         return cls(np.concatenate(frames, 1), np.concatenate(speaking, 1))
+
+    @property
+    def power(self) -> np.ndarray:
+        """How strongly each beam's echo changes [beams, T]."""
+        sizes = np.square(np.abs(self.frames)) if np.iscomplexobj(self.frames) else self.frames
+        return gaussian_filter1d(sizes.reshape(*self.speaking.shape, -1).mean(2), 1.0)
 
     def __getitem__(self, part: slice) -> Self:
         return type(self)(self.frames[:, part], self.speaking[:, part])

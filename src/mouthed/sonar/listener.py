@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from mouthed.core.audio import Audio
 from mouthed.core.endpoints import Endpointer, Span
@@ -15,13 +14,11 @@ from mouthed.sonar.clips import SonarClip
 from mouthed.sonar.frontend import CONTEXT_S, RATE_HZ, Track, listen, probe_of, tracks
 from mouthed.sonar.receiver.clock import NO_PROBE
 from mouthed.sonar.receiver.stream import Receiver
-from mouthed.sonar.utterance import doppler, utterance_features
+from mouthed.sonar.utterance import doppler, new_endpointer, utterance_features
 
 _TICK_FRAMES, _WINDOW_S = 5, 2.4
 _EDGE_FRAMES = 1  # the newest, which the filters have not finished
 _JUDGED_FRAMES = 8  # how long after it a frame is known to be speech, as against breathing
-_LEAD_S, _PAUSE_S = 0.6, 0.36
-_FAINTEST = 0.05
 
 
 class SonarListener:
@@ -57,7 +54,7 @@ class SonarListener:
             SonarClip(chunk.audio, probe, chunk.played),
             Receiver(chunk.audio, probe, chunk.played),
         )
-        self._endpointers = [Endpointer(RATE_HZ, _LEAD_S, _PAUSE_S, _FAINTEST) for _ in probe.shifts_s]
+        self._endpointers = [new_endpointer(RATE_HZ) for _ in probe.shifts_s]
 
     def _samples(self, frames: int) -> int:
         return round(frames * self._clip.audio.rate_hz / RATE_HZ)
@@ -83,7 +80,7 @@ class SonarListener:
             self.signal = Signal(str(error) if audio.seconds > _WINDOW_S / 2 else "starting.")
         else:
             moving = track.speaking[:, :_TICK_FRAMES]
-            power = gaussian_filter1d(np.square(np.abs(track.frames)).mean(2), 1.0)[:, -_TICK_FRAMES:]
+            power = track.power[:, -_TICK_FRAMES:]
             self.signal = Signal(None, lambda: doppler(track.frames[0])[-_TICK_FRAMES - 2 : -2])
         for beam, endpointer in enumerate(self._endpointers):
             spans = [

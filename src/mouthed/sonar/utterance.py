@@ -10,7 +10,6 @@ from mouthed.core.endpoints import Endpointer, Span
 from mouthed.core.sensor import Features, Utterance
 from mouthed.sonar.frontend import RATE_HZ, SAMPLES, Track
 
-_LEAD_S, _PAUSE_S = 0.4, 0.4
 _DOPPLER_HZ = 10 * np.sinh(np.linspace(-3.1, 3.1, 25))
 
 
@@ -60,9 +59,13 @@ def _doppler_bank() -> np.ndarray:
     return (windows * np.exp(-2j * np.pi * _DOPPLER_HZ * times_s)).astype(np.complex64)
 
 
+def new_endpointer(rate_hz: float) -> Endpointer:
+    return Endpointer(rate_hz, lead_s=0.6, pause_s=0.28, faintest=0.05)
+
+
 def cut_at_pauses(tracks: Iterable[Track], beams: Iterable[int], rate_hz: float) -> Iterator[Utterance]:
     """Yield each beam's utterances as they end. Only unfinished ones are held."""
-    endpointers, first = {beam: Endpointer(rate_hz, _LEAD_S, _PAUSE_S) for beam in beams}, 0
+    endpointers, first = {beam: new_endpointer(rate_hz) for beam in beams}, 0
     held: Track | None = None
 
     def ended(beam: int, spans: Iterable[Span | None]) -> Iterator[Utterance]:
@@ -74,7 +77,9 @@ def cut_at_pauses(tracks: Iterable[Track], beams: Iterable[int], rate_hz: float)
     for track in tracks:
         held = Track.joined([held, track]) if held else track
         for beam, endpointer in endpointers.items():
-            yield from ended(beam, map(endpointer.step, (track.speaking[beam] > 1).tolist()))
+            yield from ended(
+                beam, map(endpointer.step, (track.speaking[beam] > 1).tolist(), track.power[beam].tolist())
+            )
         needed = min(endpointer.needed_from for endpointer in endpointers.values())
         held, first = held[needed - first :], needed
     for beam, endpointer in endpointers.items():
