@@ -16,23 +16,20 @@ _OF_NEIGHBOURS = 0.01  # the share of their power that separation may leave
 
 def speaking(echoes: Sequence[Echo]) -> np.ndarray:
     """Return for each beam and frame [beams, frames] how far quick motion exceeds what else explains it; 1 is even."""
-    quick, explained = np.array([_powers(echo) for echo in echoes]).swapaxes(0, 1)
-    return quick / (explained + _OF_NEIGHBOURS * (quick.sum(0) - quick) + 1e-30)
-
-
-def _powers(echo: Echo) -> tuple[np.ndarray, np.ndarray]:
-    """Return the power of quick motion, and what noise and slow motion would explain."""
-    period, valid = echo.valid.shape[1], echo.valid.ravel()
-    lag = period * max(round(_LAG_S * echo.rate_hz / period), 1)
-    samples, window = echo.samples.reshape(len(echo.samples), -1), round(_WINDOW_S * echo.rate_hz)
+    rate_hz, period = echoes[0].rate_hz, echoes[0].valid.shape[1]
+    lag, window = period * max(round(_LAG_S * rate_hz / period), 1), round(_WINDOW_S * rate_hz)
+    valid, width = np.logical_and.reduce([echo.valid.ravel() for echo in echoes]), _SMOOTHING_S * rate_hz
     known = valid & np.roll(valid, lag) & np.roll(valid, -lag)
     known[:lag] = known[-lag:] = False
-    bends = (2 * samples - np.roll(samples, lag, 1) - np.roll(samples, -lag, 1)) * known
-    width = _SMOOTHING_S * echo.rate_hz
-    quick = gaussian_filter1d(bends, width)
-    jitter = np.square(np.abs(bends - gaussian_filter1d(bends, 0.7))).sum(0)
-    floor = np.maximum(0.3 * uniform_filter1d(jitter, window), np.median(jitter[known]) if known.any() else np.inf)
-    travel = gaussian_filter1d((np.roll(samples, lag, 1) - np.roll(samples, -lag, 1)) * known, width)
-    slow = uniform_filter1d(np.square(np.abs(travel)).sum(0), round(_SLOW_WINDOW_S * echo.rate_hz))
-    explained = _OVER_NOISE * floor * 2 / width + _OF_SLOW_MOTION * slow
-    return uniform_filter1d(np.square(np.abs(quick)).sum(0), window), explained
+    if not known.any():
+        return np.zeros((len(echoes), len(known)))
+    tones = np.concatenate([echo.samples for echo in echoes]).reshape(-1, len(known))
+    earlier, later = np.roll(tones, lag, 1), np.roll(tones, -lag, 1)
+    both = np.stack([2 * tones - earlier - later, later - earlier]) * known
+    bends, travel = gaussian_filter1d(both, width)
+    powers = np.square(np.abs([bends, travel, both[0] - gaussian_filter1d(both[0], 0.7)]))
+    quick, slow, jitter = np.add.reduceat(powers, np.cumsum([0, *(len(echo.samples) for echo in echoes[:-1])]), 1)
+
+    quick, slow = uniform_filter1d(quick, window), uniform_filter1d(slow, round(_SLOW_WINDOW_S * rate_hz))
+    noise = np.maximum(0.3 * uniform_filter1d(jitter, window), np.median(jitter[:, known], 1, keepdims=True)) * 2 / width
+    return quick / (_OVER_NOISE * noise + _OF_SLOW_MOTION * slow + _OF_NEIGHBOURS * (quick.sum(0) - quick) + 1e-30)

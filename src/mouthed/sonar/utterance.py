@@ -35,7 +35,7 @@ def _upright(changes: np.ndarray) -> complex:
 def _speech_span(power: np.ndarray) -> tuple[float, float]:
     """Return the first and last frames of the bursts of motion that are not small beside the largest."""
     smooth = gaussian_filter1d(power.astype(float), 1.5)
-    rest, speech = np.quantile(smooth, [0.2, 0.9])
+    rest, speech = np.sort(smooth)[[len(smooth) // 5, len(smooth) * 9 // 10]]
     excess = smooth - rest - 0.1 * (speech - rest)
     frames = np.flatnonzero(excess >= 0)
     bursts = np.split(frames, np.flatnonzero(np.diff(frames) > 12) + 1)

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-_ITERATIONS, _SETTLED = 30, 0.9999
+_SETTLED = 0.9999
+_ROUGHLY = 5  # iterations: side lobes are weak, so the beams start out nearly apart
 _SOFTENING = 0.1
 _SYLLABLE_FRAMES = 15
 
@@ -21,13 +22,13 @@ def separate(changes: np.ndarray, turns: np.ndarray) -> np.ndarray:
 def own_parts(signals: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """Return signals [beams, T] less the others' sources. `seen` [beams or 1, beams, T] is each beam's view of all."""
     beams = np.arange(len(signals))
-    sources, mixing = (np.broadcast_to(each, (len(beams), *each.shape[1:])) for each in fast_ica(seen))
+    sources, mixing = (np.broadcast_to(each, (len(beams), *each.shape[1:])) for each in fast_ica(seen, _ROUGHLY))
     # ICA gives sources in any order. Each belongs to the beam that hears it loudest, so beams never trade places.
     theirs = np.abs(mixing).argmax(1) != beams[:, None]
     return signals - ((mixing[beams, beams] * theirs)[:, None] @ sources)[:, 0]
 
 
-def fast_ica(signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def fast_ica(signals: np.ndarray, iterations: int = 30) -> tuple[np.ndarray, np.ndarray]:
     """Return independent sources [..., N, T] and the matrices that mix them into signals [..., N, T].
 
     This is Bingham and Hyvarinen's symmetric fixed point, with the contrast log(a + |y|^2).
@@ -37,7 +38,7 @@ def fast_ica(signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     white = whitening @ signals
     adjoint = np.ascontiguousarray(white.conj().mT) / count
     unmixing = np.eye(signals.shape[-2], dtype=signals.dtype)
-    for _ in range(_ITERATIONS):
+    for _ in range(iterations):
         sources = unmixing @ white
         slope = 1 / (_SOFTENING + sources.real**2 + sources.imag**2)
         step = (sources * slope) @ adjoint - _SOFTENING * np.square(slope).mean(-1, keepdims=True) * unmixing
