@@ -68,12 +68,11 @@ def test_from_a_microphone_to_live_text(browser, tmp_path, clip_file):
         assert ([row.speaker for row in after], after[0], after[1] != before[1]) == (["ann"] * 2, before[0], True)
 
         find("#teach").send_keys(Keys.ENTER)
-        until("#taught", "1 phrases are taught")
+        until("#taught", "Phrases taught: 1.")
         until("#said", "b volume b up")
         find("#file").send_keys(str(clip_file))
         until("#transcript", "what is the weather")
         assert find("#mouth").is_displayed()
-        browser.save_screenshot(tmp_path / "studio.png")
         controls = browser.find_elements("css selector", "button, input, textarea, canvas, img")
         assert all(control.accessible_name for control in controls)
         loaded = browser.execute_script("return performance.getEntriesByType('resource').map((entry) => entry.name)")

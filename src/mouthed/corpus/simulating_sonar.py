@@ -111,7 +111,7 @@ def _simulated_group(folder: Path, cast: Cast, scene: Scene, speakers: range) ->
 def mouthing(
     person: Person, text: str, pace: float, rng: np.random.Generator, rest_s: float = 0.5
 ) -> tuple[Face, np.ndarray]:
-    """Return the skin around a simulated person's mouth as they say `text`, and the times [words + 1] around the words."""
+    """Return the skin around a person's mouth as they say `text`, and the times [words + 1] around the words."""
     habits, rest = person.habits, person.head.rest
     habits = replace(habits, pace=habits.pace * _PACE * pace, pause_s=(habits.pause_s + _PAUSE_S) / pace)
     motion = speak(text, habits, _FPS, rng, rest_s)

@@ -17,7 +17,8 @@ from mouthed.text.transcript import Transcript, Word
 Views = list[np.ndarray]
 """One utterance as the sensor's sketch and as the network's embeddings, each [T, D] with frames of unit length."""
 
-_MARGIN_FRAMES = 3
+_MARGIN_FRAMES = 10
+_CHANGE = 0.75  # the weight of how a frame changes over four, beside the frame itself
 _SHARES = (0.5, 0.25, 0.75, 0.0, 1.0)  # of the sketch against the embeddings; of equals, the first wins
 _RIDGE = 0.05
 _REACH = 0.5  # a phrase ends this far from its own examples, on the way to the other phrases'
@@ -26,11 +27,15 @@ _ALIKE = 0.7  # the distance within two phrases, as a share of that between them
 
 def views_of(views: Sequence[np.ndarray], span: tuple[float, float]) -> Views:
     first = max(int(span[0]) - _MARGIN_FRAMES, 0)
-    spoken = [view[first : max(int(span[1]) + _MARGIN_FRAMES, first + 1)] for view in views]
-    centred = [view - view.mean(0) for view in spoken]
+    return [_unit_frames(view[first : max(int(span[1]) + _MARGIN_FRAMES, first + 1)]) for view in views]
+
+
+def _unit_frames(frames: np.ndarray) -> np.ndarray:
+    padded = np.pad(frames, ((2, 2), (0, 0)), "edge")
+    frames = np.c_[frames - frames.mean(0), _CHANGE * (padded[4:] - padded[:-4])]
     # The added column keeps a quiet frame near other quiet ones, whatever its noise.
-    padded = [np.c_[view, np.full(len(view), 0.3 * np.sqrt(np.square(view).sum(1).mean()) + 1e-6)] for view in centred]
-    return [(view / np.linalg.norm(view, axis=1, keepdims=True)).astype(np.float32) for view in padded]
+    frames = np.c_[frames, np.full(len(frames), np.sqrt(np.square(frames).sum(1).mean()) + 1e-6)]
+    return (frames / np.linalg.norm(frames, axis=1, keepdims=True)).astype(np.float32)
 
 
 @dataclass(frozen=True)

@@ -129,8 +129,9 @@ class Recognizer:
         if not (features.moving or always_answer or self.network.noisy):
             return Transcript()
         if self.phrasebook:
-            times_s = np.clip(features.span, 0, len(features.frames)) / self.sensor.rate_hz(self.info.front_end)
-            return self.phrasebook.answer(self.views(features), *times_s.round(3).tolist(), always_answer)
+            span = np.clip(features.span, 0, len(features.frames))
+            start_s, end_s = (span / self.sensor.rate_hz(self.info.front_end)).round(3).tolist()
+            return self.phrasebook.answer(self.views(features), start_s, end_s, always_answer)
         if self._head:
             seconds = round(len(features.frames) / self.sensor.rate_hz(self.info.front_end), 3)
             return self._head.answer(self.network.run(features.frames, "embeddings"), seconds)

@@ -39,14 +39,14 @@ class _Impatient(H11Protocol):
         super().connection_made(transport)
 
         def drop_if_silent() -> None:
-            if self.cycle is None and transport.get_protocol() is self:
+            if self.cycle is None and not transport.is_closing() and transport.get_protocol() is self:
                 transport.close()
 
-        self.loop.call_later(self.timeout_keep_alive, lambda: transport.is_closing() or drop_if_silent())
+        self.loop.call_later(self.timeout_keep_alive, drop_if_silent)
 
 
 def launch(service: Service, address: Address, announce: Callable[[str], None]) -> None:
-    """Serve until interrupted. `announce` gets the studio's address, which is the only place where the token appears."""
+    """Serve until interrupted. `announce` gets the studio's address, the only place where the token appears."""
     token, limits = secrets.token_urlsafe(24), service.limits
     config = uvicorn.Config(
         make_app(service, token, not is_loopback(address.host), (address.host, *address.names)),

@@ -31,5 +31,7 @@ def speaking(echoes: Sequence[Echo]) -> np.ndarray:
     quick, slow, jitter = np.add.reduceat(powers, np.cumsum([0, *(len(echo.samples) for echo in echoes[:-1])]), 1)
 
     quick, slow = uniform_filter1d(quick, window), uniform_filter1d(slow, round(_SLOW_WINDOW_S * rate_hz))
-    noise = np.maximum(0.3 * uniform_filter1d(jitter, window), np.median(jitter[:, known], 1, keepdims=True)) * 2 / width
+    noise = (
+        np.maximum(0.3 * uniform_filter1d(jitter, window), np.median(jitter[:, known], 1, keepdims=True)) * 2 / width
+    )
     return quick / (_OVER_NOISE * noise + _OF_SLOW_MOTION * slow + _OF_NEIGHBOURS * (quick.sum(0) - quick) + 1e-30)

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
@@ -69,5 +70,5 @@ def write_npz(path: Path, clip: DepthClip, *, compress: bool = False, durable: b
     """Save a clip. Sensor noise hardly compresses, and trying doubles the time."""
     with atomic_file(path, durable=durable) as file:
         depth, save = np.array(list(clip.depth)), np.savez_compressed if compress else np.savez
-        uneven = {} if np.allclose(np.diff(clip.clock_s), 1 / clip.fps) else {"times_s": clip.clock_s}
+        uneven: dict[str, Any] = {} if np.allclose(np.diff(clip.clock_s), 1 / clip.fps) else {"times_s": clip.clock_s}
         save(file, depth=depth, depth_scale=clip.depth_scale, intrinsics=clip.intrinsics, fps=clip.fps, **uneven)

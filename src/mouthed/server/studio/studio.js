@@ -186,7 +186,7 @@ async function teach() {
   try {
     const { phrases, right, too_alike, notices, model } = await (await ask("/teach", { method: "POST" })).json();
     const alike = too_alike.map(([one, other]) => `“${one}” and “${other}” look too alike.`);
-    const summary = `${phrases.length} phrases are taught, and ${Math.round(100 * right)}% of the takes read right.`;
+    const summary = `Phrases taught: ${phrases.length}. Left out in turn, ${Math.round(100 * right)}% of the takes read right.`;
     say("taught", [summary, ...alike, ...notices, `The model is in ${model}.`].join(" "));
   } catch (error) {
     say("taught", "");
