@@ -25,7 +25,7 @@ starter-depth: .venv/installed
 starter-sonar: .venv/installed
 	people=$$(mktemp -d) && trap 'rm -rf "$$people"' EXIT && \
 	.venv/bin/mouthed simulate sonar "$$people" --speakers 1000 --takes 3 --seed 1000 && \
-	.venv/bin/mouthed train "$$people/manifest.csv" --grammar "$$people/grammar.jsgf" --preset timed --minutes 10 \
+	.venv/bin/mouthed train "$$people/manifest.csv" --grammar "$$people/grammar.jsgf" --preset large --minutes 10 \
 		--out src/mouthed/starters/sonar --overwrite
 	chmod -R a+rX src/mouthed/starters
 

@@ -15,7 +15,7 @@ def train(
     valid: Annotated[Path | None, Option(metavar="MANIFEST", help="Default: a tenth of the recordings.")] = None,
     grammar: options.Grammar = None,
     preset: Annotated[
-        str | None, Option(metavar="NAME", help="default; points for depth; timed or paper for sonar.")
+        str | None, Option(metavar="NAME", help="default; points for depth; large or paper for sonar.")
     ] = None,
     start_from: Annotated[str | None, Option("--from", metavar="MODEL", help="Start from this model.")] = None,
     minutes: options.Minutes = None,

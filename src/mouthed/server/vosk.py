@@ -20,6 +20,7 @@ from mouthed.text.transcript import Transcript
 
 DEFAULT_RATE_HZ = 48_000
 _MAX_TEXT_CHARACTERS = 2**17
+_LEAST_FRAME_VALUES = 16 * 16
 _UNKNOWN = "[unk]"
 
 
@@ -37,7 +38,7 @@ class Session:
                 raise MouthedError("a probe from a file cannot be named by a client. Start the server with --probe.")
             self._probe = probe_from_json(config["probe"]) if "probe" in config else service.probe
             self._values = int(self._camera["width"]) * int(self._camera["height"]) if self._camera else 1
-            if not 1 <= self._values <= MAX_FRAME_VALUES:
+            if self._camera and not _LEAST_FRAME_VALUES <= self._values <= MAX_FRAME_VALUES:
                 raise MouthedError("width and height are too small or too large. Give those of the camera.")
             recognizer.stream().push(
                 self._chunk(bytes(2 * self._values))

@@ -52,6 +52,7 @@ class Plan:
     start_from: Path | str | None
     device: torch.device
     kept: Settings = field(default_factory=dict)  # of the hints, such as a probe
+    timed: bool = False  # every row says when its words are
 
     @classmethod
     def of_job(cls, job: Job, rows: Sequence[Row]) -> Self:
@@ -65,8 +66,9 @@ class Plan:
         grammar = Language.read("grammar", job.grammar) if job.grammar else None
         with about(job.manifest):
             vocabulary = _public_vocabulary(grammar, base) if private else _vocabulary(grammar, base, rows)
+        timed = not private and all(row.columns.get("word_times_s") for row in rows)
         kept = _kept(base) | dict(sensor.kept(hints_for(first, job.hints)))
-        return cls(sensor, _recipe(job, sensor, base), *vocabulary, start_from, _device(job.device), kept)
+        return cls(sensor, _recipe(job, sensor, base), *vocabulary, start_from, _device(job.device), kept, timed)
 
     @classmethod
     def of_model(cls, info: ModelInfo, start_from: Path | str | None) -> Self:
@@ -103,7 +105,8 @@ class Plan:
 
     @property
     def flat_start(self) -> float:
-        return 0 if self.adapting else self.recipe.schedule.flat_start
+        schedule = self.recipe.schedule
+        return 0 if self.adapting else max(schedule.flat_start, schedule.timed_start * self.timed)
 
     def network(self, frame_shape: tuple[int, ...]) -> RecognizerNetwork | SilentMatch:
         """Return the network that the run starts with."""

@@ -49,6 +49,7 @@ class Optimization(Strict):
 class Schedule(Optimization):
     batch_frames: PositiveInt
     flat_start: Share  # the share of the run that learns from evenly spread words
+    timed_start: Share = 0  # a longer one, for a manifest in which every row has word_times_s
     letter_weight: NonNegativeFloat
     consistency: NonNegativeFloat = 0  # above 0, each batch holds two views of its recordings, which must agree
 
