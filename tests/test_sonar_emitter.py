@@ -126,7 +126,7 @@ def test_what_is_emitted_can_be_cancelled(cli, emit, tmp_path):
     soundfile.write(tmp_path / "heard.wav", channels[10_000:-10_000, 2] + noise, rate, "FLOAT")
     flags = "--probe", tmp_path / "o-probe.json", "--played", tmp_path / "o-played.wav"
     found = cli("check", tmp_path / "heard.wav", *flags, "--json").json
-    assert found["problems"] == ["nobody moves, so it reads as empty text."]
+    assert found["problems"] == ["no lips are seen to move, so it reads as empty text."]
 
 
 def test_impossible_requests_are_refused(cli, emit, voices, tmp_path):

@@ -135,6 +135,13 @@ def test_separation_takes_out_side_lobes():
     assert max(errors_mm(follow(samples))) < 0.5 * min(errors_mm(follow(samples, separating=False)))
 
 
+def test_a_near_face_as_loud_as_the_direct_path_does_not_move_the_clock():
+    t, spec = np.arange(4 * RATE) / RATE, PROBE | {"shifts_s": [0]}
+    face = chirp(t * 1.00005 - 2 * (0.4 + mouth_m(t, 0)) / SOUND, spec)
+    samples = 0.2 * (chirp(t * 1.00005 - 2e-4, spec) + 0.8 * face)
+    assert errors_mm(follow(samples, Sweep()))[0] < 0.1
+
+
 def test_stretches_join_without_a_step():
     assert max(errors_mm(follow(hear(seconds=13.5)))) < 0.1
 

@@ -122,7 +122,7 @@ def _bands(
         raise MouthedError(f"an echo profile cannot have {settings['bands']} bands. Choose 2 to 1024.")
     grid, separating = grid_of(receiver.probe), bool(settings.get("separation", 1))
     aligned, canceller = receiver.align(start_s, end_s)
-    moving, places = moving_part(aligned, canceller)[1], np.searchsorted(aligned.times_s, times_s)
+    moving, places = moving_part(aligned, grid, canceller)[1], np.searchsorted(aligned.times_s, times_s)
     frames = bands.differential_bands(moving, places, grid, settings["bands"], separating)
     return frames, follow(aligned, grid, canceller, separating)
 

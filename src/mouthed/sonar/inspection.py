@@ -75,4 +75,4 @@ def _problems(facts: dict[str, Any], levels_db: list[float]) -> Iterator[str]:
     if facts["probe_db"] < _FAINT_DB:
         yield f"the probe is faint, at {facts['probe_db']:.0f} dB. Turn it up, or choose a band that the devices pass."
     if not any(facts["moving"]):
-        yield "nobody moves, so it reads as empty text."
+        yield "no lips are seen to move, so it reads as empty text."

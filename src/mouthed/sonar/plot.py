@@ -47,7 +47,7 @@ def draw(figure: Figure, clip: SonarClip) -> None:
 def _profiles(
     panels: np.ndarray, beams: Sequence[int], aligned: Aligned, canceller: Canceller | None, grid: Grid
 ) -> None:
-    aligned, moving = moving_part(aligned, canceller)
+    aligned, moving = moving_part(aligned, grid, canceller)
     whole = aligned.valid.mean(1) > 0.5
     times_s = aligned.times_s[grid.length // 2 :: grid.length][whole]
     still = np.abs(beam_profiles(grid.profiles(aligned.samples[whole]), grid))

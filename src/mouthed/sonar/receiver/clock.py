@@ -58,6 +58,11 @@ class Grid:
         """Return the samples [delays, L] of one period, after each delay."""
         return fft.ifft(spectrum * phasor(-delays_s[:, None] * (self.probe.centre_hz + self.offsets_hz)))
 
+    def direct_path(self, spectrum: np.ndarray, delay_s: float) -> np.ndarray:
+        """Return a spectrum that matches only the beams' first arrivals in one period's. A near face may be as loud."""
+        arrivals = phasor(-np.add(self.probe.shifts_s, delay_s)[:, None] * self.offsets_hz) * self.matched.conj()
+        return (arrivals.conj() @ spectrum) @ arrivals
+
     def finely(self, spectra: np.ndarray) -> np.ndarray:
         """Return the inverse transform of spectra [..., L] at `_FINER` times the rate."""
         padded = np.zeros((*spectra.shape[:-1], _FINER * self.length), np.complex64)
@@ -95,9 +100,10 @@ def align(audio: Audio, grid: Grid, start_s: float, end_s: float) -> Aligned:
     heard = band.on_clock(start_s + pace * clock_s, clock_s).reshape(periods, grid.length)
     spectra = fft.fft(heard) * grid.in_band
     usual = spectra[_steadiest(spectra, present)]
-    lags_s, breaks = _runs(heard, spectra, usual, present, grid)
+    direct_s = _direct_path_s(usual, grid)
+    lags_s, breaks = _runs(heard, spectra, usual, direct_s, present, grid)
     edges = [0, *breaks, (end_s - start_s) / pace * grid.rate_hz]
-    places, valid = _places(edges, (lags_s + _direct_path_s(usual, grid)) * grid.rate_hz, grid.length)
+    places, valid = _places(edges, (lags_s + direct_s) * grid.rate_hz, grid.length)
     valid &= present[(places // grid.length).astype(int).clip(0, periods - 1)]
     times_s = start_s + pace * places / grid.rate_hz
     samples = band.on_clock(times_s, np.arange(len(places)) / grid.rate_hz)[0] * valid
@@ -145,9 +151,12 @@ def _lag_per_period_s(spectra: np.ndarray, grid: Grid) -> float:
     return lag_s if abs(lag_s) < 5e-4 * grid.probe.period_s else 0.0
 
 
-def _lags(products: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """Return the delays of cross-spectra [N, L] by their envelopes, and by the carrier's phase in turns."""
-    coarse = np.abs(fft.ifft(products)).argmax(1)
+def _lags(products: np.ndarray, grid: Grid, roughly: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Return the delays of cross-spectra [N, L] by their envelopes, and by the carrier's phase in turns.
+
+    The nearest whole sample is taken from the cross-spectra `roughly`, if there are any.
+    """
+    coarse = np.abs(fft.ifft(products if roughly is None else roughly)).argmax(1)
     lags_s = ((coarse + grid.length // 2) % grid.length - grid.length // 2) / grid.rate_hz
     powers = (grid.offsets_hz[:, None] ** np.arange(3)).astype(np.complex64)
     for _ in range(2):  # Newton's method, toward the peak of the correlation
@@ -169,14 +178,22 @@ def _wrapped(turns: np.ndarray) -> np.ndarray:
     return turns - np.rint(turns)
 
 
+def _slipped(lags_s: np.ndarray, turns: np.ndarray, grid: Grid) -> np.ndarray:
+    """Say whether each period is out of step with the one before."""
+    apart_s = _wrapped(np.diff(lags_s) / grid.probe.period_s) * grid.probe.period_s
+    return (np.abs(apart_s) * grid.reach_hz > 0.06) | (np.abs(_wrapped(np.diff(turns))) > 0.06)
+
+
 def _runs(
-    heard: np.ndarray, spectra: np.ndarray, usual: np.ndarray, present: np.ndarray, grid: Grid
+    heard: np.ndarray, spectra: np.ndarray, usual: np.ndarray, direct_s: float, present: np.ndarray, grid: Grid
 ) -> tuple[np.ndarray, list[int]]:
     """Return the delay of each unbroken run against the usual period, and the sample at which each next one starts."""
     period_s, periods = grid.probe.period_s, np.flatnonzero(present)
-    lags_s, turns = _lags(spectra[periods] * usual.conj(), grid)
-    slipped = np.abs(_wrapped(np.diff(lags_s) / period_s)) * period_s * grid.reach_hz > 0.06
-    runs = np.split(np.arange(len(periods)), np.flatnonzero(slipped | (np.abs(_wrapped(np.diff(turns))) > 0.06)) + 1)
+    whole = spectra[periods] * usual.conj()
+    lags_s, turns = _lags(spectra[periods] * grid.direct_path(usual, direct_s).conj(), grid, roughly=whole)
+    # A dropped buffer moves everything. A near face moves only the whole, and a glitch may move only the direct path.
+    slipped = _slipped(lags_s, turns, grid) & _slipped(*_lags(whole, grid), grid)
+    runs = np.split(np.arange(len(periods)), np.flatnonzero(slipped) + 1)
     if 2 * sum(len(run) == 1 for run in runs) < len(periods):  # a lone period then holds a break, and is no run
         runs = [run for run in runs if len(run) > 1]
     run_lags_s = np.array([_common_lag_s(lags_s[run], turns[run], grid) for run in runs])
@@ -186,9 +203,9 @@ def _runs(
         costs = np.abs(disputed - expected[index]) ** 2 - np.abs(disputed - expected[index + 1]) ** 2
         breaks.append(max(first * grid.length + int(costs.cumsum().argmin()), breaks[-1]))
     # Whole periods cannot be seen to go missing. Recorders lose samples more often than they gain them.
-    whole = np.r_[0, np.ceil(np.diff(run_lags_s) / period_s - 0.25).cumsum()]
-    carried = _wrapped(whole * period_s * grid.probe.centre_hz) / grid.probe.centre_hz
-    return run_lags_s - whole * period_s + carried, breaks[1:]
+    lost = np.r_[0, np.ceil(np.diff(run_lags_s) / period_s - 0.25).cumsum()]
+    carried = _wrapped(lost * period_s * grid.probe.centre_hz) / grid.probe.centre_hz
+    return run_lags_s - lost * period_s + carried, breaks[1:]
 
 
 def _direct_path_s(spectrum: np.ndarray, grid: Grid) -> float:
@@ -197,8 +214,9 @@ def _direct_path_s(spectrum: np.ndarray, grid: Grid) -> float:
     beams = np.array([np.roll(power, -round(shift_s / delays_s[1])) for shift_s in grid.probe.shifts_s])
     score = np.exp(np.log(beams + (floor := np.median(power))).mean(0))
     best, reach = int(score.argmax()), min(round(0.012 / delays_s[1]), len(score) // 8)
-    earlier = score[np.arange(best - reach, best + 2) % len(score)]  # a wall may be louder than the direct path
-    first = best - reach + int(np.argmax((earlier[:-1] >= earlier[1:]) & (earlier[:-1] > 0.25 * score[best])))
+    earlier = score[np.arange(best - reach, best + 2) % len(score)]  # an echo may be louder than the direct path
+    shares = np.where(delays_s[reach::-1] > 0.001, 0.04, 0.25)  # a faint one just before is the case ringing
+    first = best - reach + int(np.argmax((earlier[:-1] >= earlier[1:]) & (earlier[:-1] > shares * score[best])))
     if beams[:, first].min() < _FAINTEST_BEAM * floor:
         cause = f"it holds fewer than the probe's {len(beams)} beams, so whose echo is whose is not known"
         raise NoSignalError(f"{cause}. Give the probe that was played, with --probe.")

@@ -28,19 +28,19 @@ class Echo:
     range_m: float | None = None  # beyond the direct path; a tone does not tell
 
 
-def moving_part(aligned: Aligned, canceller: Canceller | None) -> tuple[Aligned, np.ndarray]:
+def moving_part(aligned: Aligned, grid: Grid, canceller: Canceller | None) -> tuple[Aligned, np.ndarray]:
     """Return the recording at an even level, and what is left of it without still echoes and played audio."""
     cancelled = (lambda samples: samples - canceller.echoes(samples)) if canceller else lambda samples: samples
     samples, valid = aligned.samples, aligned.valid
     for _ in range(2):
-        gains = period_gains(cancelled(samples), valid)
+        gains = period_gains(cancelled(samples), valid, grid)
         valid = valid & steady(gains)[:, None]
         samples = levelled(samples, gains) * valid
     return replace(aligned, samples=samples, valid=valid), without_still(cancelled(samples), valid)
 
 
 def follow(aligned: Aligned, grid: Grid, canceller: Canceller | None, separating: bool = True) -> list[Echo]:
-    aligned, moving = moving_part(aligned, canceller)
+    aligned, moving = moving_part(aligned, grid, canceller)
     shifts_s, delays_s = np.array(grid.probe.shifts_s), find_delays_s(moving, grid)
     carriers = grid.delayed(grid.spectrum, shifts_s + delays_s)
     gates = Gates(carriers, len(moving), grid)

@@ -1,7 +1,10 @@
 """Cancelling what stands still. The direct path and every wall repeat exactly with the probe's period."""
 
 import numpy as np
+from scipy import fft
 from scipy.ndimage import uniform_filter1d
+
+from mouthed.sonar.receiver.clock import Grid
 
 _STEADY_GAIN = 0.08  # a period whose level is further than this from its neighbours' holds a fade or a step
 
@@ -15,12 +18,13 @@ def without_still(samples: np.ndarray, valid: np.ndarray) -> np.ndarray:
     return (samples - repeating(samples, valid)) * valid
 
 
-def period_gains(samples: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """Return each period's complex gain against the mean one: what is left of the drift, and any gain control."""
-    usual = repeating(samples, valid) * valid
-    energy = np.vecdot(usual, usual).real
-    known = energy > 0.2 * energy.max()
-    gains = np.vecdot(usual[known], samples[known]) / energy[known]
+def period_gains(samples: np.ndarray, valid: np.ndarray, grid: Grid) -> np.ndarray:
+    """Return each period's complex gain on the direct path: what is left of the drift, and any gain control."""
+    usual = repeating(samples, valid)
+    direct = fft.ifft(grid.direct_path(fft.fft(usual[0]), 0)) * valid
+    expected = np.vecdot(direct, usual)
+    known = expected.real > 0.6 * expected.real.max()
+    gains = np.vecdot(direct[known], samples[known]) / expected[known]
     return np.interp(np.arange(len(samples)), np.flatnonzero(known), gains)
 
 
