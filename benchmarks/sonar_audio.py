@@ -11,7 +11,6 @@ import torch
 import typer
 from common import fastest_ms
 from pesq import pesq
-from scipy import fft
 
 from mouthed.core.audio import Audio
 from mouthed.corpus.simulating_sonar import ANGLES_DEG
@@ -74,7 +73,7 @@ def descend(target: np.ndarray, chain: Chain, count: int, rate: float) -> np.nda
         pressure = torch.fft.ifft(torch.fft.fft(carriers * envelope) * response)
         loss = ((torch.fft.rfft(pressure.real**2 + pressure.imag**2) / 2 - wanted) * audible).abs().square().sum()
         spectra = (spectra - rate * torch.autograd.grad(loss, spectra)[0]).detach().requires_grad_()
-    return fft.irfft(spectra.detach().numpy() * chain.audible, carriers.shape[1])
+    return spectra.detach().numpy() * chain.audible
 
 
 def error_db(audio: np.ndarray, target: np.ndarray, chain: Chain) -> float:
@@ -88,7 +87,7 @@ def race(speech: list[Audio]) -> None:
     emitter = Emitter(emission, speech[:2])
     target, chain = emitter.target(emitter.rate_hz), emitter.chain(emitter.rate_hz)
     bare = Emitter(replace(emission, equalize=False), speech[:2]).chain(emitter.rate_hz)
-    for count in (1, emission.steps):
+    for count in (1, emission.steps, 4):
         ours_db, ours_ms = (
             error_db(predistort(target, chain, count), target, chain),
             fastest_ms(lambda n=count: predistort(target, chain, n)),

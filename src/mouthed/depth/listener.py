@@ -18,7 +18,7 @@ _LEAD_S, _PAUSE_S = 0.6, 0.32
 _FAINTEST = 0.03
 _STEP_FRAMES = 2  # motion is the change between the means of two such steps
 _NOISE_FRAMES = 100
-_LEAST_POWER, _OVER_NOISE = 0.04, 3.0
+_LEAST_POWER, _OVER_NOISE = 0.04, 2.0
 
 
 class DepthListener:

@@ -110,7 +110,9 @@ class Recognizer:
         if self.network.noisy or (self._head and self._head.answer_epsilon):
             cause = "this model's answers are randomised, and a stream would give away when and how long people speak"
             raise MouthedError(f"{cause}. Transcribe whole recordings.")
-        return Stream(self.sensor, self.info.front_end, self.decode, partials)
+        return Stream(
+            self.sensor, self.info.front_end, self.decode, partials, spelled=not (self.phrasebook or self._head)
+        )
 
     def views(self, features: Features) -> Views:
         """Return an utterance as `teach` compares it."""

@@ -7,6 +7,7 @@ from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
 from mouthed.sonar.receiver.echoes import Echo
 
+SURELY = 1.7  # an utterance must reach this once; breathing has reached 1.4
 _LAG_S = 0.25  # over which breathing and sway are nearly a straight line
 _SMOOTHING_S, _WINDOW_S = 0.015, 0.2
 _OVER_NOISE = 40.0

@@ -7,7 +7,7 @@ import numpy as np
 
 from mouthed.core.errors import NoSignalError
 from mouthed.core.sensor import Inspection
-from mouthed.sonar.activity import speaking
+from mouthed.sonar.activity import SURELY, speaking
 from mouthed.sonar.clips import SonarClip
 from mouthed.sonar.frontend import probe_of
 from mouthed.sonar.probe import Tones
@@ -49,8 +49,8 @@ def describe(clip: SonarClip) -> Inspection:
         "probe_db": round(float(np.median(levels_db)), 1),
         "drift_ppm": round(float(np.median(drifts_ppm)), 1),
         "breaks": len(breaks_s),
-        "moving": [best[beam][0] > 1 for beam in beams],
-        "range_m": [round(far, 2) if level > 1 and far else None for level, far in map(best.__getitem__, beams)],
+        "moving": [best[beam][0] > SURELY for beam in beams],
+        "range_m": [round(far, 2) if level > SURELY and far else None for level, far in map(best.__getitem__, beams)],
     }
     if missing:
         problems.append(f"the probe is missing from {missing[0][0]:.0f} s. Words there are missed.")

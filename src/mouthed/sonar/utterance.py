@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from mouthed.core.endpoints import Endpointer, Span
 from mouthed.core.sensor import Features, Utterance
+from mouthed.sonar.activity import SURELY
 from mouthed.sonar.frontend import RATE_HZ, SAMPLES, Track
 
 _DOPPLER_HZ = 10 * np.sinh(np.linspace(-3.1, 3.1, 25))
@@ -22,7 +23,7 @@ def utterance_features(frames: np.ndarray, speaking: np.ndarray) -> Features:
     else:
         power = frames.mean((1, 2, 3))
         features = np.log1p(frames / (0.3 * frames.mean() + 1e-30)).astype(np.float32)
-    return Features(features, bool(speaking.max() > 1), _speech_span(power))
+    return Features(features, bool(speaking.max() > SURELY), _speech_span(power))
 
 
 def _upright(changes: np.ndarray) -> complex:

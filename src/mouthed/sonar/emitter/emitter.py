@@ -100,7 +100,9 @@ class Emitter:
         for start in self._starts(seconds):
             audio = self._before_modulation(start)
             pieces = []
-            for index, (signal, rate) in enumerate(((self._channels(start, audio), step), (audio, 1))):
+            for index, (signal, rate) in enumerate(
+                ((self._channels(start, audio), step), (fft.irfft(audio, self._count), 1))
+            ):
                 kept = signal[:, rate * margin : -rate * margin].T.astype(np.float32)
                 fade = _ramp(np.arange(rate * margin) / (rate * margin))[:, None]
                 kept[: len(fade)] = kept[: len(fade)] * fade + tails[index]
@@ -146,13 +148,13 @@ class Emitter:
 
     def _before_modulation(self, start: int) -> np.ndarray:
         if not self._audio:
-            return np.zeros((len(self._emission.probe.shifts_s), self._count), np.float32)
+            return np.zeros((len(self._emission.probe.shifts_s), self._count // 2 + 1), np.complex64)
         return predistort(self.target(start), self.chain(start), self._emission.steps)
 
     def _channels(self, start: int, audio: np.ndarray) -> np.ndarray:
         size = self._step * self._count
         spectra = np.zeros((len(self._drive), size), np.complex64)
-        spectra[:, self._bins % size] = (self._drive * self.chain(start).spectra(audio)).sum(1)
+        spectra[:, self._bins % size] = (self._drive * self.chain(start).modulated(audio)).sum(1)
         return fft.ifft(spectra, overwrite_x=True).real * self._step
 
 

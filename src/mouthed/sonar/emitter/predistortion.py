@@ -7,7 +7,7 @@ from scipy import fft
 
 from mouthed.sonar.modulation import Modulation, envelope
 
-STEPS = 4
+STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -19,23 +19,23 @@ class Chain:
     audible: np.ndarray  # [N // 2 + 1] the share of each audio frequency that is carried
     modulation: Modulation
 
-    def spectra(self, audio: np.ndarray) -> np.ndarray:
-        return fft.fft(self.carriers * envelope(audio, self.modulation))
+    def modulated(self, audio: np.ndarray) -> np.ndarray:
+        """Return the spectra [beams, N] of the carriers with audio on them, given its spectra [beams, N // 2 + 1]."""
+        return fft.fft(self.carriers * envelope(audio, self.carriers.shape[1], self.modulation), overwrite_x=True)
 
     def heard(self, audio: np.ndarray) -> np.ndarray:
-        """Return the spectra [beams, N // 2 + 1] that audio [beams, N] leaves, on its own scale."""
-        pressure = fft.ifft(self.spectra(audio) * self.response)
-        return fft.rfft(pressure.real**2 + pressure.imag**2) / 2
+        """Return the spectra that the audio's spectra leave, on the same scale."""
+        pressure = fft.ifft(self.modulated(audio) * self.response, overwrite_x=True)
+        return fft.rfft(0.5 * (pressure * pressure.conj()).real)
 
 
 def predistort(target: np.ndarray, chain: Chain, steps: int = STEPS) -> np.ndarray:
-    """Return audio [beams, N] that is heard as the spectra `target`.
+    """Return the spectra of audio that is heard as the spectra `target`.
 
     With the transducer equalised, the chain's Jacobian is nearly the identity. So the error itself is a Newton step,
     and needs neither a gradient nor a step size.
     """
-    count = chain.carriers.shape[1]
-    spectra = target * chain.audible
+    audio = target * chain.audible
     for _ in range(steps):
-        spectra = spectra + (target - chain.heard(fft.irfft(spectra, count))) * chain.audible
-    return fft.irfft(spectra, count)
+        audio += (target - chain.heard(audio)) * chain.audible
+    return audio

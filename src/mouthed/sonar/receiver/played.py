@@ -69,7 +69,7 @@ class Canceller:
             .real
             for power in (1, 2, 3)
         )
-        turned = analytic(first).imag
+        turned = analytic(fft.rfft(first), len(clock_s)).imag
         parts = np.stack([first, turned, second, third, _slope(first), _slope(turned)])
         spectra = fft.fft(parts * carriers(grid.probe, clock_s))[
             ..., np.rint(offsets_hz * count / aligned.rate_hz).astype(int)

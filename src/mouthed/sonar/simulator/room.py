@@ -54,7 +54,7 @@ def record(
     beams = carriers(probe, probe_s)
     if played:
         audio = Baseband.of(played, 0, _AUDIO_HZ * 0.8, probe_s[0], probe_s[-1]).at(probe_s).real
-        beams *= envelope(audio, room.modulation)
+        beams *= envelope(fft.rfft(audio), len(times_s), room.modulation)
 
     heard = _still_echoes(beams, probe.centre_hz, rate_hz, room, rng)
     for sitter, gains in zip(sitters, _side_lobes(sitters, probe.centre_hz, room, rng), strict=True):
