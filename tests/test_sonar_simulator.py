@@ -86,7 +86,7 @@ def test_point_clips_become_echoes(cli, tmp_path):
     points[:, :8, 2] += 0.003 * np.sin(np.arange(50))[:, None] * (np.abs(np.arange(50) - 25) < 10)[:, None]
     points[3] = np.nan
     np.savez(tmp_path / "clip.npz", points=points, fps=25)
-    (tmp_path / "m.csv").write_text("path,text,speaker\n" + "clip.npz,Hello!,ann\n" * 3)
+    (tmp_path / "m.csv").write_text("path,text,speaker\n" + "clip.npz,Hello!,s1\n" * 3)
     assert cli("simulate", "sonar", tmp_path / "out", "--motion", tmp_path / "m.csv", "--distance", 1).code == 0
     with (tmp_path / "out/manifest.csv").open() as file:
         rows = [(row["path"], row["beam"], row["text"]) for row in csv.DictReader(file)]

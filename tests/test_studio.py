@@ -21,6 +21,7 @@ navigator.mediaDevices.getUserMedia = async (wanted) => window.microphone = awai
 
 @pytest.fixture
 def browser(tmp_path):
+    assert shutil.which("chromedriver"), "install chromium and chromium-driver, as .ci/run does"
     soundfile.write(tmp_path / "room.wav", heard([["volume up"]] * 12, turn_s=2.5), RATE)
     options = webdriver.ChromeOptions()
     options.set_capability("goog:loggingPrefs", {"browser": "WARNING"})
@@ -57,7 +58,7 @@ def test_from_a_microphone_to_live_text(browser, tmp_path, clip_file):
 
         find("#phrases").clear()
         find("#phrases").send_keys(PHRASE)
-        press(Keys.TAB, "ann", Keys.TAB, "3", Keys.TAB, "2", Keys.TAB, Keys.ENTER)
+        press(Keys.TAB, "me2", Keys.TAB, "3", Keys.TAB, "2", Keys.TAB, Keys.ENTER)
         until("#prompt", "Saved 3 of 3")
         find(f"[aria-label='Delete {PHRASE}, take 1']").send_keys(Keys.ENTER)
         until("#prompt", f"Deleted {PHRASE}")
@@ -65,7 +66,7 @@ def test_from_a_microphone_to_live_text(browser, tmp_path, clip_file):
         find(f"[aria-label='Redo {PHRASE}, take 2']").send_keys(Keys.ENTER)
         until("#prompt", "Saved 1 of 1")
         after = read_manifest(tmp_path / "takes/manifest.csv")
-        assert ([row.speaker for row in after], after[0], after[1] != before[1]) == (["ann"] * 2, before[0], True)
+        assert ([row.speaker for row in after], after[0], after[1] != before[1]) == (["me2"] * 2, before[0], True)
 
         find("#teach").send_keys(Keys.ENTER)
         until("#taught", "Phrases taught: 1.")

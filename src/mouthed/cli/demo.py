@@ -31,9 +31,9 @@ def demo(
         manifest = simulate_depth(out, Cast(speakers=6, takes=4, seed=seed), show)
     _read("starter:depth", manifest, "device")
 
-    print("\nNow two at a time mouth at a simulated sonar, which plays audio to each. The starter reads:\n", flush=True)
+    print("\nNow two at a time mouth at a simulated sonar. The starter reads:\n", flush=True)
     with progress_bar() as show:
-        scene = Scene(usual_probe(2), ANGLES_DEG[1], playing=True)
+        scene = Scene(usual_probe(2), ANGLES_DEG[1])
         manifest = simulate_sonar(out / "sonar", Cast(speakers=4, takes=4, seed=seed), scene, show)
     _read("starter:sonar", manifest, "beam")
     print()

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import fft
 
 from mouthed.sonar.probe import SOUND_M_S, phasor
-from mouthed.sonar.receiver.clock import Grid
 from mouthed.sonar.receiver.gates import find_delays_s
+from mouthed.sonar.receiver.grid import Grid
 from mouthed.sonar.receiver.separation import own_parts
 
 RATE_HZ = 10.0

@@ -15,8 +15,8 @@ from mouthed.sonar import bands
 from mouthed.sonar.activity import speaking
 from mouthed.sonar.clips import SonarClip
 from mouthed.sonar.probe import Probe, Tones, probe_from_json
-from mouthed.sonar.receiver.clock import grid_of
 from mouthed.sonar.receiver.echoes import Echo, follow, moving_part
+from mouthed.sonar.receiver.grid import grid_of
 from mouthed.sonar.receiver.stream import Receiver, stretches
 
 RATE_HZ, SAMPLES = 25.0, 16  # frames in a second, and samples of the echo in a frame

@@ -11,9 +11,10 @@ from mouthed.sonar.beams import Array
 from mouthed.sonar.clips import SonarClip
 from mouthed.sonar.frontend import probe_of
 from mouthed.sonar.probe import SOUND_M_S, Tones
-from mouthed.sonar.receiver.clock import Aligned, Grid, grid_of
+from mouthed.sonar.receiver.clock import Aligned
 from mouthed.sonar.receiver.echoes import moving_part
 from mouthed.sonar.receiver.gates import beam_profiles
+from mouthed.sonar.receiver.grid import Grid, grid_of
 from mouthed.sonar.receiver.played import Canceller
 from mouthed.sonar.receiver.stream import STRETCH_S, Receiver
 

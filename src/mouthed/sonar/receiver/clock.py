@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -10,13 +9,11 @@ from scipy import fft
 
 from mouthed.core.audio import Audio
 from mouthed.core.errors import NoSignalError
-from mouthed.sonar.probe import Periodic, phasor
-from mouthed.sonar.receiver.baseband import OVERSAMPLING, Baseband
+from mouthed.sonar.probe import phasor
+from mouthed.sonar.receiver.baseband import Baseband
+from mouthed.sonar.receiver.grid import Grid
 
-FRAME_HZ = 100.0
-SKIRT_HZ = 100.0  # beyond the probe's band, for the Doppler shift of its edges
 MIN_PERIODS = 3
-_FINER = 4  # delays for each sample, in a search
 _PRESENT = 30.0  # the direct path's power over the median delay's; noise gives about 10
 _FAINTEST_BEAM = 8.0  # its direct path's power over the median delay's
 _PIECE = 32  # samples in a coarse spectrum
@@ -36,50 +33,6 @@ class Aligned:
     rate_hz: float
     drift_ppm: float  # how much faster the emitter's clock runs
     breaks_s: tuple[float, ...]  # where samples were dropped or added
-
-
-class Grid:
-    """How a probe's period is sampled: a whole number of frames, each a whole number of samples."""
-
-    def __init__(self, probe: Periodic) -> None:
-        self.probe, self.reach_hz = probe, (probe.high_hz - probe.low_hz) / 2 + SKIRT_HZ
-        self.frames = max(round(probe.period_s * FRAME_HZ), 1)
-        self.hop = fft.next_fast_len(math.ceil(2 * OVERSAMPLING * self.reach_hz * probe.period_s / self.frames))
-        self.length = self.frames * self.hop
-        self.rate_hz = self.length / probe.period_s
-        self.offsets_hz = fft.fftfreq(self.length, 1 / self.rate_hz)
-        self.in_band = np.abs(self.offsets_hz) < self.reach_hz
-        fine = probe.carrier(probe.shifts_s[0] + np.arange(8 * self.length) / (8 * self.rate_hz))
-        self.spectrum = fft.fft(fine)[np.rint(self.offsets_hz * probe.period_s).astype(int)] * self.in_band / 8
-        taper = np.cos(np.pi / 2 * self.offsets_hz / self.reach_hz) ** 2
-        self.matched = (self.spectrum.conj() * taper / (np.abs(self.spectrum) ** 2 @ taper)).astype(np.complex64)
-
-    def delayed(self, spectrum: np.ndarray, delays_s: np.ndarray) -> np.ndarray:
-        """Return the samples [delays, L] of one period, after each delay."""
-        return fft.ifft(spectrum * phasor(-delays_s[:, None] * (self.probe.centre_hz + self.offsets_hz)))
-
-    def direct_path(self, spectrum: np.ndarray, delay_s: float) -> np.ndarray:
-        """Return a spectrum that matches only the beams' first arrivals in one period's. A near face may be as loud."""
-        arrivals = phasor(-np.add(self.probe.shifts_s, delay_s)[:, None] * self.offsets_hz) * self.matched.conj()
-        return (arrivals.conj() @ spectrum) @ arrivals
-
-    def finely(self, spectra: np.ndarray) -> np.ndarray:
-        """Return the inverse transform of spectra [..., L] at `_FINER` times the rate."""
-        padded = np.zeros((*spectra.shape[:-1], _FINER * self.length), np.complex64)
-        padded[..., np.rint(self.offsets_hz * self.probe.period_s).astype(int)] = spectra
-        return fft.ifft(padded, norm="forward")
-
-    @property
-    def delays_s(self) -> np.ndarray:
-        """The delays of `finely`."""
-        return np.arange(_FINER * self.length) / (_FINER * self.rate_hz)
-
-    def profiles(self, periods: np.ndarray) -> np.ndarray:
-        """Return the echo at each of `delays_s`, for each of the periods [..., L]."""
-        return self.finely(fft.fft(periods) * self.matched)
-
-
-grid_of = lru_cache(8)(Grid)
 
 
 def align(audio: Audio, grid: Grid, start_s: float, end_s: float) -> Aligned:

@@ -8,8 +8,9 @@ from scipy import fft
 
 from mouthed.sonar.probe import SOUND_M_S, phasor
 from mouthed.sonar.receiver.breathing import without_breathing
-from mouthed.sonar.receiver.clock import Aligned, Grid
+from mouthed.sonar.receiver.clock import Aligned
 from mouthed.sonar.receiver.gates import Gates, find_delays_s
+from mouthed.sonar.receiver.grid import Grid
 from mouthed.sonar.receiver.played import Canceller
 from mouthed.sonar.receiver.separation import separate
 from mouthed.sonar.receiver.still import from_rest, levelled, period_gains, steady, without_still

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import cho_solve_banded, cholesky_banded
 
 from mouthed.sonar.probe import SOUND_M_S, beam_gaps_s
-from mouthed.sonar.receiver.clock import Grid
+from mouthed.sonar.receiver.grid import Grid
 
 MAX_RANGE_M = 5.0
 _GHOST = 0.05  # the most of its power that a person's echo is taken to have in another beam's side lobe

@@ -9,7 +9,8 @@ from mouthed.core.audio import Audio
 from mouthed.sonar.modulation import analytic
 from mouthed.sonar.probe import Periodic, carriers, phasor
 from mouthed.sonar.receiver.baseband import Baseband
-from mouthed.sonar.receiver.clock import Aligned, Grid
+from mouthed.sonar.receiver.clock import Aligned
+from mouthed.sonar.receiver.grid import Grid
 from mouthed.sonar.receiver.still import without_still
 
 MAX_OFFSET_S = 30.0  # between the starts of the audio and of the recording

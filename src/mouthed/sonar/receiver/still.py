@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
-from mouthed.sonar.receiver.clock import Grid
+from mouthed.sonar.receiver.grid import Grid
 
 _STEADY_GAIN = 0.08  # a period whose level is further than this from its neighbours' holds a fade or a step
 

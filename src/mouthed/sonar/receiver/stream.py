@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from mouthed.core.audio import Audio
 from mouthed.core.errors import MouthedError
 from mouthed.sonar.probe import Probe, Tones
-from mouthed.sonar.receiver.clock import Aligned, Grid, align, grid_of
+from mouthed.sonar.receiver.clock import Aligned, align
 from mouthed.sonar.receiver.echoes import Echo, follow
+from mouthed.sonar.receiver.grid import Grid, grid_of
 from mouthed.sonar.receiver.played import MAX_OFFSET_S, Canceller, find_offset_s
 from mouthed.sonar.receiver.tones import align_tone, tone_echo
 
