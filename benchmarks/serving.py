@@ -4,16 +4,18 @@ import asyncio
 import json
 import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
-from typing import Annotated
+from dataclasses import replace
 
 import numpy as np
-import soundfile
 import typer
-from common import mouthed
 from websockets.asyncio.client import connect
+
+from mouthed.corpus.simulating_sonar import mouthing
+from mouthed.depth.simulator.people import Person
+from mouthed.sonar.probe import LAPTOP_PROBE
+from mouthed.sonar.simulator.bodies import body
+from mouthed.sonar.simulator.room import Room, Sitter, record
 
 RATE_HZ, FRAME_S = 48_000, 0.2
 
@@ -39,21 +41,26 @@ async def crowd(url: str, probe: dict, samples: np.ndarray, streams: int) -> Non
     print(f"{streams} streams: replies after {median_s:.3f} s, 99% within {worst_s:.2f} s; {finals:.1f} results each")
 
 
-def main(streams: Annotated[list[int], typer.Argument()], users: int = 1) -> None:
-    with tempfile.TemporaryDirectory() as name:
-        mouthed(
-            "simulate", "sonar", f"{name}/said", "--users", users, "--speakers", users, "--takes", 5, "--rate", RATE_HZ
-        )
-        samples = np.concatenate([soundfile.read(path, dtype="int16")[0] for path in Path(name, "said").glob("*.wav")])
-        probe = json.loads(Path(name, "said/probe.json").read_text())
-        command = [sys.executable, "-m", "mouthed", "serve", "--port", "0"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                url = server.stdout.readline().split()[1].replace("http", "ws", 1)
-                for count in streams:
-                    asyncio.run(crowd(url, probe, samples, count))
-            finally:
-                server.terminate()
+def talk(phrases: tuple[str, ...]) -> np.ndarray:
+    """Return one simulated person who says the phrases, with about two seconds between them."""
+    rng = np.random.default_rng(0)
+    person = Person.draw(rng)
+    faces = [mouthing(person, phrase, 1, rng, rest_s=1)[0] for phrase in phrases]
+    face = replace(faces[0], points=np.concatenate([face.points for face in faces]))
+    sitter = Sitter(0, 0.6, body(face, face.seconds, rng, (0, 0)))
+    return (2**15 * record(LAPTOP_PROBE, [sitter], face.seconds, Room(RATE_HZ), rng, None)).astype("<i2")
+
+
+def main(streams: list[int]) -> None:
+    samples = talk(("turn the volume louder", "one four six", "can you help"))
+    command = [sys.executable, "-m", "mouthed", "serve", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            url = server.stdout.readline().split()[1].replace("http", "ws", 1)
+            for count in streams:
+                asyncio.run(crowd(url, LAPTOP_PROBE.to_json(), samples, count))
+        finally:
+            server.terminate()
 
 
 if __name__ == "__main__":

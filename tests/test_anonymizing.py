@@ -44,11 +44,12 @@ def test_every_clip_has_one_face_pose_and_outline(anonymous):
 
 
 def test_faces_can_be_matched_before_and_not_after(anonymous, corpus):
-    aucs = []
+    # The names decide the folds, and aliases are random. The rows keep their order, so both get the original names.
+    aucs, speakers = [], np.array([row.speaker for row in read_manifest(corpus / "manifest.csv")])
     for folder in (corpus, anonymous):
         rows = read_manifest(folder / "manifest.csv")
         described = identity.describe([SENSOR.features(SENSOR.read(r.path, Hints()), EVERYTHING).frames for r in rows])
-        aucs.append(identity.reidentification(described, np.array([row.speaker for row in rows])).auc.value)
+        aucs.append(identity.reidentification(described, speakers).auc.value)
     assert aucs[0] > 0.8 and aucs[1] < 0.7
 
 

@@ -100,7 +100,7 @@ def test_evaluate_counts_unreadable_recordings_as_all_wrong(cli, here):
         ("train m.csv --out new", "3 of 4 recordings cannot be used"),
         ("train m.csv --out . --overwrite", "not part of a model"),
         ("train m.csv --out new --preset huge", "default, points"),
-        ("train m.csv --out new --from starter:depth --preset points", "another sensor or network"),
+        ("train m.csv --out new --from starter:depth --preset points", "another network"),
     ],
 )
 def test_bad_input_gives_one_message(cli, here, command, message):

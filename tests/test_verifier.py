@@ -18,7 +18,7 @@ from scipy.signal import resample
 from wearers import played, spoken, typical
 
 from mouthed import MouthedError, Verifier
-from mouthed.cli.auth import demo_run
+from mouthed.cli.auth_simulate import demo_run
 from mouthed.core.model import locate
 from mouthed.identity.history import was_presented
 from mouthed.identity.model import AuthModel

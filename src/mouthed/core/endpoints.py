@@ -23,6 +23,7 @@ class Endpointer:
     frames: int = 0
     _first: int | None = None
     _ended: int = 0
+    _told: int = 0
     _quiet: int = 0
     _peak: float = 0.0
 
@@ -41,8 +42,12 @@ class Endpointer:
             return None
         if self._quiet >= self.pause_s * self.rate_hz or self.frames - self._first >= MAX_UTTERANCE_S * self.rate_hz:
             return self.flush()
-        due = (self.frames - self._first) % round(_PARTIAL_EVERY_S * self.rate_hz) == 0
-        return Span(self._first, self.frames, final=False) if due and self._first < self.frames - self.rate_hz else None
+        # Each partial result reads the whole utterance, so a long one gets them less often.
+        length = self.frames - self._first
+        if self.frames < self._told + max(_PARTIAL_EVERY_S * self.rate_hz, length / 4) or length <= self.rate_hz:
+            return None
+        self._told = self.frames
+        return Span(self._first, self.frames, final=False)
 
     def flush(self) -> Span | None:
         if self._first is None:

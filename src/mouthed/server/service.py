@@ -1,6 +1,7 @@
 """What the routes share: the models, the folder of takes, and the limits."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +40,7 @@ class Service:
         self.sensor, self.takes, self.limits = given.sensor.name, Takes(folder), limits or Limits()
         self.probe_file, self.probe = probe, read_probe(probe) if probe else None
         self._untaught, self._teaching, self._open = self.recognizers["sonar"], Lock(), 0
+        self.readers = ThreadPoolExecutor(2)
         earlier = folder / "probe.json"
         self.studio_probe = self.probe or (
             read_probe(earlier) if earlier.exists() else probe_to_play(self._untaught.info)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -86,6 +87,11 @@ class Session:
         return reply
 
 
+async def _in_turn(socket: WebSocket, work: Callable[..., dict[str, Any]], *arguments: bytes) -> dict[str, Any]:
+    """Streams take turns on a few threads. Their steps are small, and more threads only fight for the interpreter."""
+    return await asyncio.get_running_loop().run_in_executor(socket.app.state.service.readers, work, *arguments)
+
+
 async def converse(socket: WebSocket) -> None:
     """Reading runs in a worker thread, and a client's next message waits for it, so nobody holds up the others."""
     service: Service = socket.app.state.service
@@ -116,7 +122,7 @@ async def _exchange(socket: WebSocket, service: Service) -> None:
         session = session or await run_in_threadpool(Session, service, order.get("config", {}))
         if "config" not in order:
             reply = await (
-                run_in_threadpool(session.finish) if order else run_in_threadpool(session.feed, message["bytes"])
+                _in_turn(socket, session.finish) if order else _in_turn(socket, session.feed, message["bytes"])
             )
             await asyncio.wait_for(socket.send_json(reply), service.limits.idle_s)
         if "eof" in order:
