@@ -48,9 +48,8 @@ def _joined(chunks: list[Any]) -> DepthClip | SonarClip:
     if isinstance(first, SonarClip):
         if first.played:
             raise MouthedError("a take cannot keep the audio that was played. Record without --played.")
-        rate_hz = first.audio.rate_hz
-        parts = [c.audio.read(round(c.start_s * rate_hz), round((c.start_s + c.seconds) * rate_hz)) for c in chunks]
-        return SonarClip.of(np.concatenate(parts), rate_hz, first.probe)
+        parts = [chunk.audio.read(*chunk.frames) for chunk in chunks]
+        return SonarClip.of(np.concatenate(parts), first.audio.rate_hz, first.probe)
     starts_s = np.cumsum([0, *(chunk.seconds for chunk in chunks)])
     times_s = np.concatenate([start_s + chunk.clock_s for start_s, chunk in zip(starts_s, chunks, strict=False)])
     frames = [frame for chunk in chunks for frame in chunk.depth]

@@ -84,7 +84,7 @@ def is_take(name: str) -> bool:
 def _inaudible(clip: SonarClip, probe: Probe) -> np.ndarray:
     """Return only the probe's band, so that nothing said aloud nearby is kept."""
     rate_hz = clip.audio.rate_hz
-    samples = clip.audio.read(round(clip.start_s * rate_hz), round((clip.start_s + clip.seconds) * rate_hz))
+    samples = clip.audio.read(*clip.frames)
     hz = fft.rfftfreq(len(samples), 1 / rate_hz)[:, None]
     gains = np.clip(np.minimum(hz - probe.low_hz, probe.high_hz - hz) / (_SKIRT_HZ / 2) + 2, 0, 1)
     return fft.irfft(fft.rfft(samples, axis=0) * gains, len(samples), axis=0).clip(-1, 1)

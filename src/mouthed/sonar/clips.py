@@ -50,6 +50,12 @@ class SonarClip:
     def seconds(self) -> float:
         return min(self.end_s or np.inf, self.audio.seconds) - self.start_s
 
+    @property
+    def frames(self) -> tuple[int, int]:
+        """Where in `audio` it starts and stops."""
+        rate_hz = self.audio.rate_hz
+        return round(self.start_s * rate_hz), round((self.start_s + self.seconds) * rate_hz)
+
     def cut(self, start_s: float, end_s: float | None) -> Self:
         if start_s >= self.seconds or (end_s or 0) > self.seconds + 0.5:
             cause = f"lasts {self.seconds:.2f} s, so it has no part from {start_s} to {end_s} s"

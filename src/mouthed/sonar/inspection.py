@@ -21,7 +21,7 @@ _FAINT_DB = -70.0
 def describe(clip: SonarClip) -> Inspection:
     probe, audio = probe_of(clip, {}), clip.audio
     receiver, end_s = Receiver(audio, probe, clip.played), clip.start_s + clip.seconds
-    blocks = audio.blocks(round(clip.start_s * audio.rate_hz), round(end_s * audio.rate_hz))
+    blocks = audio.blocks(*clip.frames)
     clipped = sum(np.count_nonzero(np.abs(block) > 0.999) for block in blocks) / (clip.seconds * audio.rate_hz)
     facts: dict[str, Any] = {"kind": "sonar", "seconds": round(clip.seconds, 3), "rate_hz": audio.rate_hz}
     problems = (

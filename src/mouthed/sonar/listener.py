@@ -34,9 +34,7 @@ class SonarListener:
         audio, like = chunk.audio, self._clip.audio
         if (audio.rate_hz, audio.channels) != (like.rate_hz, like.channels):
             raise MouthedError("the rate or the channels changed within a stream. Start a new one.")
-        for block in audio.blocks(
-            *(round(at_s * audio.rate_hz) for at_s in (chunk.start_s, chunk.start_s + chunk.seconds))
-        ):
+        for block in audio.blocks(*chunk.frames):
             self._chunks.append(block.copy())  # the caller may fill its buffer again
             self._count += len(block)
             while self._samples(self._endpointers[0].frames + _TICK_FRAMES + _EDGE_FRAMES) <= self._count:
