@@ -9,10 +9,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+import platformdirs
+
 from mouthed.core.errors import MouthedError, about
 
 MAX_TEXT_BYTES = 256 * 2**20
 _ANY_UNPACKED_BYTES, _MAX_PACKING = 256 * 2**20, 400  # a far face on an empty background packs about 250 to 1
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("MOUTHED_CACHE") or platformdirs.user_cache_dir("mouthed"))
 
 
 def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:

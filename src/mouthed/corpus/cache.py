@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -10,9 +9,8 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
-import platformdirs
 
-from mouthed.core.files import atomic_file, digest
+from mouthed.core.files import atomic_file, cache_root, digest
 from mouthed.core.sensor import Features, Settings
 from mouthed.corpus.batch import Source
 from mouthed.corpus.manifest import Row
@@ -20,7 +18,7 @@ from mouthed.corpus.voice import Voice, audio_of, heard, hears
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("MOUTHED_CACHE") or platformdirs.user_cache_dir("mouthed")) / "features"
+    return cache_root() / "features"
 
 
 def cached_features(source: Source, row: Row, settings: Settings) -> Features:

@@ -1,0 +1,1 @@
+"""A sensor is one folder here, and one entry in the registry."""
