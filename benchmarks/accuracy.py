@@ -8,9 +8,8 @@ import typer
 from common import evaluate, mouthed, paired_gap, rate
 
 from mouthed import DepthClip, Hints, NoSignalError, PointClip, Recognizer
-from mouthed.corpus.manifest import read_manifest
-from mouthed.scoring.errors import Outcome
-from mouthed.scoring.rates import Rates
+from mouthed.data.manifest import read_manifest
+from mouthed.metrics.error_rates import Outcome, Rates
 
 
 def control(model: Path, manifest: Path, frozen: bool) -> Rates:

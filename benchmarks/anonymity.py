@@ -10,19 +10,23 @@ import numpy as np
 import typer
 from common import mouthed
 
-from mouthed.audit import identity
-from mouthed.core.sensor import EVERYTHING, Hints
-from mouthed.corpus.batch import Reporter, usable_rows
-from mouthed.corpus.cache import cached_features
-from mouthed.corpus.manifest import read_manifest, write_manifest
+from mouthed.audit import reidentification
+from mouthed.core.progress import NO_PROGRESS
+from mouthed.data.cache import cached_features
+from mouthed.data.loading import usable_rows
+from mouthed.data.manifest import read_manifest, write_manifest
+from mouthed.sensors.base import EVERYTHING, Hints
 
 
 def attack(corpus: Path, splits: list[str], attribute: str) -> str:
     rows = [row for split in splits for row in read_manifest(corpus / f"{split}.csv")]
-    found = list(usable_rows(rows, lambda *each: cached_features(*each, EVERYTHING).frames, Hints(), Reporter()))
+    found = list(usable_rows(rows, lambda *each: cached_features(*each, EVERYTHING).frames, Hints(), NO_PROGRESS))
     speakers, values = np.array([(row.speaker, row.columns[attribute]) for row, _ in found]).T
-    described = identity.describe([maps for _, maps in found])
-    same, guessed = identity.reidentification(described, speakers), identity.attribute(described, values, speakers)
+    described = reidentification.describe([maps for _, maps in found])
+    same, guessed = (
+        reidentification.reidentification(described, speakers),
+        reidentification.attribute(described, values, speakers),
+    )
     return f"{len(set(speakers))} faces, same face AUC {same.auc}, {attribute} AUC {guessed.auc}"
 
 

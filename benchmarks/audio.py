@@ -12,9 +12,9 @@ from scipy.signal import resample
 from trials import Trial, print_row
 
 from mouthed import Hints, Language, Recognizer
-from mouthed.corpus.batch import Source
-from mouthed.corpus.cache import cached_features
-from mouthed.corpus.manifest import read_manifest, write_manifest
+from mouthed.data.cache import cached_features
+from mouthed.data.loading import Source
+from mouthed.data.manifest import read_manifest, write_manifest
 
 RATE_HZ = 16_000
 VOICES = {"train": ("m1", "m2", "m3", "m4", "m5", "f1", "f2", "f3"), "valid": ("m6",), "test": ("m7", "f4", "f5")}

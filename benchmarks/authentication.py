@@ -8,13 +8,13 @@ import typer
 from scipy.signal import resample_poly
 
 from mouthed import Hints, VibrationLog
-from mouthed.corpus.batch import Reporter
-from mouthed.identity.evaluation import Evaluation, Heard, hear
-from mouthed.identity.model import AuthModel
-from mouthed.identity.people import named_rows
-from mouthed.scoring.verification import Trials
-from mouthed.vibration.sensor import SENSOR
-from mouthed.vibration.utterance import Utterance
+from mouthed.core.progress import NO_PROGRESS
+from mouthed.metrics.detection import Trials
+from mouthed.sensors.vibration.sensor import SENSOR
+from mouthed.sensors.vibration.utterance import Utterance
+from mouthed.verification.evaluation import Evaluation, Heard, hear
+from mouthed.verification.model import VerificationModel
+from mouthed.verification.takes import named_rows
 
 
 def print_gap(name: str, changed: Trials, usual: Trials) -> None:
@@ -24,11 +24,11 @@ def print_gap(name: str, changed: Trials, usual: Trials) -> None:
     print(f"{name}: EER {changed.eer():.2%}; gap, low and high in points: {points}")
 
 
-def at_800_hz(model: AuthModel, heard: Heard) -> Heard:
+def at_800_hz(model: VerificationModel, heard: Heard) -> Heard:
     log = SENSOR.read(heard.row.path, Hints())
     slower = resample_poly(log.samples - log.samples.mean(0), 800, round(log.rate_hz), padtype="line")
     utterance = Utterance.of(VibrationLog(slower, 800))
-    return replace(heard, voice=model.embed(utterance), face_moved=model.face_moved(utterance))
+    return replace(heard, voice=model.embed(utterance), is_live=model.is_live(utterance))
 
 
 def print_identification(result: Evaluation, candidates: int) -> None:
@@ -42,9 +42,9 @@ def print_identification(result: Evaluation, candidates: int) -> None:
 
 
 def main(model: str, corpus: Path, quick: bool = False) -> None:
-    loaded = AuthModel(model)
+    loaded = VerificationModel(model)
     enrolment, still, walking = (
-        hear(loaded, named_rows(corpus / f"{name}.csv"), Hints(), Reporter())
+        hear(loaded, named_rows(corpus / f"{name}.csv"), Hints(), NO_PROGRESS)
         for name in ("enroll", "test", "test-walking")
     )
     results = {"still": Evaluation(loaded, enrolment, still), "walking": Evaluation(loaded, enrolment, walking)}

@@ -8,11 +8,11 @@ import numpy as np
 import typer
 
 from mouthed import Hints
-from mouthed.corpus.batch import Reporter
-from mouthed.identity.people import named_rows, read_people
-from mouthed.vibration.bands import slow_part
-from mouthed.vibration.motion import high_pass, reverse_diffusion
-from mouthed.vibration.simulator.body import MOTIONS
+from mouthed.core.progress import NO_PROGRESS
+from mouthed.sensors.vibration.bands import slow_part
+from mouthed.sensors.vibration.motion_removal import high_pass, reverse_diffusion
+from mouthed.sensors.vibration.simulator.body import MOTIONS
+from mouthed.verification.takes import named_rows, read_people
 
 REMOVERS = {
     "nothing": lambda movement: movement - movement.mean(0),
@@ -23,7 +23,7 @@ REMOVERS = {
 
 def main(manifest: Path, logs: int = 40) -> None:
     """Prints the median error as a share of the still wearer's movement. Returning zeros would give 1."""
-    takes, rng = read_people(named_rows(manifest), Hints(), Reporter()), np.random.default_rng(1)
+    takes, rng = read_people(named_rows(manifest), Hints(), NO_PROGRESS), np.random.default_rng(1)
     still = [take.utterance for take in takes[:: max(len(takes) // logs, 1)]]
     bodies = {
         name: [slow_part(motion(len(one.signal), rng)) / one.voice_ms2 for one in still]

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from mouthed.scoring.errors import Outcome
-from mouthed.scoring.intervals import Estimate, ratio
+from mouthed.metrics.bootstrap import Estimate, ratio
+from mouthed.metrics.error_rates import Outcome
 
 
 def mouthed(*arguments: object) -> str:

@@ -8,17 +8,17 @@ import typer
 from torch.nn import functional
 
 from mouthed import Hints
-from mouthed.corpus.batch import Reporter
-from mouthed.identity.people import named_rows, read_people
-from mouthed.nets.face import FaceCheck
-from mouthed.scoring.verification import Trials, weighted_share
-from mouthed.training.verification.faces import FaceLessons
-from mouthed.training.verification.recipe import Face
-from mouthed.vibration.bands import FRAME, slow_part
-from mouthed.vibration.motion import Remover, remover
-from mouthed.vibration.simulator.body import walking
-from mouthed.vibration.synchrony import synchrony
-from mouthed.vibration.utterance import Utterance
+from mouthed.core.progress import NO_PROGRESS
+from mouthed.metrics.detection import Trials, weighted_share
+from mouthed.sensors.vibration.bands import FRAME, slow_part
+from mouthed.sensors.vibration.motion_removal import Remover, remover
+from mouthed.sensors.vibration.simulator.body import walking
+from mouthed.sensors.vibration.synchrony import synchrony
+from mouthed.sensors.vibration.utterance import Utterance
+from mouthed.training.models.liveness import LivenessDetector
+from mouthed.training.verification.config import Face
+from mouthed.training.verification.objectives import LivenessObjective
+from mouthed.verification.takes import named_rows, read_people
 
 
 def walked(utterance: Utterance, remove: Remover, rng: np.random.Generator) -> np.ndarray:
@@ -30,10 +30,10 @@ def walked(utterance: Utterance, remove: Remover, rng: np.random.Generator) -> n
 def passes(remove: Remover, heard: list[Utterance], unheard: list[Utterance], steps: int) -> np.ndarray:
     """Return whether each unheard log passes with simulated walking added."""
     torch.manual_seed(0)
-    lessons = FaceLessons(
+    lessons = LivenessObjective(
         Face(width=32, pairs=12, forgeries=4000), [one.gesture() for one in heard], remove, np.random.default_rng(0)
     )
-    network, rng = FaceCheck(32), np.random.default_rng(1)
+    network, rng = LivenessDetector(32), np.random.default_rng(1)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.005, steps, pct_start=0.1, anneal_strategy="linear")
     for _ in range(steps):
@@ -51,7 +51,7 @@ def passes(remove: Remover, heard: list[Utterance], unheard: list[Utterance], st
 
 
 def main(manifest: Path, steps: int = 600, diffusion_steps: int = 1) -> None:
-    takes = read_people(named_rows(manifest), Hints(), Reporter())
+    takes = read_people(named_rows(manifest), Hints(), NO_PROGRESS)
     held = sorted({take.speaker for take in takes})[::4]
     heard, unheard = ([t.utterance for t in takes if (t.speaker in held) == out] for out in (False, True))
     results = []

@@ -29,8 +29,8 @@ class Feature:
 
 
 def _recording(path: Path) -> Any:
-    from mouthed.corpus.batch import Source
-    from mouthed.corpus.manifest import Row
+    from mouthed.data.loading import Source
+    from mouthed.data.manifest import Row
 
     return Source(path, mouthed.Hints()).recording(Row(path))
 
@@ -45,7 +45,7 @@ def transcribing(name: str) -> Callable[[Path], Work]:
 
 def streaming(name: str) -> Callable[[Path], Work]:
     def ready(inputs: Path) -> Work:
-        from mouthed.capture.sources import pieces
+        from mouthed.data.live import pieces
 
         stream, recording = mouthed.Recognizer.load(f"starter:{Path(name).stem}").stream(), _recording(inputs / name)
         return lambda: ([stream.push(chunk) for chunk, _ in pieces(recording, 0.2)], stream.flush())
@@ -54,7 +54,7 @@ def streaming(name: str) -> Callable[[Path], Work]:
 
 
 def anonymizing(inputs: Path) -> Work:
-    from mouthed.capture.sources import pieces
+    from mouthed.data.live import pieces
 
     anonymizer, chunks = mouthed.Anonymizer(), pieces(_recording(inputs / "depth.npz"), 0.2)
     return lambda: [len(list(clip.depth)) for chunk, _ in chunks if (clip := anonymizer.push(chunk))]
@@ -85,7 +85,7 @@ def sending(name: str) -> Callable[[Path, str], Work]:
     """Send a fifth of a second at a time, each as soon as the last is answered."""
 
     def ready(inputs: Path, url: str) -> Work:
-        from mouthed.timing.subjects import in_memory
+        from mouthed.bench.stages import in_memory
 
         clip = in_memory(_recording(inputs / name))
         if clip.sensor == "depth":

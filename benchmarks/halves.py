@@ -8,7 +8,7 @@ import typer
 from common import mouthed
 
 from mouthed.core.audio import SUFFIXES, Audio
-from mouthed.corpus.manifest import write_manifest
+from mouthed.data.manifest import write_manifest
 
 
 def main(model: str, folder: Path) -> None:

@@ -7,7 +7,7 @@ import typer
 from common import rate
 from trials import Trial, latency_ms, print_row
 
-from mouthed.corpus.manifest import read_manifest, write_manifest
+from mouthed.data.manifest import read_manifest, write_manifest
 from mouthed.text.alphabet import MIN_EXAMPLES
 from mouthed.training.export import quantized
 

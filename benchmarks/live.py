@@ -6,20 +6,19 @@ import numpy as np
 import typer
 
 from mouthed import Hints, Language, Recognizer, SonarClip, Transcript
-from mouthed.capture.sources import pieces
-from mouthed.corpus.manifest import read_manifest
-from mouthed.corpus.simulating_sonar import mouthing
-from mouthed.depth.clips import Clip
-from mouthed.depth.simulator.people import Person
-from mouthed.depth.simulator.scene import PLACEMENTS, film
-from mouthed.face.motion import speak
-from mouthed.face.prompts import SONAR_GRAMMAR, draw_prompt
-from mouthed.face.visemes import ARTICULATORS
-from mouthed.scoring.errors import Outcome
-from mouthed.scoring.intervals import ratio
-from mouthed.sonar.probe import LAPTOP_PROBE
-from mouthed.sonar.simulator.bodies import body
-from mouthed.sonar.simulator.room import Room, Sitter, record
+from mouthed.data.live import pieces
+from mouthed.data.manifest import read_manifest
+from mouthed.metrics.bootstrap import ratio
+from mouthed.metrics.error_rates import Outcome
+from mouthed.sensors.depth.clips import Clip
+from mouthed.sensors.depth.simulator import PLACEMENTS, Person, film
+from mouthed.sensors.face.motion import speak
+from mouthed.sensors.face.prompts import SONAR_GRAMMAR, draw_prompt
+from mouthed.sensors.sonar.probe import LAPTOP_PROBE
+from mouthed.sensors.sonar.simulator.bodies import body
+from mouthed.sensors.sonar.simulator.corpus import mouthing
+from mouthed.sensors.sonar.simulator.room import Room, SeatedPerson, record
+from mouthed.text.visemes import ARTICULATORS
 
 FPS, REST_S = 30.0, 1.5
 
@@ -71,7 +70,7 @@ def simulated_sonar(count: int, minutes: int, seed: int) -> None:
     def hear(text: str, seconds: float | None = None) -> tuple[SonarClip, float]:
         face, (*_, spoken_s) = mouthing(Person.draw(rng), text, 1, rng, REST_S)
         seconds, room = seconds or face.seconds, Room(48_000, rng.uniform(0, 1), rng.uniform(-50, 50))
-        sitter = Sitter(0, rng.uniform(0.4, 1.5), body(face, seconds, rng, (0, 0)))
+        sitter = SeatedPerson(0, rng.uniform(0.4, 1.5), body(face, seconds, rng, (0, 0)))
         return SonarClip.of(record(LAPTOP_PROBE, [sitter], seconds, room, rng, None), 48_000, LAPTOP_PROBE), spoken_s
 
     texts = [grammar.sample(rng) for _ in range(count)]

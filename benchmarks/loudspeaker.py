@@ -12,17 +12,17 @@ import typer
 from scipy.ndimage import gaussian_filter1d
 
 from mouthed import Hints, NoSignalError, VibrationLog
-from mouthed.corpus.batch import Reporter
-from mouthed.identity.model import AuthModel
-from mouthed.identity.people import named_rows, read_people
-from mouthed.scoring.verification import Trials
-from mouthed.vibration.simulator.headset import Fitting
-from mouthed.vibration.simulator.signals import at_level, band_noise
-from mouthed.vibration.utterance import Utterance
+from mouthed.core.progress import NO_PROGRESS
+from mouthed.metrics.detection import Trials
+from mouthed.sensors.vibration.simulator.headset import HeadsetFit
+from mouthed.sensors.vibration.simulator.signals import at_level, band_noise
+from mouthed.sensors.vibration.utterance import Utterance
+from mouthed.verification.model import VerificationModel
+from mouthed.verification.takes import named_rows, read_people
 
 
 def replays(heard: Utterance, rng: np.random.Generator) -> Iterator[tuple[str, VibrationLog]]:
-    headset, voice = Fitting.draw(rng), heard.signal
+    headset, voice = HeadsetFit.draw(rng), heard.signal
     plain = headset.replayed(voice, rng)
     shake = band_noise(len(voice), 3, rng.uniform(2, 12), 1, rng)
     in_time = shake * gaussian_filter1d(np.abs(voice), 100)[:, None]
@@ -34,8 +34,8 @@ def replays(heard: Utterance, rng: np.random.Generator) -> Iterator[tuple[str, V
 
 
 def main(model: str, corpus: Path, seed: int = 0) -> None:
-    loaded, rng = AuthModel(model), np.random.default_rng(seed)
-    enrolment, tests = (read_people(named_rows(corpus / f"{n}.csv"), Hints(), Reporter()) for n in ("enroll", "test"))
+    loaded, rng = VerificationModel(model), np.random.default_rng(seed)
+    enrolment, tests = (read_people(named_rows(corpus / f"{n}.csv"), Hints(), NO_PROGRESS) for n in ("enroll", "test"))
     templates = {
         name: loaded.scorer.enroll([loaded.embed(take.utterance) for take in enrolment if take.speaker == name])
         for name in {take.speaker for take in enrolment}
@@ -48,7 +48,7 @@ def main(model: str, corpus: Path, seed: int = 0) -> None:
             except NoSignalError:  # not scored, and so not counted
                 continue
             score = loaded.scorer.score(templates[take.speaker], loaded.embed(utterance))
-            outcomes[kind].append((take.speaker, score > loaded.calibration.threshold(), loaded.face_moved(utterance)))
+            outcomes[kind].append((take.speaker, score > loaded.calibration.threshold(), loaded.is_live(utterance)))
     for kind, each in outcomes.items():
         victims, voice, face = map(np.array, zip(*each, strict=True))
         rejected = Trials(voice, victims, victims).share(~(voice & face), np.ones(len(each), bool))

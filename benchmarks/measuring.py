@@ -13,14 +13,13 @@ from io import StringIO
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from common import memory_mb
 from features import FEATURES, Feature, Work
 
 MOUTHED = (sys.executable, "-m", "mouthed")
 _MOST_RUNS, _PATIENCE_S = 3, 1.0
-Result = TypeVar("Result")
 
 
 class Cost(NamedTuple):
@@ -28,7 +27,7 @@ class Cost(NamedTuple):
     peak_mb: float  # of the largest process
 
 
-def apart(work: Callable[..., Result], *arguments: object) -> Result:
+def apart[Result](work: Callable[..., Result], *arguments: object) -> Result:
     """Run in a process of its own. This one must stay small, as a child's peak memory starts from its parent's."""
     with ProcessPoolExecutor(1, get_context("fork")) as pool:
         return pool.submit(work, *arguments).result()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import typer
 
-from mouthed.corpus.manifest import read_manifest, write_manifest
+from mouthed.data.manifest import read_manifest, write_manifest
 
 
 def peak_mb(*arguments: object) -> float:

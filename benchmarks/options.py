@@ -6,7 +6,7 @@ import typer
 from common import paired_gap, rate
 from trials import Trial, facts, print_row
 
-from mouthed.corpus.manifest import read_manifest, write_manifest
+from mouthed.data.manifest import read_manifest, write_manifest
 
 RADIUS = 0.05
 TRIALS = (

@@ -10,11 +10,11 @@ import typer
 from scipy.signal import resample
 
 from mouthed import Hints, VibrationLog
-from mouthed.identity.history import was_presented
-from mouthed.identity.people import named_rows
-from mouthed.vibration.landmarks import landmarks
-from mouthed.vibration.sensor import SENSOR
-from mouthed.vibration.utterance import Utterance
+from mouthed.sensors.vibration.fingerprint import landmarks
+from mouthed.sensors.vibration.sensor import SENSOR
+from mouthed.sensors.vibration.utterance import Utterance
+from mouthed.verification.replay_detection import is_replay
+from mouthed.verification.takes import named_rows
 
 RNG = np.random.default_rng(0)
 DISGUISES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -33,13 +33,13 @@ def marks(log: VibrationLog) -> np.ndarray:
 def main(manifest: Path, disguised: int = 200) -> None:
     logs = [SENSOR.read(row.path, Hints()) for row in named_rows(manifest)]
     history = list(map(marks, logs))
-    mistaken = sum(was_presented(history[at], history[:at]) for at in range(len(history)))
+    mistaken = sum(is_replay(history[at], history[:at]) for at in range(len(history)))
     print(f"new logs taken for an earlier one: {mistaken} of {len(logs)}")
     for name, disguise in DISGUISES.items():
-        known = [was_presented(marks(replace(log, samples=disguise(log.samples))), history) for log in logs[:disguised]]
+        known = [is_replay(marks(replace(log, samples=disguise(log.samples))), history) for log in logs[:disguised]]
         print(f"{name}: {sum(known)} of {len(known)} known again")
     began = time.perf_counter()
-    was_presented(history[0], (history[1:] * 100)[:10_000])
+    is_replay(history[0], (history[1:] * 100)[:10_000])
     print(f"against 10,000 logs: {1000 * (time.perf_counter() - began):.0f} ms")
 
 

@@ -12,17 +12,17 @@ import typer
 from mouthed import Hints
 from mouthed.core.ledger import Ledger, Spend
 from mouthed.core.model import locate, read_info
-from mouthed.corpus.batch import Reporter
-from mouthed.corpus.manifest import read_manifest
+from mouthed.core.progress import NO_PROGRESS
+from mouthed.data.manifest import read_manifest
+from mouthed.training.dp.dp_sgd import PrivateRecognition, private_plan
 from mouthed.training.examples import Example, epoch, load_examples, make_batch
 from mouthed.training.objective import training_loss
-from mouthed.training.plan import Plan
-from mouthed.training.private import PrivateRecognition, private_plan
+from mouthed.training.plan import TrainingPlan
 
 Step = Callable[[], None]
 
 
-def plain_step(plan: Plan, examples: list[Example], batch_frames: int, wrap: bool = False) -> Step:
+def plain_step(plan: TrainingPlan, examples: list[Example], batch_frames: int, wrap: bool = False) -> Step:
     """Gradients are added up over batches of `batch_frames`. `wrap` has Opacus clip each recording's, and add noise."""
     network = plan.network(examples[0].frame_shape)
     optimizer = torch.optim.AdamW(network.parameters(), 0, fused=True)
@@ -50,7 +50,7 @@ def plain_step(plan: Plan, examples: list[Example], batch_frames: int, wrap: boo
     return step
 
 
-def private_step(plan: Plan, examples: list[Example], speakers: int) -> Step:
+def private_step(plan: TrainingPlan, examples: list[Example], speakers: int) -> Step:
     network = plan.network(examples[0].frame_shape)
     optimizer = torch.optim.AdamW(network.parameters(), 0, fused=True)
     task = PrivateRecognition(plan, examples, Ledger(0, 0, speakers, (Spend(1, 1, 1),)))
@@ -65,8 +65,8 @@ def private_step(plan: Plan, examples: list[Example], speakers: int) -> Step:
 def main(manifest: Path, speakers: int = 50) -> None:
     rows = read_manifest(manifest)
     names = list(dict.fromkeys(row.speaker for row in rows))[:speakers]
-    plan = private_plan(Plan.of_model(read_info(locate("starter:depth")), "starter:depth"), learning_rate=1e-3)
-    examples = load_examples([row for row in rows if row.speaker in names], {}, Hints(), Reporter())
+    plan = private_plan(TrainingPlan.of_model(read_info(locate("starter:depth")), "starter:depth"), learning_rate=1e-3)
+    examples = load_examples([row for row in rows if row.speaker in names], {}, Hints(), NO_PROGRESS)
     steps = {
         "private": private_step(plan, examples, len(names)),
         **{f"plain, batches of {frames} frames": plain_step(plan, examples, frames) for frames in (1200, 4000, 10**6)},

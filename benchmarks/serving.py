@@ -11,11 +11,11 @@ import numpy as np
 import typer
 from websockets.asyncio.client import connect
 
-from mouthed.corpus.simulating_sonar import mouthing
-from mouthed.depth.simulator.people import Person
-from mouthed.sonar.probe import LAPTOP_PROBE
-from mouthed.sonar.simulator.bodies import body
-from mouthed.sonar.simulator.room import Room, Sitter, record
+from mouthed.sensors.depth.simulator import Person
+from mouthed.sensors.sonar.probe import LAPTOP_PROBE
+from mouthed.sensors.sonar.simulator.bodies import body
+from mouthed.sensors.sonar.simulator.corpus import mouthing
+from mouthed.sensors.sonar.simulator.room import Room, SeatedPerson, record
 
 RATE_HZ, FRAME_S = 48_000, 0.2
 
@@ -47,7 +47,7 @@ def talk(phrases: tuple[str, ...]) -> np.ndarray:
     person = Person.draw(rng)
     faces = [mouthing(person, phrase, 1, rng, rest_s=1)[0] for phrase in phrases]
     face = replace(faces[0], points=np.concatenate([face.points for face in faces]))
-    sitter = Sitter(0, 0.6, body(face, face.seconds, rng, (0, 0)))
+    sitter = SeatedPerson(0, 0.6, body(face, face.seconds, rng, (0, 0)))
     return (2**15 * record(LAPTOP_PROBE, [sitter], face.seconds, Room(RATE_HZ), rng, None)).astype("<i2")
 
 

@@ -13,12 +13,11 @@ from common import fastest_ms
 from pesq import pesq
 
 from mouthed.core.audio import Audio
-from mouthed.corpus.simulating_sonar import ANGLES_DEG
-from mouthed.sonar.emitter.air import Air
-from mouthed.sonar.emitter.emitter import Emission, Emitter
-from mouthed.sonar.emitter.listening import RATE_HZ, listen, quality, reference
-from mouthed.sonar.emitter.predistortion import Chain, predistort
-from mouthed.sonar.probe import Sweep, usual_probe
+from mouthed.sensors.sonar.emitter.demodulation import Air, Chain, predistort
+from mouthed.sensors.sonar.emitter.emitter import Emission, Emitter
+from mouthed.sensors.sonar.emitter.quality import RATE_HZ, listen, quality, reference
+from mouthed.sensors.sonar.probe import Sweep, usual_probe
+from mouthed.sensors.sonar.simulator.corpus import ANGLES_DEG
 
 
 def scores(emission: Emission, speech: list[Audio], real_air: Air | None = None, mismatch: float = 0) -> str:

@@ -5,14 +5,13 @@ import typer
 
 from mouthed import SonarClip
 from mouthed.core.audio import Audio
-from mouthed.corpus.simulating_sonar import ANGLES_DEG
-from mouthed.face.motion import Habits, speak
-from mouthed.face.prompts import SONAR_GRAMMAR
-from mouthed.sonar.motion import displacements
-from mouthed.sonar.probe import usual_probe
-from mouthed.sonar.simulator import voice
-from mouthed.sonar.simulator.bodies import Reflectors
-from mouthed.sonar.simulator.room import Room, Sitter, record
+from mouthed.sensors.face.motion import Habits, speak
+from mouthed.sensors.face.prompts import SONAR_GRAMMAR
+from mouthed.sensors.sonar.motion import displacements
+from mouthed.sensors.sonar.probe import usual_probe
+from mouthed.sensors.sonar.simulator.bodies import Reflectors
+from mouthed.sensors.sonar.simulator.corpus import ANGLES_DEG
+from mouthed.sensors.sonar.simulator.room import BABBLE_RATE_HZ, Room, SeatedPerson, babble, record
 from mouthed.text.language import Language
 
 FPS, JAW_M, DROP_AT_S = 100, 0.006, 2.6
@@ -28,12 +27,10 @@ def errors_mm(
         jaws = [speak(grammar.sample(rng), habits, FPS, rng, 0.2).articulators[:, 0] for _ in range(int(seconds) + 1)]
         paths_m.append(JAW_M * np.concatenate(jaws)[: len(times_s)])
     sitters = [
-        Sitter(angle, rng.uniform(1.47, 1.53), [Reflectors(path[:, None], np.ones((len(path), 1)), FPS)])
+        SeatedPerson(angle, rng.uniform(1.47, 1.53), [Reflectors(path[:, None], np.ones((len(path), 1)), FPS)])
         for angle, path in zip(ANGLES_DEG[users - 1], paths_m, strict=True)
     ]
-    played = (
-        Audio.of(np.stack([voice.babble(seconds + 2, rng) for _ in sitters], 1), voice.RATE_HZ) if playing else None
-    )
+    played = Audio.of(np.stack([babble(seconds + 2, rng) for _ in sitters], 1), BABBLE_RATE_HZ) if playing else None
     setting = Room(start_s=rng.uniform(0.1, 1), drift_ppm=50, **room)
     first = round(DROP_AT_S * setting.rate_hz)
     samples = np.delete(record(probe, sitters, seconds, setting, rng, played), np.s_[first : first + dropped])

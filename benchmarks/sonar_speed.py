@@ -17,20 +17,20 @@ from sklearn.decomposition import FastICA
 from mouthed import Recognizer, SonarClip
 from mouthed.core.audio import Audio, write_wav
 from mouthed.core.model import read_info
-from mouthed.corpus.manifest import read_manifest
-from mouthed.sonar.probe import SOUND_M_S, Sweep, phasor, read_probe
-from mouthed.training.plan import Plan
+from mouthed.data.manifest import read_manifest
+from mouthed.sensors.sonar.probe import SOUND_M_S, Sweep, phasor, read_probe
+from mouthed.training.plan import TrainingPlan
 
 PEAK_MEMORY = (
     "import resource, subprocess, sys; subprocess.check_output(sys.argv[1:]); print(resource.getrusage(-1)[2])"
 )
 
 
-class Recipe:
+class TrainingConfig:
     """The paper's steps, one after another. It is told the start and the range, and ignores drift and played audio."""
 
     def __init__(self, model: Path, probe: Sweep, rate_hz: int, batched: bool) -> None:
-        plan = Plan.of_model(read_info(model), model)
+        plan = TrainingPlan.of_model(read_info(model), model)
         self.network, self.rate_hz, self.batched = plan.network((1, 1, 64)).eval(), rate_hz, batched
         times_s = np.arange(round(probe.period_s * rate_hz)) / rate_hz
         self.chirp = (probe.carrier(times_s) * phasor(probe.centre_hz * times_s)).real.astype(float)
@@ -83,7 +83,7 @@ def main(paper: Path, model: str = "starter:sonar", hour: bool = True) -> None:
         ours = fastest_ms(lambda: [recognizer.transcribe_beams(SonarClip.of(take, 96_000, probe)) for take in takes])
         print(f"arrays to text: {ours / seconds:.2f} ms for each second of {seconds:.0f}")
         for how, batched in (("a window at a time", False), ("a whole recording's windows at once", True)):
-            recipe = Recipe(paper, probe, 96_000, batched)
+            recipe = TrainingConfig(paper, probe, 96_000, batched)
             theirs = fastest_ms(lambda recipe=recipe: [recipe(take.astype(float)) for take in takes], 3)
             print(f"the paper's recipe, {how}: {theirs / seconds:.1f} ms, {theirs / ours:.1f} times as long")
         clips = [(Audio.open(row.path), probe, Audio.open(row.played)) for row in rows["playing"]]

@@ -8,12 +8,12 @@ import numpy as np
 import typer
 
 from mouthed import Hints, Recognizer
-from mouthed.core.sensor import Features
-from mouthed.corpus.batch import Source
-from mouthed.corpus.cache import cached_features
-from mouthed.corpus.manifest import Row, read_manifest
-from mouthed.runtime.teaching import teach
-from mouthed.scoring.intervals import ratio
+from mouthed.data.cache import cached_features
+from mouthed.data.loading import Source
+from mouthed.data.manifest import Row, read_manifest
+from mouthed.metrics.bootstrap import ratio
+from mouthed.recognition.teaching import teach
+from mouthed.sensors.base import Features
 
 
 def read(model: str, taught: list[Row], tested: list[Row]) -> list[tuple[str, str, str]]:

@@ -14,38 +14,38 @@ import typer
 
 from mouthed import Hints, Verifier, VibrationLog
 from mouthed.core.model import WEIGHTS
-from mouthed.identity.model import AuthModel
-from mouthed.identity.people import named_rows
-from mouthed.identity.scorers import Embedded
-from mouthed.identity.store import Store
-from mouthed.nets.face import FaceCheck
-from mouthed.nets.safari import SpectrogramTransformer
-from mouthed.nets.unet import MotionUNet
-from mouthed.nets.voiceprint import Ensemble
-from mouthed.vibration.motion import reverse_diffusion
-from mouthed.vibration.sensor import SENSOR
-from mouthed.vibration.spectrogram import Spectrogram
-from mouthed.vibration.synchrony import synchrony
-from mouthed.vibration.utterance import Utterance
+from mouthed.sensors.vibration.motion_removal import reverse_diffusion
+from mouthed.sensors.vibration.sensor import SENSOR
+from mouthed.sensors.vibration.spectrogram import Spectrogram
+from mouthed.sensors.vibration.synchrony import synchrony
+from mouthed.sensors.vibration.utterance import Utterance
+from mouthed.training.models.liveness import LivenessDetector
+from mouthed.training.models.safari import SpectrogramTransformer
+from mouthed.training.models.unet import MotionUNet
+from mouthed.training.models.voiceprint import Ensemble
+from mouthed.verification.model import VerificationModel
+from mouthed.verification.scoring import Embedded
+from mouthed.verification.store import Store
+from mouthed.verification.takes import named_rows
 
 Verify = Callable[[VibrationLog], object]
 
 
-def exported(model: AuthModel, enrolment: VibrationLog) -> Verify:
+def exported(model: VerificationModel, enrolment: VibrationLog) -> Verify:
     template = model.scorer.enroll([model.embed(Utterance.of(enrolment))])
 
     def verify(log: VibrationLog) -> object:
         utterance = Utterance.of(log)
-        return model.scorer.score(template, model.embed(utterance)), model.face_moved(utterance)
+        return model.scorer.score(template, model.embed(utterance)), model.is_live(utterance)
 
     return verify
 
 
-def eager(model: AuthModel, enrolment: VibrationLog, steps: int) -> Verify:
+def eager(model: VerificationModel, enrolment: VibrationLog, steps: int) -> Verify:
     """The U-Net ships as a graph alone, so here it has random weights, which take the same time."""
     design, unet = model.info.recipe["voice"], MotionUNet().eval()
     voice = Ensemble([SpectrogramTransformer(design["width"], design["layers"], design["reliability_width"])])
-    nets = torch.nn.ModuleDict({"voice": voice, "face": FaceCheck(model.info.recipe["face"]["width"])}).eval()
+    nets = torch.nn.ModuleDict({"voice": voice, "face": LivenessDetector(model.info.recipe["face"]["width"])}).eval()
     nets.load_state_dict(safetensors.torch.load_file(model.folder / WEIGHTS))
     template = model.scorer.enroll([model.embed(Utterance.of(enrolment))])
 
@@ -77,7 +77,7 @@ def median_ms(work: Callable, inputs: Sequence[object]) -> float:
 def main(default: str, paper: str, corpus: Path) -> None:
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     torch.set_num_threads(1)
-    rows, ours, theirs = named_rows(corpus / "test.csv"), AuthModel(default), AuthModel(paper)
+    rows, ours, theirs = named_rows(corpus / "test.csv"), VerificationModel(default), VerificationModel(paper)
     logs = [SENSOR.read(row.path, Hints()) for row in rows[::16]]
     ours_ms = median_ms(exported(ours, logs[0]), logs)
     print(f"median log {np.median([log.seconds for log in logs]):.1f} s; default, array to verdict: {ours_ms:.2f} ms")

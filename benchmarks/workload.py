@@ -8,15 +8,15 @@ import numpy as np
 from common import mouthed
 
 from mouthed import Hints, Verifier
+from mouthed.bench.stages import write_sample
 from mouthed.core.audio import Audio, write_wav
 from mouthed.core.model import locate, read_info
-from mouthed.corpus.batch import Source
-from mouthed.corpus.manifest import Row, read_manifest, write_manifest
-from mouthed.depth.formats.npz import write_npz
-from mouthed.depth.inspection import trace
-from mouthed.sonar.simulator import voice
-from mouthed.timing.samples import write_sample
-from mouthed.vibration.table import write_table
+from mouthed.data.loading import Source
+from mouthed.data.manifest import Row, read_manifest, write_manifest
+from mouthed.sensors.depth.formats.npz import write_npz
+from mouthed.sensors.depth.inspection import trace
+from mouthed.sensors.sonar.simulator.room import BABBLE_RATE_HZ, babble
+from mouthed.sensors.vibration.formats import write_table
 
 SIZES = (1, 10)
 PHRASES = "what is the weather\nsend an email\n"
@@ -82,7 +82,7 @@ def _recordings(base: Path, clip_file: Path, folder: Path, size: int) -> None:
     write_npz(folder / "depth.npz", replace(clip, depth=there_and_back, times_s=None))
     sound = Audio.open(read_manifest(base / "sonar/manifest.csv")[0].path)
     write_wav(folder / "sonar.wav", [sound.read()] * size, int(sound.rate_hz), 1)
-    write_wav(folder / "speech.wav", [voice.babble(3, np.random.default_rng(0))] * size, voice.RATE_HZ, 1)
+    write_wav(folder / "speech.wav", [babble(3, np.random.default_rng(0))] * size, BABBLE_RATE_HZ, 1)
     row = read_manifest(base / "vibration/test.csv")[0]
     log = Source(row.path, Hints()).recording(row)
     write_table(folder / "log.csv", replace(log, samples=np.tile(log.samples, (size, 1))))

@@ -8,9 +8,9 @@ from hypothesis import settings
 
 from mouthed import Recognizer
 from mouthed.cli import main
-from mouthed.depth.formats.npz import write_npz
-from mouthed.depth.simulator.people import Person
-from mouthed.face.motion import speak
+from mouthed.sensors.depth.formats.npz import write_npz
+from mouthed.sensors.depth.simulator import Person
+from mouthed.sensors.face.motion import speak
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from mouthed.corpus.simulating_sonar import ANGLES_DEG, mouthing
-from mouthed.depth.simulator.people import Person
-from mouthed.depth.simulator.scene import PLACEMENTS, film
-from mouthed.face.motion import speak
-from mouthed.sonar.probe import LAPTOP_PROBE
-from mouthed.sonar.simulator.bodies import Face, body
-from mouthed.sonar.simulator.room import Room, Sitter, record
+from mouthed.sensors.depth.simulator import PLACEMENTS, Person, film
+from mouthed.sensors.face.motion import speak
+from mouthed.sensors.sonar.probe import LAPTOP_PROBE
+from mouthed.sensors.sonar.simulator.bodies import Face, body
+from mouthed.sensors.sonar.simulator.corpus import ANGLES_DEG, mouthing
+from mouthed.sensors.sonar.simulator.room import Room, SeatedPerson, record
 
 RATE = 48_000
 
@@ -30,5 +29,7 @@ def heard(turns, probe=LAPTOP_PROBE, seed=0, turn_s=3.2):
         person = Person.draw(np.random.default_rng(beam))
         faces = [mouthing(person, texts[beam], 1, rng, 0.9)[0] for texts in turns]
         points = np.concatenate([face.points[np.arange(frames).clip(0, len(face.points) - 1)] for face in faces])
-        sitters.append(Sitter(angle, 1.0, body(Face(points, 50, faces[0].triangles), len(turns) * turn_s, rng, (0, 0))))
+        sitters.append(
+            SeatedPerson(angle, 1.0, body(Face(points, 50, faces[0].triangles), len(turns) * turn_s, rng, (0, 0)))
+        )
     return (2**15 * record(probe, sitters, len(turns) * turn_s, Room(RATE, 0.3), rng, None)).astype("<i2")

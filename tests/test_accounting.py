@@ -5,7 +5,7 @@ from dp_accounting.pld import PLDAccountant
 from scipy import stats
 
 from mouthed.privacy import entropy
-from mouthed.privacy.response import RandomizedResponse
+from mouthed.privacy.mechanisms import RandomizedResponse
 
 
 def oracle(delta, *spends):

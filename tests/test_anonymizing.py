@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from mouthed import Anonymizer, Hints
-from mouthed.audit import identity
-from mouthed.core.sensor import EVERYTHING
-from mouthed.corpus.manifest import read_manifest
-from mouthed.depth.formats.npz import write_npz
-from mouthed.depth.sensor import SENSOR
+from mouthed.audit import reidentification
+from mouthed.data.manifest import read_manifest
+from mouthed.sensors.base import EVERYTHING
+from mouthed.sensors.depth.formats.npz import write_npz
+from mouthed.sensors.depth.sensor import SENSOR
 
 
 def frames_of(clips):
@@ -48,8 +48,10 @@ def test_faces_can_be_matched_before_and_not_after(anonymous, corpus):
     aucs, speakers = [], np.array([row.speaker for row in read_manifest(corpus / "manifest.csv")])
     for folder in (corpus, anonymous):
         rows = read_manifest(folder / "manifest.csv")
-        described = identity.describe([SENSOR.features(SENSOR.read(r.path, Hints()), EVERYTHING).frames for r in rows])
-        aucs.append(identity.reidentification(described, speakers).auc.value)
+        described = reidentification.describe(
+            [SENSOR.features(SENSOR.read(r.path, Hints()), EVERYTHING).frames for r in rows]
+        )
+        aucs.append(reidentification.reidentification(described, speakers).auc.value)
     assert aucs[0] > 0.8 and aucs[1] < 0.7
 
 

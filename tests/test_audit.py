@@ -8,24 +8,24 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from mouthed.audit import identity
+from mouthed.audit import reidentification
 from mouthed.audit.canaries import canary_bound, lower_bound
 from mouthed.audit.inversion import inversion
 from mouthed.audit.membership import bounds, membership
 from mouthed.audit.subject import Readings, read
 from mouthed.core.ledger import Ledger, Spend
 from mouthed.core.model import locate, read_info
-from mouthed.corpus.manifest import Row
+from mouthed.data.manifest import Row
+from mouthed.metrics.detection import Detection
 from mouthed.privacy.accounting import noise_for
-from mouthed.scoring.detection import Detection
 from mouthed.text.alphabet import Alphabet
 from mouthed.text.language import Language
-from mouthed.training.budget import Budget
+from mouthed.training.config import make_recipe
+from mouthed.training.dp.dp_sgd import fit_privately
 from mouthed.training.examples import Example
-from mouthed.training.plan import Plan
-from mouthed.training.private import fit_privately
-from mouthed.training.recipe import make_recipe
+from mouthed.training.plan import TrainingPlan
 from mouthed.training.recognition import fit
+from mouthed.training.stop_criteria import StopCriteria
 
 WORDS = ("up", "down", "left", "right", "stop", "go")
 
@@ -33,7 +33,7 @@ WORDS = ("up", "down", "left", "right", "stop", "go")
 @pytest.fixture(scope="module")
 def plan():
     """A small network without augmentation, which learns anything by heart."""
-    starter = Plan.of_model(read_info(locate("starter:depth")), None)
+    starter = TrainingPlan.of_model(read_info(locate("starter:depth")), None)
     settings = starter.recipe.model_dump() | {"augmentation": {}, "network": {"width": 48, "dropout": 0}}
     settings["schedule"] |= {"consistency": 0, "learning_rate": 0.01}
     settings["private"] |= {"learning_rate": 0.01}
@@ -72,7 +72,7 @@ def test_membership_catches_a_model_that_learned_by_heart(plan):
     aucs = []
     for trained_on in (examples[:60], people(30, 2, seed=1)):
         readings = read(
-            fit(plan, trained_on, Budget(steps=60), silently, valid=trained_on[:1]), plan.alphabet, examples
+            fit(plan, trained_on, StopCriteria(steps=60), silently, valid=trained_on[:1]), plan.alphabet, examples
         )
         found = membership(examples, member, readings, None)
         assert list(found) == ["recording", "speaker", "command"]
@@ -104,8 +104,11 @@ def test_identity_and_attributes_are_caught_wherever_they_are_planted(planted):
         "range": motion * np.exp(0.3 * traits),
         "habits": (motion + np.tanh(traits) * np.roll(motion, 1, 1)) / np.sqrt(1 + np.tanh(traits) ** 2),
     }[planted]
-    described = identity.describe(list(motion))
-    found = identity.reidentification(described, speakers), identity.attribute(described, traits[:, 0, 0] > 0, speakers)
+    described = reidentification.describe(list(motion))
+    found = (
+        reidentification.reidentification(described, speakers),
+        reidentification.attribute(described, traits[:, 0, 0] > 0, speakers),
+    )
     assert all(each.auc.value < 0.6 if planted == "nothing" else each.auc.value > 0.7 for each in found)
 
 
@@ -132,7 +135,7 @@ def test_canaries_disprove_the_claim_when_the_noise_is_off(plan, noisy):
     ledger = Ledger(1, 1e-5, 60, (Spend(1, noise_for(1, 1e-5, 1, 30) if noisy else 1e-6, 30),))
 
     def retrain(examples):
-        return fit_privately(plan, examples, ledger, Budget(), silently)
+        return fit_privately(plan, examples, ledger, StopCriteria(), silently)
 
     assert (canary_bound(people(10, 1), plan.alphabet, 1e-5, retrain).epsilon_lower_bound > 1) != noisy
 

@@ -24,11 +24,11 @@ from writers import write_bag, write_mkv, write_pngs, write_r3d
 from mouthed import Hints, Language, MouthedError
 from mouthed.core.audio import Audio
 from mouthed.core.model import locate
-from mouthed.corpus.batch import each_row
-from mouthed.corpus.manifest import Row, read_manifest
-from mouthed.depth.formats import read
-from mouthed.sonar.probe import LAPTOP_PROBE, phasor, write_probe
-from mouthed.vibration.table import write_table
+from mouthed.data.loading import each_row
+from mouthed.data.manifest import Row, read_manifest
+from mouthed.sensors.depth.formats import read
+from mouthed.sensors.sonar.probe import LAPTOP_PROBE, phasor, write_probe
+from mouthed.sensors.vibration.formats import write_table
 
 DEPTH = np.random.default_rng(0).integers(200, 900, (6, 24, 32)).astype("u2")
 K = np.array([[40.0, 0, 16], [0, 40, 12], [0, 0, 1]])
@@ -198,7 +198,7 @@ def test_a_manifest_that_explodes_is_refused(tmp_path, text, message):
 
 @pytest.mark.parametrize("copies", [False, True])
 def test_a_batch_goes_on_in_order_past_a_librarys_error(tmp_path, monkeypatch, copies):
-    monkeypatch.setattr("mouthed.corpus.workers.cores", lambda: 2)
+    monkeypatch.setattr("mouthed.core.parallel.cores", lambda: 2)
     rows = [Row(tmp_path / f"{number}.npz", start_s=number) for number in (2, 0, 4)]
     found = list(each_row(rows, lambda _, row: np.linalg.inv([[row.start_s]]).item(), Hints(), copies=copies))
     assert [row for row, _ in found] == rows and (found[0][1], found[2][1]) == (0.5, 0.25)
@@ -219,7 +219,7 @@ def test_a_batch_leaves_no_file_open(good, name):
 
 
 def test_a_worker_that_dies_ends_the_batch_with_a_message(tmp_path, monkeypatch):
-    monkeypatch.setattr("mouthed.corpus.workers.cores", lambda: 2)
+    monkeypatch.setattr("mouthed.core.parallel.cores", lambda: 2)
     with pytest.raises(MouthedError, match="was killed"):
         list(each_row([Row(tmp_path / name) for name in "ab"], lambda *_: os._exit(1), Hints(), copies=True))
 

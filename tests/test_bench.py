@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
+from mouthed.bench.stages import write_sample
 from mouthed.core.model import locate, read_info
-from mouthed.timing.samples import write_sample
 
 
 def test_bench_times_each_stage_without_pytorch():

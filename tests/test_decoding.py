@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from mouthed import Language, MouthedError
 from mouthed.text.alphabet import Alphabet
-from mouthed.text.decoder import Decoder
-from mouthed.text.graph import spell_out
-from mouthed.text.search import search
+from mouthed.text.beam_search import search, spell_out
+from mouthed.text.ctc import Decoder
 
 ALPHABET = Alphabet().extended(["one six"] * 3 + ["between"])
 

@@ -15,9 +15,9 @@ from wearers import spoken
 
 import mouthed
 from mouthed.cli import app, main
-from mouthed.corpus.manifest import read_manifest, write_manifest
-from mouthed.sonar.probe import probe_from_json
-from mouthed.training.recipe import make_recipe, preset
+from mouthed.data.manifest import read_manifest, write_manifest
+from mouthed.sensors.sonar.probe import probe_from_json
+from mouthed.training.config import make_recipe, preset
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -2,9 +2,9 @@ import string
 
 import numpy as np
 
-from mouthed.face.motion import Habits, speak
-from mouthed.face.prompts import COMMANDS, WORD_CLASSES, draw_prompt
-from mouthed.face.visemes import ARTICULATORS, visemes
+from mouthed.sensors.face.motion import Habits, speak
+from mouthed.sensors.face.prompts import COMMANDS, WORD_CLASSES, draw_prompt
+from mouthed.text.visemes import ARTICULATORS, visemes
 
 
 def motion(text):

@@ -12,11 +12,11 @@ from scipy import stats
 from sklearn.calibration import calibration_curve
 
 from mouthed import Language
-from mouthed.corpus.folds import make_folds
-from mouthed.corpus.manifest import Row
-from mouthed.scoring.errors import Outcome
-from mouthed.scoring.summary import Evaluation
-from mouthed.text.phrases import phrases_of
+from mouthed.data.manifest import Row
+from mouthed.data.splits import make_folds
+from mouthed.metrics.error_rates import Outcome
+from mouthed.metrics.evaluation import Evaluation
+from mouthed.text.automaton import phrases_of
 
 
 @pytest.fixture(scope="module")

@@ -9,12 +9,12 @@ from test_accounting import oracle
 
 from mouthed import Recognizer
 from mouthed.core.model import read_info
-from mouthed.corpus.manifest import read_manifest
-from mouthed.nets.gates import gates_of
-from mouthed.nets.recognizer import RecognizerNetwork
+from mouthed.data.manifest import read_manifest
+from mouthed.training.config import make_recipe, preset
 from mouthed.training.export import export_recognizer, quantized
-from mouthed.training.plan import Job, Plan
-from mouthed.training.recipe import make_recipe, preset
+from mouthed.training.models.gates import gates_of
+from mouthed.training.models.recognizer import RecognizerNetwork
+from mouthed.training.plan import TrainingOptions, TrainingPlan
 
 PRIVATE = "--epsilon", 8, "--steps", 2
 QUICK = "schedule = {batch_frames = 200, flat_start = 0.7}\n"
@@ -81,8 +81,8 @@ def test_export_removes_what_the_gates_retire(train, cli, corpus, tmp_path, priv
 def test_the_pruned_network_answers_as_the_gated_one_did(corpus, tmp_path, shut):
 
     (tmp_path / "c.toml").write_text("pruning.gates = true")
-    job = Job(manifest=corpus / "train.csv", out=tmp_path, preset="points", config=tmp_path / "c.toml")
-    plan, clouds = Plan.of_job(job, read_manifest(job.manifest)), torch.randn(1, 9, 64, 8)
+    job = TrainingOptions(manifest=corpus / "train.csv", out=tmp_path, preset="points", config=tmp_path / "c.toml")
+    plan, clouds = TrainingPlan.of_job(job, read_manifest(job.manifest)), torch.randn(1, 9, 64, 8)
     gated = plan.network((64, 8)).eval()
     torch.nn.init.normal_(gated.encoder.stem.tnet.entries.weight)
     whole = gated(clouds)[0]

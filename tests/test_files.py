@@ -5,9 +5,9 @@ import pytest
 
 from mouthed import Hints
 from mouthed.core.files import atomic_file, atomic_folder
-from mouthed.corpus.batch import Source
-from mouthed.corpus.cache import cached_features
-from mouthed.corpus.manifest import Row
+from mouthed.data.cache import cached_features
+from mouthed.data.loading import Source
+from mouthed.data.manifest import Row
 
 
 def test_a_write_that_fails_leaves_what_was_there(tmp_path):

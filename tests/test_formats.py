@@ -9,9 +9,9 @@ from PIL import Image
 from writers import write_bag, write_mkv, write_pngs, write_r3d
 
 from mouthed import Hints, MouthedError
-from mouthed.corpus.manifest import read_manifest
-from mouthed.depth.formats import read
-from mouthed.face.motion import speak
+from mouthed.data.manifest import read_manifest
+from mouthed.sensors.depth.formats import read
+from mouthed.sensors.face.motion import speak
 
 DEPTH = np.random.default_rng(0).integers(200, 900, (12, 24, 32)).astype("u2")
 K = np.array([[40.0, 0, 16], [0, 41, 12], [0, 0, 1]])

@@ -4,15 +4,13 @@ import numpy as np
 import pytest
 
 from mouthed import DepthClip, NoSignalError, PointClip
-from mouthed.core.sensor import EVERYTHING
-from mouthed.depth.frontend import FrontEnd
-from mouthed.depth.pose import make_pose, rotation
-from mouthed.depth.sensor import SENSOR
-from mouthed.depth.simulator.camera import Camera
-from mouthed.depth.simulator.mesh import ellipsoid
-from mouthed.depth.simulator.people import Person
-from mouthed.depth.simulator.scene import PLACEMENTS, Placement, draw_body, film, render
-from mouthed.face.motion import speak
+from mouthed.sensors.base import EVERYTHING
+from mouthed.sensors.depth.frontend import FrontEnd
+from mouthed.sensors.depth.geometry import make_pose, rotation
+from mouthed.sensors.depth.sensor import SENSOR
+from mouthed.sensors.depth.simulator import PLACEMENTS, Camera, Person, Placement, draw_body, film, render
+from mouthed.sensors.face.mesh import ellipsoid
+from mouthed.sensors.face.motion import speak
 
 
 def motion(clip):

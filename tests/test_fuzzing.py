@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from writers import write_bag, write_mkv, write_pngs, write_r3d
 
 from mouthed import Hints, Language, MouthedError
-from mouthed.corpus.manifest import read_manifest
-from mouthed.depth.formats import read
+from mouthed.data.manifest import read_manifest
+from mouthed.sensors.depth.formats import read
+from mouthed.sensors.sonar.probe import carriers, read_probe
 from mouthed.server.service import Service
 from mouthed.server.vosk import Session
-from mouthed.sonar.probe import carriers, read_probe
 
 DEPTH = np.random.default_rng(0).integers(200, 900, (6, 8, 10)).astype("u2")
 K = np.array([[40.0, 0, 5], [0, 41, 4], [0, 0, 1]])

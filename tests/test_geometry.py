@@ -6,13 +6,10 @@ from scipy.ndimage import convolve
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
-from mouthed.depth.cloud import farthest_points, normals
-from mouthed.depth.pose import from_axes, make_pose, rotation, undo
-from mouthed.depth.simulator.camera import Camera
-from mouthed.depth.simulator.mesh import ellipsoid
-from mouthed.depth.simulator.scene import render
-from mouthed.depth.surface import Grid, blur, front_surface
-from mouthed.depth.views import DepthView
+from mouthed.sensors.depth.geometry import Grid, blur, from_axes, front_surface, make_pose, rotation, undo
+from mouthed.sensors.depth.simulator import Camera, render
+from mouthed.sensors.depth.views import DepthView, farthest_points, normals
+from mouthed.sensors.face.mesh import ellipsoid
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 

@@ -5,8 +5,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mouthed import Hints, MouthedError, VibrationLog
-from mouthed.corpus.manifest import is_manifest
-from mouthed.vibration.sensor import SENSOR
+from mouthed.data.manifest import is_manifest
+from mouthed.sensors.vibration.sensor import SENSOR
 
 G = 9.80665
 SAMPLES = np.random.default_rng(0).normal([0.5, 9.7, -1.2], 0.05, (1500, 3)).round(5)

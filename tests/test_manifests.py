@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mouthed import MouthedError
-from mouthed.corpus.manifest import Row, read_manifest
-from mouthed.corpus.splits import hold_out
+from mouthed.data.manifest import Row, read_manifest
+from mouthed.data.splits import hold_out
 from mouthed.text.normalize import normalize
 
 NEMO = {"audio_filepath": "a/b.npz", "text": "¿Qué tal, Ana?", "speaker": "007", "offset": 1.5, "duration": 1}

@@ -4,11 +4,10 @@ import torch
 
 from mouthed import Hints, Recognizer
 from mouthed.core.model import read_info
-from mouthed.nets.design import Design
-from mouthed.nets.noise import ClipAndNoise
-from mouthed.nets.recognizer import RecognizerNetwork
-from mouthed.privacy.gaussian import GaussianMechanism
-from mouthed.training.recipe import preset
+from mouthed.privacy.mechanisms import GaussianMechanism
+from mouthed.training.config import preset
+from mouthed.training.models.config import NetworkConfig
+from mouthed.training.models.recognizer import ClipAndNoise, RecognizerNetwork
 
 PAPER = "points = {clip_norm = 0.001, sigma = 0.003}\nfeatures = {clip_norm = 0.001, sigma = 0.008}\n"
 
@@ -52,7 +51,7 @@ def test_norms_from_public_data_and_light_noise_keep_the_words(train, cli, corpu
 def test_the_stability_term_steadies_the_tnet():
     noise = {"points": {"clip_norm": 100, "sigma": 0.5}}
     torch.manual_seed(0)
-    network = RecognizerNetwork(Design(**preset("depth", "points")["network"], noise=noise), (64, 8), (5, 5))
+    network = RecognizerNetwork(NetworkConfig(**preset("depth", "points")["network"], noise=noise), (64, 8), (5, 5))
     torch.nn.init.normal_(network.encoder.stem.tnet.entries.weight)
     clouds, optimizer = torch.randn(2, 10, 64, 8), torch.optim.Adam(network.parameters(), 0.02)
     before = network.instability(clouds).item()

@@ -14,12 +14,12 @@ from test_accounting import oracle
 from mouthed import Hints
 from mouthed.core.ledger import Ledger, Spend
 from mouthed.core.model import locate, read_info
-from mouthed.corpus.batch import Reporter
-from mouthed.corpus.manifest import read_manifest
-from mouthed.training.budget import Budget
+from mouthed.core.progress import NO_PROGRESS
+from mouthed.data.manifest import read_manifest
+from mouthed.training.dp.dp_sgd import PrivateRecognition, private_gradient
 from mouthed.training.examples import load_examples
-from mouthed.training.plan import Plan
-from mouthed.training.private import PrivateRecognition, private_gradient
+from mouthed.training.plan import TrainingPlan
+from mouthed.training.stop_criteria import StopCriteria
 
 PRIVATE = "--epsilon", 8, "--steps", 3
 
@@ -45,9 +45,9 @@ def test_each_speaker_is_clipped_as_a_whole_and_the_divisor_is_fixed():
 @pytest.fixture(scope="module")
 def step(corpus):
     """One private step of the starter, for a ledger and some of the corpus's examples."""
-    plan = Plan.of_model(read_info(locate("starter:depth")), "starter:depth")
+    plan = TrainingPlan.of_model(read_info(locate("starter:depth")), "starter:depth")
     rows = [replace(row, text="open map") for row in read_manifest(corpus / "manifest.csv")]
-    examples = load_examples(rows, {}, Hints(), Reporter())
+    examples = load_examples(rows, {}, Hints(), NO_PROGRESS)
 
     def take(spend, change):
         network = plan.network(examples[0].frame_shape)
@@ -76,8 +76,8 @@ def test_a_speaker_with_many_recordings_moves_a_step_by_one_clip_norm(step):
 
 
 def test_speakers_are_sampled_whole_and_independently(corpus):
-    plan = Plan.of_model(read_info(locate("starter:depth")), None)
-    examples = load_examples(read_manifest(corpus / "manifest.csv"), {}, Hints(), Reporter())
+    plan = TrainingPlan.of_model(read_info(locate("starter:depth")), None)
+    examples = load_examples(read_manifest(corpus / "manifest.csv"), {}, Hints(), NO_PROGRESS)
     task = PrivateRecognition(plan, examples, Ledger(0, 0, 8, (Spend(0.25, 1, 1),)))
     samples = [sample for _ in range(5000) for sample in task.epoch(0)]
     sizes = np.array(list(map(len, samples)))
@@ -126,7 +126,7 @@ def test_further_private_training_adds_up_and_plain_training_voids_the_claim(tra
 
 def test_minutes_only_stop_early_and_the_whole_run_is_charged(train, tmp_path, monkeypatch):
     clock = iter(range(0, 10**6, 5))
-    monkeypatch.setattr(Budget, "spent_s", property(lambda self: next(clock)))
+    monkeypatch.setattr(StopCriteria, "spent_s", property(lambda self: next(clock)))
     assert "Time ran out after" in train("a", "--epsilon", 8, "--steps", 40, "--minutes", 1).err
     assert read_info(tmp_path / "a").ledger.spends[0].steps == 40
 

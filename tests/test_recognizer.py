@@ -9,7 +9,7 @@ import pytest
 
 from mouthed import DepthClip, Language, MouthedError, NoSignalError, Recognizer
 from mouthed.core.model import locate
-from mouthed.depth.simulator.camera import Camera
+from mouthed.sensors.depth.simulator import Camera
 
 SAID = "what is the weather"
 

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from mouthed.core.model import read_info
+from mouthed.sensors.augmentation import vary
 from mouthed.training import recognition
-from mouthed.training.adversary import perturbed
-from mouthed.training.augment import vary
-from mouthed.training.flow import face_of, generate_faces, on_face
-from mouthed.training.recipe import Augmentation
+from mouthed.training.augment.adversarial import perturbed
+from mouthed.training.augment.flow import face_of, generate_faces, on_face
+from mouthed.training.config import AugmentationConfig
 
 
 def test_fgsm_and_pgd_reach_the_worst_corner_of_a_linear_loss():
@@ -53,21 +53,23 @@ def test_private_training_takes_an_adversary_mixed_precision_and_occlusion(train
 def test_occlusion_hides_one_stretch_in_the_given_share_of_recordings(shape):
     torch.manual_seed(0)
     batch = torch.rand(300, 40, *shape) - 0.5
-    hidden = (vary(batch.clone(), Augmentation(occlusion=0.5)) == 0).flatten(2).any(2)
+    hidden = (vary(batch.clone(), AugmentationConfig(occlusion=0.5)) == 0).flatten(2).any(2)
     assert hidden.any(1).float().mean() == pytest.approx(0.43, abs=0.12) and hidden.sum(1).max() < 18
     assert (hidden[:, 1:] != hidden[:, :-1]).sum(1).max() <= 2
 
 
 def test_a_roll_turns_points_and_normals_together_and_jitter_has_its_size():
     clouds = torch.randn(200, 3, 30, 8)
-    rolled = vary(clouds.clone(), Augmentation(roll_degrees=10))
+    rolled = vary(clouds.clone(), AugmentationConfig(roll_degrees=10))
     points, normals = (
         (torch.complex(*rolled[..., at : at + 2].unbind(-1)) / torch.complex(*clouds[..., at : at + 2].unbind(-1)))
         for at in (0, 3)
     )
     assert torch.allclose(points, normals, atol=1e-3) and torch.allclose(points.abs(), torch.ones(1), atol=1e-3)
     assert points.angle().rad2deg().std() == pytest.approx(10, rel=0.2)
-    assert 30 * (vary(clouds.clone(), Augmentation(jitter_mm=2)) - clouds)[..., :3].std() == pytest.approx(2, rel=0.2)
+    assert 30 * (vary(clouds.clone(), AugmentationConfig(jitter_mm=2)) - clouds)[..., :3].std() == pytest.approx(
+        2, rel=0.2
+    )
 
 
 def test_a_flow_learns_two_kinds_of_face_and_copies_none():

@@ -14,8 +14,8 @@ import torch
 from mouthed import Hints, MouthedError
 from mouthed.core.ledger import Spend
 from mouthed.core.model import read_info
-from mouthed.corpus.batch import Reporter
-from mouthed.corpus.manifest import read_manifest
+from mouthed.core.progress import NO_PROGRESS
+from mouthed.data.manifest import read_manifest
 from mouthed.training import examples
 
 
@@ -75,7 +75,7 @@ def test_streaming_from_the_cache_gives_the_same_model(train, corpus, tmp_path, 
     assert torch.equal(weights(tmp_path / "held"), weights(tmp_path / "streamed"))
 
     monkeypatch.setenv("MOUTHED_CACHE", str(tmp_path / "cache"))
-    loaded = examples.load_examples(read_manifest(corpus / "test.csv"), {}, Hints(), Reporter())
+    loaded = examples.load_examples(read_manifest(corpus / "test.csv"), {}, Hints(), NO_PROGRESS)
     assert 0 < sum(each.stored.nbytes for each in loaded if torch.is_tensor(each.stored)) <= 100_000
     shutil.rmtree(tmp_path / "cache")
     with pytest.raises(MouthedError, match="left the cache"):

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import bootstrap
 
-from mouthed.scoring.errors import Outcome
-from mouthed.scoring.intervals import ratio
-from mouthed.scoring.report import write_report
-from mouthed.scoring.summary import Evaluation
+from mouthed.metrics.bootstrap import ratio
+from mouthed.metrics.error_rates import Outcome
+from mouthed.metrics.evaluation import Evaluation
+from mouthed.metrics.report import write_report
 
 
 def sentences(min_size):

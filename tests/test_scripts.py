@@ -8,8 +8,8 @@ import pytest
 
 from mouthed.cli import main
 from mouthed.core.model import read_info
-from mouthed.corpus.manifest import read_manifest, write_manifest
-from mouthed.scoring.errors import Outcome
+from mouthed.data.manifest import read_manifest, write_manifest
+from mouthed.metrics.error_rates import Outcome
 from mouthed.text.normalize import normalize
 
 MANDARIN = ["".join(words) for words in product(("打开", "关闭"), ("地图", "音乐", "视频"))]

@@ -14,10 +14,10 @@ from starlette.websockets import WebSocketDisconnect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from mouthed import Recognizer, SonarClip
-from mouthed.corpus.manifest import read_manifest
+from mouthed.data.manifest import read_manifest
+from mouthed.sensors.sonar.probe import usual_probe
 from mouthed.server.app import make_app
 from mouthed.server.service import Limits, Service
-from mouthed.sonar.probe import usual_probe
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from mouthed import MouthedError
-from mouthed.sonar.beams import Array
-from mouthed.sonar.probe import Sweep, probe_from_json
-from mouthed.sonar.simulator.voice import babble
+from mouthed.sensors.sonar.beamforming import Array
+from mouthed.sensors.sonar.probe import Sweep, probe_from_json
+from mouthed.sensors.sonar.simulator.room import babble
 
 
 def share_below(samples, rate, hz):

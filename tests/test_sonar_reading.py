@@ -11,10 +11,10 @@ from rooms import RATE, heard
 
 from mouthed import MouthedError, Recognizer, SonarClip
 from mouthed.cli import main
-from mouthed.sonar.probe import usual_probe, write_probe
+from mouthed.sensors.sonar.probe import usual_probe, write_probe
 from mouthed.text.alphabet import Alphabet
 from mouthed.text.ngrams import estimate_arpa
-from mouthed.text.windows import WindowDecoder
+from mouthed.text.window_decoder import WindowDecoder
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,9 @@ import soundfile
 from scipy import signal
 
 from mouthed import MouthedError, NoSignalError, SonarClip
-from mouthed.sonar.motion import displacements
-from mouthed.sonar.probe import Sweep, Tones
-from mouthed.sonar.receiver.separation import fast_ica
+from mouthed.sensors.sonar.motion import displacements
+from mouthed.sensors.sonar.probe import Sweep, Tones
+from mouthed.sensors.sonar.receiver.separation import fast_ica
 
 RATE, SOUND = 48_000, 343.0
 PROBE = {"shape": "triangle", "low_hz": 20000, "high_hz": 22000, "period_s": 0.25, "shifts_s": [0, 0.02]}

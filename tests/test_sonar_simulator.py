@@ -8,17 +8,17 @@ from scipy import signal
 from scipy.spatial.transform import Rotation
 
 from mouthed import Language
-from mouthed.face.prompts import SONAR_GRAMMAR
-from mouthed.sonar.probe import Sweep, Tones, usual_probe
-from mouthed.sonar.simulator.bodies import Face, Reflectors
-from mouthed.sonar.simulator.room import Room, Sitter, record
+from mouthed.sensors.face.prompts import SONAR_GRAMMAR
+from mouthed.sensors.sonar.probe import Sweep, Tones, usual_probe
+from mouthed.sensors.sonar.simulator.bodies import Face, Reflectors
+from mouthed.sensors.sonar.simulator.room import Room, SeatedPerson, record
 
 BARE = Room(direct_db=-200, walls=0, noise_db=-200, mismatch=0)
 RATE = BARE.rate_hz
 
 
 def point(distance_m, speed_m_s=0.0, angle_deg=0.0):
-    return Sitter(
+    return SeatedPerson(
         angle_deg, distance_m, [Reflectors(speed_m_s * np.arange(200)[:, None] / 100, np.ones((200, 1)), 100)]
     )
 
@@ -59,7 +59,7 @@ def test_levels():
 
 
 def test_mismatch_fills_the_nulls():
-    tones, absent = Tones((20_000, 21_000), (0, 0)), Sitter(20, 1.5, [])
+    tones, absent = Tones((20_000, 21_000), (0, 0)), SeatedPerson(20, 1.5, [])
     leaks_db = []
     for mismatch in (0, 0.2):
         power = signal.welch(hear(tones, point(1.5, angle_deg=-20), absent, mismatch=mismatch), RATE, nperseg=960)[1]

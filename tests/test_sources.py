@@ -14,10 +14,10 @@ import pytest
 from rooms import RATE, heard
 
 from mouthed import SonarClip
-from mouthed.capture.sources import Input
-from mouthed.sonar.emitter.looping import probe_loop
-from mouthed.sonar.probe import LAPTOP_PROBE, Sweep, Tones
-from mouthed.sonar.sensor import SENSOR
+from mouthed.data.live import Input
+from mouthed.sensors.sonar.emitter.emitter import probe_loop
+from mouthed.sensors.sonar.probe import LAPTOP_PROBE, Sweep, Tones
+from mouthed.sensors.sonar.sensor import SENSOR
 
 
 @pytest.mark.parametrize("probe", [LAPTOP_PROBE, Tones((19_050,)), Sweep("sawtooth", 18_000, 20_500, 0.125)])

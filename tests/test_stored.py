@@ -8,8 +8,8 @@ import torch
 
 from mouthed import Recognizer
 from mouthed.core.model import read_info
-from mouthed.depth.simulator.people import Person
-from mouthed.training.plan import Plan
+from mouthed.sensors.depth.simulator import Person
+from mouthed.training.plan import TrainingPlan
 
 MODEL = Path(__file__).parent / "stored/model-format-1"
 
@@ -22,7 +22,7 @@ def test_a_model_of_format_1_reads_lips(text):
 
 def test_its_weights_still_mean_what_its_graph_computes():
     frames = np.random.default_rng(0).standard_normal((30, 48, 8), np.float32)
-    network = Plan.of_model(read_info(MODEL), MODEL).network((48, 8)).eval()
+    network = TrainingPlan.of_model(read_info(MODEL), MODEL).network((48, 8)).eval()
     ours = network(torch.from_numpy(frames)[None])[0][0].detach()
     np.testing.assert_allclose(ours, Recognizer.load(MODEL).network.run(frames, "log_probs"), atol=1e-3)
 

@@ -8,10 +8,10 @@ import soundfile
 from rooms import RATE, heard, long_take
 
 from mouthed import MouthedError, Recognizer, SonarClip
-from mouthed.capture.sources import pieces
-from mouthed.core.endpoints import Endpointer, Span
-from mouthed.depth.formats.npz import write_npz
-from mouthed.sonar.probe import LAPTOP_PROBE, usual_probe, write_probe
+from mouthed.data.live import pieces
+from mouthed.sensors.depth.formats.npz import write_npz
+from mouthed.sensors.endpointing import Endpointer, Span
+from mouthed.sensors.sonar.probe import LAPTOP_PROBE, usual_probe, write_probe
 
 SAID = ["what is the weather", "send an email"]
 

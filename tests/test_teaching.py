@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from mouthed import Recognizer
-from mouthed.depth.formats.npz import write_npz
-from mouthed.runtime.warping import distances
+from mouthed.recognition.decoders.few_shot import distances
+from mouthed.sensors.depth.formats.npz import write_npz
 
 PHRASES = ["lights on please", "включи музыку", "明日の天気"]
 OTHERS = ["open the window", "bat", "pat"]

@@ -12,11 +12,11 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from mouthed.training.budget import Budget
 from mouthed.training.checkpoint import Checkpoint
+from mouthed.training.config import make_recipe, preset
 from mouthed.training.export import export_recognizer
-from mouthed.training.loop import Loop
-from mouthed.training.recipe import make_recipe, preset
+from mouthed.training.loop import TrainingLoop
+from mouthed.training.stop_criteria import StopCriteria
 
 
 def training_facts(folder):
@@ -88,7 +88,7 @@ def test_a_killed_run_resumes(cli, corpus, tmp_path):
 
 def test_time_that_went_on_preparing_is_not_spent_again(cli, corpus, tmp_path, monkeypatch):
     clock = count(61, 0.001)
-    monkeypatch.setattr(Budget, "spent_s", property(lambda self: next(clock)))
+    monkeypatch.setattr(StopCriteria, "spent_s", property(lambda self: next(clock)))
     assert cli("train", corpus / "train.csv", "--out", tmp_path / "m", "--minutes", 1).code == 0
     assert training_facts(tmp_path / "m")["minutes"] == 1 and training_facts(tmp_path / "m")["steps"] <= 20
 
@@ -107,8 +107,8 @@ def test_earlier_weights_are_chosen_only_when_clearly_better(tmp_path, worse_on,
             return np.c_[np.arange(40) < worse_on * (done > 0.8), np.ones(40)].astype(int)
 
     weights, schedule = [], make_recipe(preset("depth", "default"), None).schedule
-    loop = Loop(nn.Linear(1, 1, bias=False), Drifting(), schedule, Checkpoint(tmp_path / "c", ""))
-    chosen = loop.run(Budget(steps=200), lambda progress: None).weight.item()
+    loop = TrainingLoop(nn.Linear(1, 1, bias=False), Drifting(), schedule, Checkpoint(tmp_path / "c", ""))
+    chosen = loop.run(StopCriteria(steps=200), lambda progress: None).weight.item()
     assert chosen in weights and (chosen != weights[-1]) == goes_back
 
 

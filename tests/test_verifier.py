@@ -20,13 +20,13 @@ from wearers import played, spoken, typical
 from mouthed import MouthedError, Verifier
 from mouthed.cli.demo import demo_verifier
 from mouthed.core.model import locate
-from mouthed.identity.history import was_presented
-from mouthed.identity.model import AuthModel
-from mouthed.identity.store import SEALED, Store
-from mouthed.vibration.landmarks import landmarks
-from mouthed.vibration.simulator.signals import band_noise
-from mouthed.vibration.table import write_table
-from mouthed.vibration.utterance import Utterance
+from mouthed.sensors.vibration.fingerprint import landmarks
+from mouthed.sensors.vibration.formats import write_table
+from mouthed.sensors.vibration.simulator.signals import band_noise
+from mouthed.sensors.vibration.utterance import Utterance
+from mouthed.verification.model import VerificationModel
+from mouthed.verification.replay_detection import is_replay
+from mouthed.verification.store import SEALED, Store
 
 STARTER, KEY = "starter:vibration", bytes(range(32))
 PEOPLE = {"a": 0, "b": 1, "stranger": 2}
@@ -62,7 +62,7 @@ def clock(monkeypatch):
 
 @pytest.fixture(scope="module")
 def model():
-    return AuthModel(STARTER)
+    return VerificationModel(STARTER)
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +113,7 @@ def test_a_loudspeaker_has_the_voice_and_fails_the_face_check_however_it_is_shak
         for log in logs
         for level_ms2 in (0, 0.05, 1)
     ]
-    assert not any(model.face_moved(Utterance.of(log)) for log in shaken)
+    assert not any(model.is_live(Utterance.of(log)) for log in shaken)
 
 
 def test_the_face_check_is_part_of_the_decision(verifier):
@@ -233,7 +233,7 @@ def test_a_log_is_taken_once(verifier, says, disguise):
 
 def test_saying_the_same_words_again_is_no_replay():
     marks = [landmarks(Utterance.of(spoken(0, take, "thank you"))) for take in range(60)]
-    assert not any(was_presented(marks[take], marks[:take]) for take in range(60))
+    assert not any(is_replay(marks[take], marks[:take]) for take in range(60))
 
 
 def test_enrolment_takes_no_log_twice_and_then_changes_nothing(verifier, says):

@@ -10,15 +10,14 @@ from wearers import spoken, typical
 
 from mouthed import MouthedError, Verifier
 from mouthed.cli import main
-from mouthed.corpus.batch import Reporter
-from mouthed.identity.calibration import Calibration
-from mouthed.identity.model import AuthModel
-from mouthed.identity.scorers import Embedded, Vote
-from mouthed.scoring.verification import Trials
-from mouthed.training.budget import Budget
-from mouthed.training.verification.folds import held_out
-from mouthed.training.verification.train import Job, train
-from mouthed.vibration.utterance import Utterance
+from mouthed.core.progress import ProgressCallback
+from mouthed.metrics.detection import Trials
+from mouthed.sensors.vibration.utterance import Utterance
+from mouthed.training.stop_criteria import StopCriteria
+from mouthed.training.verification.train import VerifierTrainingOptions, held_out, train
+from mouthed.verification.calibration import Calibration
+from mouthed.verification.model import VerificationModel
+from mouthed.verification.scoring import Embedded, Vote
 
 STARTER = "starter:vibration"
 FACE = "[face]\nwidth = 8\npairs = 2\nforgeries = 200\n"
@@ -88,15 +87,17 @@ def test_training_resumes_and_gives_a_calibrated_model_that_tells_new_people_apa
 
     (tmp_path / "tiny.toml").write_text(FACE)
     job, notices = (
-        Job(people / "manifest.csv", tmp_path / "model", "small", tmp_path / "tiny.toml", Budget(steps=12)),
+        VerifierTrainingOptions(
+            people / "manifest.csv", tmp_path / "model", "small", tmp_path / "tiny.toml", StopCriteria(steps=12)
+        ),
         [],
     )
     with pytest.raises(Killed):
-        train(job, Reporter(progress=kill))
-    info = train(job, Reporter(notices.append))
+        train(job, ProgressCallback(update=kill))
+    info = train(job, ProgressCallback(notices.append))
     assert "Resuming from step 6." in notices and not (tmp_path / "model.checkpoint").exists()
     assert (info.inference["calibration"]["people"], info.inference["calibration"]["simulated"]) == (24, True)
-    model = AuthModel(job.out)
+    model = VerificationModel(job.out)
     first, again, other = (model.embed(Utterance.of(spoken(*log))).vectors[0] for log in ((0, 0), (0, 1), (1, 0)))
     assert first @ first == pytest.approx(1) and first @ again > first @ other
 
@@ -131,7 +132,7 @@ def test_calibrating_on_real_logs_admits_them_and_keeps_users_enrolled(cli, peop
     assert verifier.verify(replace(next(typical(verifier.model, 0)), simulated=False), "a")
 
     assert cli("auth", "calibrate", tmp_path / "model", "--rate", 0.05, "--out", tmp_path / "lax").code == 0
-    assert AuthModel(tmp_path / "lax").calibration.threshold() < verifier.model.calibration.threshold()
+    assert VerificationModel(tmp_path / "lax").calibration.threshold() < verifier.model.calibration.threshold()
     assert "cannot show" in cli("auth", "calibrate", tmp_path / "model", "--rate", 0.001, "--out", tmp_path / "x").err
     assert "already exists" in cli("auth", "calibrate", tmp_path / "model", "--out", tmp_path / "model").err
 
@@ -154,4 +155,4 @@ def test_evaluate_measures_the_whole_decision_and_counts_a_bad_log_as_rejected(c
 
 def test_models_of_another_task_are_refused_by_name():
     with pytest.raises(MouthedError, match="auth train"):
-        AuthModel("starter:depth")
+        VerificationModel("starter:depth")

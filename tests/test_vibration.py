@@ -6,19 +6,19 @@ from scipy.spatial.transform import Rotation
 from wearers import played, spoken, wearer
 
 from mouthed import MouthedError, VibrationLog
-from mouthed.corpus.manifest import read_manifest
-from mouthed.face.visemes import VISEMES
-from mouthed.vibration import voice
-from mouthed.vibration.bands import Bands
-from mouthed.vibration.motion import high_pass, reverse_diffusion
-from mouthed.vibration.segments import change_point, prominent_visemes
-from mouthed.vibration.sensor import SENSOR
-from mouthed.vibration.simulator.body import MOVING
-from mouthed.vibration.simulator.headset import Fitting
-from mouthed.vibration.simulator.speech import COMMANDS, ELEVEN, Script
-from mouthed.vibration.synchrony import synchrony
-from mouthed.vibration.table import write_table
-from mouthed.vibration.utterance import Utterance
+from mouthed.data.manifest import read_manifest
+from mouthed.sensors.vibration import voice
+from mouthed.sensors.vibration.bands import Bands
+from mouthed.sensors.vibration.formats import write_table
+from mouthed.sensors.vibration.motion_removal import high_pass, reverse_diffusion
+from mouthed.sensors.vibration.segments import change_point, prominent_visemes
+from mouthed.sensors.vibration.sensor import SENSOR
+from mouthed.sensors.vibration.simulator.body import MOVING
+from mouthed.sensors.vibration.simulator.headset import HeadsetFit
+from mouthed.sensors.vibration.simulator.people import COMMANDS, ELEVEN, Script
+from mouthed.sensors.vibration.synchrony import synchrony
+from mouthed.sensors.vibration.utterance import Utterance
+from mouthed.text.visemes import VISEMES
 
 
 @pytest.mark.parametrize("rate_hz", [800, 1000, 1666.7, 48000])
@@ -104,7 +104,7 @@ def test_each_vowel_is_found_inside_its_viseme():
     rng = np.random.default_rng(3)
     script = Script.of("take a big fat book", wearer(0).habits, rng)
     script = Script(script.articulators, [span for span in script.spans if span[0] in set("AEIOU")])
-    utterance = Utterance.of(Fitting.draw(rng).worn(wearer(0), script, rng))
+    utterance = Utterance.of(HeadsetFit.draw(rng).worn(wearer(0), script, rng))
     found = prominent_visemes(utterance, high_pass(utterance.bands.movement))
     assert len(found) == 5
     for viseme in found:
@@ -116,7 +116,7 @@ def test_each_vowel_is_found_inside_its_viseme():
 @pytest.mark.parametrize("expression", ["smile", "yawn"])
 def test_an_expression_is_no_viseme_alone_or_before_speech(expression):
     rng = np.random.default_rng(0)
-    log = Fitting.draw(rng).worn(wearer(0), Script.expression(expression), rng)
+    log = HeadsetFit.draw(rng).worn(wearer(0), Script.expression(expression), rng)
     assert Bands.of(log).movement.std() > 0.015
     assert SENSOR.inspect(log).facts["visemes"] == 0
     speech = spoken(0, 0).samples

@@ -4,10 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from mouthed.vibration.simulator.headset import Fitting
-from mouthed.vibration.simulator.people import Person
-from mouthed.vibration.simulator.speech import Script
-from mouthed.vibration.utterance import Utterance
+from mouthed.sensors.vibration.simulator.headset import HeadsetFit
+from mouthed.sensors.vibration.simulator.people import Person, Script
+from mouthed.sensors.vibration.utterance import Utterance
 
 SENTENCE = "how do i change my profile picture"
 
@@ -21,14 +20,14 @@ def wearer(number):
 def spoken(person, take, text=SENTENCE, motion="still"):
     """A log of one person, with the headset put on afresh for each take."""
     rng = np.random.default_rng([78, person, take])
-    return Fitting.draw(rng).worn(wearer(person), Script.of(text, wearer(person).habits, rng), rng, motion)
+    return HeadsetFit.draw(rng).worn(wearer(person), Script.of(text, wearer(person).habits, rng), rng, motion)
 
 
 def played(person, take):
     """That person's voice from a loudspeaker."""
     rng = np.random.default_rng([79, person, take])
     voice = wearer(person).voice(Script.of(SENTENCE, wearer(person).habits, rng), rng)
-    return Fitting.draw(rng).replayed(voice, rng)
+    return HeadsetFit.draw(rng).replayed(voice, rng)
 
 
 def typical(model, person):
@@ -37,5 +36,5 @@ def typical(model, person):
     for take in range(10, 60):
         utterance = Utterance.of(log := spoken(person, take))
         score = model.scorer.score(template, model.embed(utterance))
-        if score > model.calibration.threshold(4) and model.face_moved(utterance):
+        if score > model.calibration.threshold(4) and model.is_live(utterance):
             yield log

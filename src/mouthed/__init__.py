@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mouthed.core.errors import MouthedError, NoSignalError
-    from mouthed.core.sensor import Hints
-    from mouthed.depth.anonymizer import Anonymizer
-    from mouthed.depth.clips import DepthClip, PointClip
-    from mouthed.identity.verifier import Decision, Verifier
-    from mouthed.runtime.recognizer import Recognizer
-    from mouthed.sonar.clips import SonarClip
+    from mouthed.recognition.recognizer import Recognizer
+    from mouthed.sensors.base import Hints
+    from mouthed.sensors.depth.anonymizer import Anonymizer
+    from mouthed.sensors.depth.clips import DepthClip, PointClip
+    from mouthed.sensors.sonar.clips import SonarClip
+    from mouthed.sensors.vibration.log import VibrationLog
     from mouthed.text.language import Language
     from mouthed.text.transcript import Transcript, Word
-    from mouthed.vibration.log import VibrationLog
+    from mouthed.verification.verifier import Decision, Verifier
 
 __all__ = [
     "Anonymizer", "Decision", "DepthClip", "Hints", "Language", "MouthedError", "NoSignalError", "PointClip",
@@ -21,20 +21,20 @@ __all__ = [
 ]  # fmt: skip
 
 _HOMES = {
-    "Anonymizer": "depth.anonymizer",
-    "DepthClip": "depth.clips",
-    "Hints": "core.sensor",
+    "Anonymizer": "sensors.depth.anonymizer",
+    "DepthClip": "sensors.depth.clips",
+    "Hints": "sensors.base",
     "Language": "text.language",
-    "SonarClip": "sonar.clips",
+    "SonarClip": "sensors.sonar.clips",
     "MouthedError": "core.errors",
     "NoSignalError": "core.errors",
-    "PointClip": "depth.clips",
-    "Recognizer": "runtime.recognizer",
+    "PointClip": "sensors.depth.clips",
+    "Recognizer": "recognition.recognizer",
     "Transcript": "text.transcript",
     "Word": "text.transcript",
-    "Verifier": "identity.verifier",
-    "Decision": "identity.verifier",
-    "VibrationLog": "vibration.log",
+    "Verifier": "verification.verifier",
+    "Decision": "verification.verifier",
+    "VibrationLog": "sensors.vibration.log",
 }
 
 

@@ -9,22 +9,23 @@ from typing import Any
 import numpy as np
 import torch
 
-from mouthed.audit import identity
+from mouthed.audit import reidentification
 from mouthed.audit.inversion import MATCH_MM, inversion
 from mouthed.audit.membership import bounds, membership
 from mouthed.audit.retraining import Retraining
 from mouthed.audit.subject import Readings, read, speakers_of
 from mouthed.core.errors import MouthedError, about
 from mouthed.core.model import ModelInfo, locate, read_info
-from mouthed.core.sensor import EVERYTHING, Hints
-from mouthed.corpus.batch import Reporter, Source, usable_rows
-from mouthed.corpus.cache import cached_features
-from mouthed.corpus.manifest import Row, known_columns
-from mouthed.nets.recognizer import RecognizerNetwork
-from mouthed.runtime.head import CommandHead
+from mouthed.core.progress import NO_PROGRESS, ProgressCallback
+from mouthed.data.cache import cached_features
+from mouthed.data.loading import Source, usable_rows
+from mouthed.data.manifest import Row, known_columns
+from mouthed.recognition.decoders.command_head import CommandHead
+from mouthed.sensors.base import EVERYTHING, Hints
+from mouthed.training.dp.safeguards import count_speakers
 from mouthed.training.examples import Example, load_example
-from mouthed.training.plan import Plan
-from mouthed.training.speakers import count_speakers
+from mouthed.training.models.recognizer import RecognizerNetwork
+from mouthed.training.plan import TrainingPlan
 
 SWEEP = (0.5, 1.5, 4.0, 8.0)
 _LEAST_RECORDINGS, _LEAST_SPEAKERS = 5, 4
@@ -46,13 +47,13 @@ class Audit:
     hints: Hints = field(default_factory=Hints)
 
 
-def audit(job: Audit, reporter: Reporter | None = None) -> dict[str, Any]:
+def audit(job: Audit, progress: ProgressCallback = NO_PROGRESS) -> dict[str, Any]:
     """Return the findings as JSON values. Each figure has a `value`, and the `low` and `high` of its 95% interval."""
-    reporter, info = reporter or Reporter(), read_info(locate(job.model))
+    info = read_info(locate(job.model))
     columns, start_from = known_columns([*job.members, *job.others], job.attributes), _origin(job, info)
-    plan = Plan.of_model(info, job.model)
+    plan = TrainingPlan.of_model(info, job.model)
     (members, inside), (others, outside) = (
-        _load(rows, plan, job.hints, reporter) for rows in (job.members, job.others)
+        _load(rows, plan, job.hints, progress) for rows in (job.members, job.others)
     )
     examples, recordings = [*members, *others], [*inside, *outside]
     _check(members, others)
@@ -60,7 +61,7 @@ def audit(job: Audit, reporter: Reporter | None = None) -> dict[str, Any]:
         with about("--members"):
             count_speakers(job.members)
 
-    reporter.progress("Auditing", 0)
+    progress.update("Auditing", 0)
     torch.manual_seed(0)
     member, network = np.arange(len(examples)) < len(members), plan.network(examples[0].frame_shape).eval()
     readings, reference = read(network, plan.alphabet, examples), _reference(start_from, plan, examples)
@@ -76,12 +77,12 @@ def audit(job: Audit, reporter: Reporter | None = None) -> dict[str, Any]:
         **_identity(examples, {"recordings": recordings, "embeddings": readings.embeddings}, columns),
         "notices": [_NOT_PRIVATE],
     }
-    reporter.progress("Auditing", 0.5)
+    progress.update("Auditing", 0.5)
     if plan.sensor.name == "depth" and isinstance(network, RecognizerNetwork):
         found["inversion"] = inversion(network, examples, readings.embeddings, [maps[:, 0] for maps in recordings])
         found["inversion_match_mm"] = MATCH_MM
     if job.retrain:
-        runs = Retraining(info, replace(plan, start_from=start_from), members, others, job.minutes, reporter)
+        runs = Retraining(info, replace(plan, start_from=start_from), members, others, job.minutes, progress)
         found |= {"canaries": runs.canaries(), "sweep": runs.sweep(job.epsilons, reference)}
         found["total_epsilon"] = runs.total_epsilon()
     if set(speakers_of(members)) & set(speakers_of(others)):
@@ -100,12 +101,14 @@ def _origin(job: Audit, info: ModelInfo) -> Path | str | None:
     return None
 
 
-def _load(rows: Sequence[Row], plan: Plan, hints: Hints, reporter: Reporter) -> tuple[list[Example], list[np.ndarray]]:
+def _load(
+    rows: Sequence[Row], plan: TrainingPlan, hints: Hints, progress: ProgressCallback
+) -> tuple[list[Example], list[np.ndarray]]:
     def load(source: Source, row: Row) -> tuple[Example, np.ndarray]:
         example = load_example(source, row, plan.front_end)
         return example, cached_features(source, row, {**EVERYTHING, **plan.kept}).frames.astype(np.float16)
 
-    loaded = [both for _, both in usable_rows(rows, load, hints, reporter)]
+    loaded = [both for _, both in usable_rows(rows, load, hints, progress)]
     return [example for example, _ in loaded], [everything for _, everything in loaded]
 
 
@@ -118,11 +121,11 @@ def _check(members: Sequence[Example], others: Sequence[Example]) -> None:
         raise MouthedError(f"an audit needs {_LEAST_SPEAKERS} speakers. Add some, or remove the speaker column.")
 
 
-def _reference(start_from: Path | str | None, plan: Plan, examples: Sequence[Example]) -> Readings | None:
+def _reference(start_from: Path | str | None, plan: TrainingPlan, examples: Sequence[Example]) -> Readings | None:
     """The model that training started from shows how hard each recording is."""
     if start_from is None:
         return None
-    base = Plan.of_model(read_info(locate(start_from)), start_from)
+    base = TrainingPlan.of_model(read_info(locate(start_from)), start_from)
     if (base.sensor, base.recipe.front_end) != (plan.sensor, plan.front_end):
         raise MouthedError(f"{start_from}: reads other features than the audited model. Give the one it started from.")
     return read(base.network(examples[0].frame_shape), base.alphabet, examples)
@@ -131,18 +134,18 @@ def _reference(start_from: Path | str | None, plan: Plan, examples: Sequence[Exa
 def _identity(
     examples: Sequence[Example], views: dict[str, list[np.ndarray]], columns: Sequence[str]
 ) -> dict[str, Any]:
-    speakers, described = speakers_of(examples), {name: identity.describe(view) for name, view in views.items()}
+    speakers, described = speakers_of(examples), {name: reidentification.describe(view) for name, view in views.items()}
     attributes = {}
     for column in columns or sorted({name for example in examples for name in example.row.columns} - _NOT_ATTRIBUTES):
         values = np.array([example.row.columns.get(column, "") for example in examples])
         given = values != ""
         if 2 <= len(set(values[given])) <= _MAX_VALUES and len(set(speakers[given])) >= _LEAST_SPEAKERS:
             attributes[column] = {
-                view: identity.attribute({k: v[given] for k, v in each.items()}, values[given], speakers[given])
+                view: reidentification.attribute({k: v[given] for k, v in each.items()}, values[given], speakers[given])
                 for view, each in described.items()
             }
         elif columns:
             cause = f"'{column}' needs 2 to {_MAX_VALUES} values, over at least {_LEAST_SPEAKERS} speakers"
             raise MouthedError(f"{cause}. Put numbers into bands.")
-    linked = {view: identity.reidentification(each, speakers) for view, each in described.items()}
+    linked = {view: reidentification.reidentification(each, speakers) for view, each in described.items()}
     return {"attributes": attributes, "reidentification": {view: each for view, each in linked.items() if each}}

@@ -10,12 +10,11 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from mouthed.audit.folds import by_speaker
-from mouthed.audit.subject import speakers_of
-from mouthed.depth.tracker import MOUTH
-from mouthed.nets.recognizer import RecognizerNetwork
-from mouthed.scoring.intervals import Estimate, ratio
+from mouthed.audit.subject import by_speaker, speakers_of
+from mouthed.metrics.bootstrap import Estimate, ratio
+from mouthed.sensors.depth.tracker import MOUTH
 from mouthed.training.examples import Example
+from mouthed.training.models.recognizer import RecognizerNetwork
 
 MATCH_MM = 1.5
 _LEARNED, _ATTACKED, _FRAMES = 600, 32, 8  # recordings, recordings, and frames of each

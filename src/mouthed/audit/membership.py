@@ -12,10 +12,9 @@ from sklearn.linear_model import Ridge
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import scale
 
-from mouthed.audit.folds import by_speaker
-from mouthed.audit.subject import Readings, speakers_of
+from mouthed.audit.subject import Readings, by_speaker, speakers_of
 from mouthed.core.ledger import Ledger
-from mouthed.scoring.detection import LOW_FPR, Detection
+from mouthed.metrics.detection import LOW_FPR, Detection
 from mouthed.training.examples import Example
 
 

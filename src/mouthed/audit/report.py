@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mouthed.runtime.card import rounded_up
-from mouthed.scoring.report import write_page
+from mouthed.metrics.report import write_page
+from mouthed.recognition.card import rounded_up
 
 _RATES = ("AUC (95% interval)", "TPR at 1% FPR")
 

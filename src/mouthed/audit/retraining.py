@@ -13,26 +13,26 @@ from mouthed.audit.subject import Readings, read, speakers_of
 from mouthed.core.errors import MouthedError
 from mouthed.core.ledger import Ledger, Spend
 from mouthed.core.model import ModelInfo
-from mouthed.corpus.batch import Reporter
+from mouthed.core.progress import ProgressCallback
+from mouthed.metrics.bootstrap import ratio
+from mouthed.metrics.detection import Detection
 from mouthed.privacy.accounting import epsilon_of
-from mouthed.scoring.detection import Detection
-from mouthed.scoring.intervals import ratio
-from mouthed.training.budget import Budget
+from mouthed.training.dp.dp_sgd import fit_privately, open_ledger
 from mouthed.training.examples import Example
-from mouthed.training.loop import Progress
-from mouthed.training.plan import Plan
-from mouthed.training.private import fit_privately, open_ledger
+from mouthed.training.loop import TrainingState
+from mouthed.training.plan import TrainingPlan
 from mouthed.training.recognition import fit, word_errors
+from mouthed.training.stop_criteria import StopCriteria
 
 
 @dataclass
 class Retraining:
     info: ModelInfo  # of the model under audit
-    plan: Plan
+    plan: TrainingPlan
     members: Sequence[Example]
     others: Sequence[Example]
     minutes: float  # for each run
-    reporter: Reporter
+    progress: ProgressCallback
     spends: list[Spend] = field(default_factory=list)
 
     @property
@@ -58,7 +58,7 @@ class Retraining:
             try:
                 ledger = open_ledger(self.plan, self._speakers, epsilon, delta, steps)
             except MouthedError as error:
-                self.reporter.notice(f"The sweep leaves out one run: {error}")
+                self.progress.notice(f"The sweep leaves out one run: {error}")
                 continue
             network = self._fit(self.members, ledger, f"Epsilon {epsilon:g}")
             scores = likelihood_ratio(examples, member, read(network, self.plan.alphabet, examples), reference)
@@ -74,10 +74,10 @@ class Retraining:
         return epsilon_of([*ledger.spends, *self.spends], ledger.delta) if ledger else None
 
     def _fit(self, examples: Sequence[Example], ledger: Ledger | None, stage: str) -> nn.Module:
-        def show(progress: Progress) -> None:
-            self.reporter.progress(stage, progress.done)
+        def show(state: TrainingState) -> None:
+            self.progress.update(stage, state.done)
 
         if ledger is None:
-            return fit(self.plan, examples, Budget(self.minutes, self.info.training.get("steps")), show)
+            return fit(self.plan, examples, StopCriteria(self.minutes, self.info.training.get("steps")), show)
         self.spends.append(ledger.spends[-1])
-        return fit_privately(self.plan, examples, ledger, Budget(self.minutes), show)
+        return fit_privately(self.plan, examples, ledger, StopCriteria(self.minutes), show)

@@ -1,6 +1,9 @@
-"""The model under audit, and what it makes of recordings."""
+"""The model under audit, and what it makes of recordings.
 
-from collections.abc import Sequence
+Cross-validation in which an attacker is never scored on a speaker that it learned from.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +15,7 @@ from mouthed.text.alphabet import BLANK, Alphabet
 from mouthed.training.examples import Example
 
 _WORST_LOSS = 10.0
+FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -54,5 +58,13 @@ def _loss(log_probs: torch.Tensor, units: list[int]) -> torch.Tensor:
     lengths = torch.tensor(len(log_probs)), torch.tensor(len(units))
     targets = torch.tensor(units, dtype=torch.long)
     loss = functional.ctc_loss(log_probs, targets, *lengths, reduction="sum", zero_infinity=True) / len(log_probs)
-    too_short = len(units) + sum(map(int.__eq__, units, units[1:])) > len(log_probs)
+    too_short = len(units) + sum(map(int.__eq__, units, units[1:], strict=False)) > len(log_probs)
     return (loss + too_short * _WORST_LOSS).clamp(max=_WORST_LOSS)
+
+
+def by_speaker(speakers: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield masks [N] of the recordings to learn from and of those to score."""
+    names, owners = np.unique(speakers, return_inverse=True)
+    folds = min(FOLDS, max(len(names) // 2, 2))
+    fold = (np.random.default_rng(0).permutation(len(names)) % folds)[owners]
+    return ((fold != each, fold == each) for each in np.unique(fold))

@@ -7,10 +7,10 @@ from typer import Argument, Option
 
 from mouthed.cli import auth_options as shared
 from mouthed.cli import options
-from mouthed.cli.output import complain, notice, plain, print_json, print_table, reporting
+from mouthed.cli.output import complain, notice, plain, print_json, print_table, progress_bar
 
 if TYPE_CHECKING:
-    from mouthed.identity.calibration import Calibration
+    from mouthed.verification.calibration import Calibration
 
 _PEOPLE = "CSV or JSON Lines with path and speaker."
 _FIGURES = {
@@ -39,12 +39,14 @@ def train(
 ) -> None:
     """Train a verifier, and set its threshold on people held out. After a kill, the same command resumes."""
     budget = options.start_training(minutes, steps)
-    from mouthed.identity.calibration import Calibration
     from mouthed.training.verification import train as training
+    from mouthed.verification.calibration import Calibration
 
-    job = training.Job(manifest, out, preset, config, budget, rate, shared.log_hints(units, fps), seed, overwrite)
-    with reporting() as reporter:
-        info = training.train(job, reporter)
+    job = training.VerifierTrainingOptions(
+        manifest, out, preset, config, budget, rate, shared.log_hints(units, fps), seed, overwrite
+    )
+    with progress_bar() as progress:
+        info = training.train(job, progress)
     print("Trained on {recordings} logs of {speakers} people, for {steps:,} steps.".format(**info.training))
     _print_written(out, Calibration(**info.inference["calibration"]))
 
@@ -62,13 +64,13 @@ def calibrate(
 ) -> None:
     """Set the threshold for another rate or device. Enrolled users stay enrolled."""
     from mouthed.core.model import check_destination
-    from mouthed.identity.calibrating import calibrate_on, write_calibrated
-    from mouthed.identity.model import AuthModel
+    from mouthed.verification.model import VerificationModel
+    from mouthed.verification.recalibration import calibrate_on, write_calibrated
 
     check_destination(out, overwrite)
-    loaded, hints = AuthModel(model), shared.log_hints(units, fps)
-    with reporting() as reporter:
-        calibration = calibrate_on(loaded, manifest, rate, hints, reporter) if manifest else loaded.calibration.at(rate)
+    loaded, hints = VerificationModel(model), shared.log_hints(units, fps)
+    with progress_bar() as progress:
+        calibration = calibrate_on(loaded, manifest, rate, hints, progress) if manifest else loaded.calibration.at(rate)
     write_calibrated(loaded, calibration, out, overwrite)
     _print_written(out, calibration)
 
@@ -86,17 +88,17 @@ def evaluate(
 ) -> None:
     """Measure a model's error rates. It uses no store, and locks nobody out."""
     from mouthed.core.files import refuse_existing
-    from mouthed.corpus.manifest import known_columns
-    from mouthed.identity.evaluation import Evaluation, hear
-    from mouthed.identity.model import AuthModel
-    from mouthed.identity.people import named_rows
+    from mouthed.data.manifest import known_columns
+    from mouthed.verification.evaluation import Evaluation, hear
+    from mouthed.verification.model import VerificationModel
+    from mouthed.verification.takes import named_rows
 
     if plot:
         refuse_existing(plot, overwrite)
-    loaded, manifests = AuthModel(model), (named_rows(enroll_manifest), named_rows(test_manifest))
+    loaded, manifests = VerificationModel(model), (named_rows(enroll_manifest), named_rows(test_manifest))
     columns = known_columns(manifests[1], by or ())
-    with reporting() as reporter:
-        enrolment, tests = (hear(loaded, rows, shared.log_hints(units, fps), reporter) for rows in manifests)
+    with progress_bar() as progress:
+        enrolment, tests = (hear(loaded, rows, shared.log_hints(units, fps), progress) for rows in manifests)
     result = Evaluation(loaded, enrolment, tests)
     for failure in filter(None, (one.failure for one in (*enrolment, *tests))):
         complain(failure)
@@ -105,8 +107,8 @@ def evaluate(
     figures = result.to_json(columns)
     (print_json if as_json else print_figures)(figures)
     if plot:
-        from mouthed.core.pictures import picture
-        from mouthed.scoring.det import draw_det
+        from mouthed.core.figures import picture
+        from mouthed.metrics.det_curve import draw_det
 
         with picture(plot) as figure:
             draw_det(figure, result.curves(columns), (1 - figures["tnr"], 1 - figures["tpr"]))
@@ -130,8 +132,8 @@ def _with_interval(rates: dict[str, Any], name: str) -> str:
     return form.format(rates[name], *rates["intervals"][name])
 
 
-def _print_written(out: Path, calibration: "Calibration") -> None:
-    from mouthed.identity.card import SIMULATED, describe
+def _print_written(out: Path, calibration: Calibration) -> None:
+    from mouthed.verification.card import SIMULATED, describe
 
     if calibration.simulated:
         notice(SIMULATED)

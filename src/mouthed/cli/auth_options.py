@@ -10,8 +10,8 @@ from mouthed.cli import options
 from mouthed.core.errors import MouthedError
 
 if TYPE_CHECKING:
-    from mouthed.core.sensor import Hints
-    from mouthed.identity.store import Store
+    from mouthed.sensors.base import Hints
+    from mouthed.verification.store import Store
 
 Model = Annotated[str, Argument(help="A folder from `mouthed auth train`, or starter:vibration.")]
 Out = Annotated[Path, Option(metavar="MODEL", help="The folder to write.")]
@@ -24,13 +24,13 @@ Passphrase = Annotated[
 ]
 
 
-def log_hints(units: str | None, fps: float | None) -> "Hints":
+def log_hints(units: str | None, fps: float | None) -> Hints:
     return replace(options.parse_hints(None, None, fps), units=units)
 
 
-def open_store(folder: Path | None, passphrase_file: Path | None) -> "Store":
+def open_store(folder: Path | None, passphrase_file: Path | None) -> Store:
     from mouthed.core.files import read_text
-    from mouthed.identity.store import Store
+    from mouthed.verification.store import Store
 
     passphrase = read_text(passphrase_file).rstrip("\n") if passphrase_file else None
     if passphrase == "":

@@ -30,10 +30,10 @@ def enroll(
     fps: shared.Fps = None,
 ) -> None:
     """Add a user. The network is not trained again."""
-    from mouthed.identity.model import AuthModel
-    from mouthed.identity.verifier import Verifier
+    from mouthed.verification.model import VerificationModel
+    from mouthed.verification.verifier import Verifier
 
-    verifier = Verifier(AuthModel(model), shared.open_store(store, passphrase_file))
+    verifier = Verifier(VerificationModel(model), shared.open_store(store, passphrase_file))
     moved = verifier.enroll(user, logs, replace=replace, hints=shared.log_hints(units, fps))
     if len(logs) < _ADVISED_LOGS:
         notice(f"With under {_ADVISED_LOGS} sentences, this user will be rejected more often.")
@@ -54,11 +54,11 @@ def verify(
     as_json: options.Json = False,
 ) -> None:
     """Decide who spoke. Exits 0 if accepted, 1 if rejected, 2 on bad input or an error, and 3 if locked out."""
-    from mouthed.identity.model import AuthModel
-    from mouthed.identity.verifier import Decision, Verifier
+    from mouthed.verification.model import VerificationModel
+    from mouthed.verification.verifier import Decision, Verifier
 
     try:
-        verifier = Verifier(AuthModel(model), shared.open_store(store, passphrase_file))
+        verifier = Verifier(VerificationModel(model), shared.open_store(store, passphrase_file))
         decision = verifier.verify(log, user, score=score, hints=shared.log_hints(units, fps))
     except (MouthedError, OSError) as error:
         decision = Decision(False, user, "bad_input", str(error))

@@ -15,7 +15,7 @@ def bench(
     as_json: options.Json = False,
 ) -> None:
     """Time a model on this machine. It simulates its own recording."""
-    from mouthed.timing import bench as timing
+    from mouthed.bench import timing as timing
 
     found = timing.bench(model, threads, runs)
     if as_json:

@@ -25,15 +25,15 @@ def check(
 ) -> None:
     """Say what a recording or a corpus holds, and what is wrong with it."""
     from mouthed.core.files import refuse_existing
-    from mouthed.corpus.checking import check_corpus, check_recording
-    from mouthed.corpus.manifest import is_manifest
+    from mouthed.data.checking import check_corpus, check_recording
+    from mouthed.data.manifest import is_manifest
 
     hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor, units=units)
     if plot:
         refuse_existing(plot, overwrite)
     if is_manifest(path):
-        with progress_bar() as show:
-            found = check_corpus(path, hints, plot, show)
+        with progress_bar() as progress:
+            found = check_corpus(path, hints, plot, progress)
     else:
         found = check_recording(path, hints, plot)
     if as_json:

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from mouthed.cli import options
-from mouthed.cli.output import notice, reporting
+from mouthed.cli.output import notice, progress_bar
 from mouthed.cli.scores import print_evaluation
 from mouthed.core.errors import MouthedError, about
 
@@ -43,12 +43,12 @@ def crossval(
 ) -> None:
     """Train or teach a model for each fold, and score it on what it has not seen. --minutes is for each fold."""
     from mouthed.core.files import refuse_existing
-    from mouthed.corpus.batch import Reporter
-    from mouthed.corpus.folds import make_folds
-    from mouthed.corpus.manifest import Row, known_columns, read_manifest
-    from mouthed.runtime import teaching
-    from mouthed.scoring.report import write_report
-    from mouthed.training import crossval as validation
+    from mouthed.core.progress import ProgressCallback
+    from mouthed.data.manifest import Row, known_columns, read_manifest
+    from mouthed.data.splits import make_folds
+    from mouthed.metrics.report import write_report
+    from mouthed.recognition import crossval as validation
+    from mouthed.recognition import teaching
 
     if teach and any(o is not None for o in (grammar, preset, start_from, teacher, minutes, steps, epsilon, config)):
         raise MouthedError("--teach trains nothing, and makes nothing private. Leave out the options of training.")
@@ -59,22 +59,22 @@ def crossval(
     with about(manifest):
         planned, by = make_folds(rows, hold_out, folds, within), known_columns(rows, by or ())
 
-    def learn(some: Sequence[Row], model: Path, reporter: Reporter) -> object:
+    def learn(some: Sequence[Row], model: Path, progress: ProgressCallback) -> object:
         if teach:
-            return teaching.teach(teach, some, model, hints=hints, reporter=reporter)
+            return teaching.teach(teach, some, model, hints=hints, progress=progress)
         budget = options.start_training(minutes, steps)
-        from mouthed.training.train import Job, train
+        from mouthed.training.train import TrainingOptions, train
 
-        job = Job(
+        job = TrainingOptions(
             manifest=manifest, out=model, grammar=grammar, preset=preset, config=config, start_from=start_from,
-            teacher=teacher, budget=budget, epsilon=epsilon, delta=delta, hints=hints, device=device, seed=seed,
+            teacher=teacher, stop=budget, epsilon=epsilon, delta=delta, hints=hints, device=device, seed=seed,
         )  # fmt: skip
-        return train(job, reporter, some)
+        return train(job, progress, some)
 
     if epsilon is not None:
         notice("Each fold's model is private, and is deleted. The scores and the table are not private.")
-    with reporting() as reporter:
-        result = validation.crossval(planned, learn, out, by, hints, reporter)
+    with progress_bar() as progress:
+        result = validation.crossval(planned, learn, out, by, hints, progress)
     print_evaluation(result, as_json)
     if report:
         write_report(report, result, f"{manifest.name}, holding out {' and '.join(hold_out)}")

@@ -19,37 +19,37 @@ def demo(
     seed: options.Seed = 0,
 ) -> None:
     """Simulate a few people for each sensor, run the starter models on them, and write reports."""
-    from mouthed.corpus.simulating_depth import simulate_depth
-    from mouthed.corpus.simulating_sonar import ANGLES_DEG, Scene, simulate_sonar
-    from mouthed.corpus.simulation import Cast
-    from mouthed.sonar.probe import usual_probe
+    from mouthed.sensors.depth.simulator import simulate_depth
+    from mouthed.sensors.simulation import SimulationConfig
+    from mouthed.sensors.sonar.probe import usual_probe
+    from mouthed.sensors.sonar.simulator.corpus import ANGLES_DEG, Scene, simulate_sonar
 
     names = (Path("mouthed-demo" if number == 1 else f"mouthed-demo-{number}") for number in count(1))
     out = out or next(name for name in names if not name.exists())
     print(
         "Six simulated people mouth a few phrases at a simulated depth camera. The starter model reads:\n", flush=True
     )
-    with progress_bar() as show:
-        manifest = simulate_depth(out, Cast(speakers=6, takes=4, seed=seed), show)
+    with progress_bar() as progress:
+        manifest = simulate_depth(out, SimulationConfig(speakers=6, takes=4, seed=seed), progress)
     _read("starter:depth", manifest, "device")
 
     print("\nNow two at a time mouth at a simulated sonar. The starter reads:\n", flush=True)
-    with progress_bar() as show:
+    with progress_bar() as progress:
         scene = Scene(usual_probe(2), ANGLES_DEG[1])
-        manifest = simulate_sonar(out / "sonar", Cast(speakers=4, takes=4, seed=seed), scene, show)
+        manifest = simulate_sonar(out / "sonar", SimulationConfig(speakers=4, takes=4, seed=seed), scene, progress)
     _read("starter:sonar", manifest, "beam")
     print()
     demo_verifier(out / "vibration", seed)
 
 
 def _read(model: str, manifest: Path, by: str) -> None:
-    from mouthed.corpus.manifest import read_manifest
-    from mouthed.runtime.evaluation import evaluate
-    from mouthed.runtime.recognizer import Recognizer
-    from mouthed.scoring.report import write_report
+    from mouthed.data.manifest import read_manifest
+    from mouthed.metrics.report import write_report
+    from mouthed.recognition.evaluation import evaluate
+    from mouthed.recognition.recognizer import Recognizer
 
-    with progress_bar() as show:
-        result = evaluate(Recognizer.load(model), read_manifest(manifest), by=[by], show=show)
+    with progress_bar() as progress:
+        result = evaluate(Recognizer.load(model), read_manifest(manifest), by=[by], progress=progress)
     print_table([("said", "read"), *((o.reference, o.hypothesis) for o in result.outcomes[::3])])
     print(flush=True)
     print_table(rates_table(result))
@@ -62,13 +62,13 @@ def demo_verifier(folder: Path, seed: int) -> None:
     """Enrol a simulated wearer with the starter, and show its decisions on them and on impostors. `folder` is new."""
     from tempfile import TemporaryDirectory
 
-    from mouthed.corpus.manifest import read_manifest
-    from mouthed.corpus.simulating_vibration import simulate_vibration
-    from mouthed.corpus.simulation import Cast
-    from mouthed.identity.people import attack_of
-    from mouthed.identity.verifier import Verifier
+    from mouthed.data.manifest import read_manifest
+    from mouthed.sensors.simulation import SimulationConfig
+    from mouthed.sensors.vibration.simulator.corpus import simulate_vibration
+    from mouthed.verification.takes import attack_of
+    from mouthed.verification.verifier import Verifier
 
-    simulate_vibration(folder, Cast(speakers=1, takes=16, seed=seed), attacks=1)
+    simulate_vibration(folder, SimulationConfig(speakers=1, takes=16, seed=seed), attacks=1)
     enrolment, tests = (read_manifest(folder / name) for name in ("enroll.csv", "test.csv"))
     own, attacks = tests[:-3], [(_IMPOSTORS[attack_of(row)], row) for row in tests[-3:]]
     attempts = [("the wearer", own[0]), ("the same log again", own[0]), ("the wearer", own[1]), *attacks]

@@ -12,7 +12,7 @@ from mouthed.cli.scores import print_evaluation
 from mouthed.core.errors import MouthedError
 
 if TYPE_CHECKING:
-    from mouthed.runtime.evaluation import Condition
+    from mouthed.recognition.evaluation import Condition
 
 _RADIUS = 0.05
 
@@ -51,10 +51,10 @@ def evaluate(
 ) -> None:
     """Measure a model's word, character and sentence error rates."""
     from mouthed.core.files import refuse_existing
-    from mouthed.corpus.manifest import read_manifest
-    from mouthed.runtime import evaluation
-    from mouthed.scoring.report import write_report
-    from mouthed.scoring.sclite import FILES, write_sclite
+    from mouthed.data.manifest import read_manifest
+    from mouthed.metrics.report import write_report
+    from mouthed.metrics.sclite import FILES, write_sclite
+    from mouthed.recognition import evaluation
 
     for path in filter(None, [report, *(sclite and sclite / name for name in FILES)]):
         refuse_existing(path, overwrite)
@@ -64,9 +64,9 @@ def evaluate(
         model, greedy, spell, grammar=grammar, words=words, ngram=ngram, commands=commands
     )
     under = _conditions(model, snr or [], noise, attack or [], radius or [])
-    with progress_bar() as show:
+    with progress_bar() as progress:
         result = evaluation.evaluate(
-            recognizer, rows, by=by or (), under=under, always_answer=always_answer, hints=hints, show=show
+            recognizer, rows, by=by or (), under=under, always_answer=always_answer, hints=hints, progress=progress
         )
     print_evaluation(result, as_json)
     if report:
@@ -78,9 +78,9 @@ def evaluate(
 
 def _conditions(
     model: str, snrs_db: list[float], noise: Path | None, attacks: list[Attack], radii: list[float]
-) -> dict[str, "Condition"]:
-    from mouthed.corpus.voice import Voice
-    from mouthed.runtime.evaluation import in_noise
+) -> dict[str, Condition]:
+    from mouthed.recognition.evaluation import in_noise
+    from mouthed.sensors.audio.features import Voice
 
     if (noise and not snrs_db) or (radii and not attacks):
         raise MouthedError("--noise goes with --snr, and --radius with --attack. Give both.")
@@ -90,7 +90,7 @@ def _conditions(
     conditions = {f"SNR {snr_db:g} dB": in_noise(snr_db, sound) for snr_db in snrs_db}
     if attacks:
         options.require_training()
-        from mouthed.audit.attack import attack
+        from mouthed.audit.adversarial import attack
 
         conditions |= {f"{kind} {size:g}": attack(model, kind, size) for kind in attacks for size in radii or [_RADIUS]}
     return conditions

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from mouthed.cli import options
-from mouthed.cli.output import notice, plain, print_json, reporting
+from mouthed.cli.output import notice, plain, print_json, progress_bar
 from mouthed.cli.sonar import Level
 from mouthed.core.errors import MouthedError
 
 if TYPE_CHECKING:
-    from mouthed.core.sensor import Signal
+    from mouthed.sensors.base import Signal
 
 Source = Annotated[str, Option(help="sound[:INPUT,OUTPUT], realsense[:FILE.bag], record3d, or a recording.")]
 Paced = Annotated[bool, Option(help="Play a recording at its own pace, and not as fast as it can be read.")]
@@ -34,14 +34,13 @@ def record(
     """Prompt phrases and keep a take of each, without colour or audible sound. Ctrl-C stops, and loses nothing."""
     from collections import Counter
 
-    from mouthed.capture.recorder import takes_of
-    from mouthed.capture.sources import Input
-    from mouthed.capture.takes import Takes
-    from mouthed.core.sensor import Hints
-    from mouthed.corpus.sensors import lip_sensor
-    from mouthed.text.prompts import read_prompts
+    from mouthed.data.live import Input
+    from mouthed.data.takes import TakeFolder, takes_of
+    from mouthed.sensors.base import Hints
+    from mouthed.sensors.registry import lip_sensor
+    from mouthed.text.language import read_prompts
 
-    folder, phrases = Takes(out), list(dict.fromkeys(read_prompts(prompts)))
+    folder, phrases = TakeFolder(out), list(dict.fromkeys(read_prompts(prompts)))
     have = Counter(row.text for row in folder.rows() if row.speaker == speaker.strip())
     wanted = [phrase for turn in range(takes) for phrase in phrases if have[phrase] <= turn]
     earlier = out / "probe.json"
@@ -75,8 +74,8 @@ def teach(
     as_json: options.Json = False,
 ) -> None:
     """Make a personal model of your own phrases, in seconds. Teaching a taught model adds to it."""
-    from mouthed.corpus.manifest import read_manifest
-    from mouthed.runtime import teaching
+    from mouthed.data.manifest import read_manifest
+    from mouthed.recognition import teaching
 
     if not (manifest or remove):
         raise MouthedError("there is nothing to do. Give a manifest, or --remove.")
@@ -84,9 +83,9 @@ def teach(
         read_manifest(manifest) if manifest else [],
         options.parse_hints(intrinsics, depth_scale, fps, probe=probe),
     )
-    with reporting() as reporter:
+    with progress_bar() as progress:
         book = teaching.teach(
-            model, rows, out, remove=remove or (), overwrite=overwrite, hints=hints, reporter=reporter
+            model, rows, out, remove=remove or (), overwrite=overwrite, hints=hints, progress=progress
         )
     for one, other in book.too_alike()[:10]:
         notice(f"'{one}' and '{other}' look too alike. Change one, or mouth them more distinctly.")
@@ -110,8 +109,8 @@ def listen(
     as_json: options.Json = False,
 ) -> None:
     """Print each utterance as it ends, a line each."""
-    from mouthed.capture.sources import Input, probe_to_play
-    from mouthed.core.sensor import Hints
+    from mouthed.data.live import Input, probe_to_play
+    from mouthed.sensors.base import Hints
     from mouthed.text.transcript import Transcript
 
     recognizer = options.load_recognizer(model, False, False, grammar=grammar, commands=commands)
@@ -158,7 +157,7 @@ def serve(
     idle_s: Annotated[float, Option(min=0.1, help="Drop a client that sends nothing for this long.")] = 30,
 ) -> None:
     """Serve the studio, a Vosk WebSocket and file uploads."""
-    from mouthed.server.launch import Address, launch
+    from mouthed.server.app import Address, launch
     from mouthed.server.service import Limits, Service
 
     address = Address(host, port, cert, key, tls, tuple(allow_host or ()))
@@ -166,11 +165,11 @@ def serve(
     launch(service, address, lambda url: print(f"Open {url}", flush=True))
 
 
-def _watcher() -> Callable[["Signal"], None]:
+def _watcher() -> Callable[[Signal], None]:
     """Return a function that says when a problem has lasted a while, and when it has ended."""
     lasted, told = 0, False
 
-    def watch(signal: "Signal") -> None:
+    def watch(signal: Signal) -> None:
         nonlocal lasted, told
         lasted = lasted + 1 if signal.problem else 0
         if told != (told := lasted >= _PATIENCE_CHUNKS):

@@ -9,9 +9,9 @@ from typer import Argument, Option
 from mouthed.core.errors import MouthedError, require
 
 if TYPE_CHECKING:
-    from mouthed.core.sensor import Hints
-    from mouthed.runtime.recognizer import Recognizer
-    from mouthed.training.budget import Budget
+    from mouthed.recognition.recognizer import Recognizer
+    from mouthed.sensors.base import Hints
+    from mouthed.training.stop_criteria import StopCriteria
 
 Model = Annotated[str, Argument(help="A model folder, starter:depth or starter:sonar.")]
 Manifest = Annotated[Path, Argument(help="CSV or JSON Lines with path, text and speaker.")]
@@ -51,18 +51,18 @@ def require_training() -> None:
         require(module, "train")
 
 
-def start_training(minutes: float | None, steps: int | None) -> "Budget":
-    from mouthed.training.budget import Budget
+def start_training(minutes: float | None, steps: int | None) -> StopCriteria:
+    from mouthed.training.stop_criteria import StopCriteria
 
     if minutes is not None and not minutes > 0:
         raise MouthedError(f"--minutes is {minutes}. Give a number above 0.")
-    budget = Budget(minutes, steps)  # its clock runs while PyTorch loads
+    budget = StopCriteria(minutes, steps)  # its clock runs while PyTorch loads
     require_training()
     return budget
 
 
-def parse_hints(intrinsics: str | None, depth_scale: float | None, fps: float | None, **others: Any) -> "Hints":
-    from mouthed.core.sensor import Hints
+def parse_hints(intrinsics: str | None, depth_scale: float | None, fps: float | None, **others: Any) -> Hints:
+    from mouthed.sensors.base import Hints
 
     for flag, value in (("--depth-scale", depth_scale), ("--fps", fps)):
         if value is not None and not 0 < value < math.inf:
@@ -76,9 +76,9 @@ def parse_hints(intrinsics: str | None, depth_scale: float | None, fps: float | 
     return Hints((fx, fy, cx, cy), depth_scale, fps, **others)
 
 
-def load_recognizer(model: str, greedy: bool, spell: bool, **files: Path | None) -> "Recognizer":
+def load_recognizer(model: str, greedy: bool, spell: bool, **files: Path | None) -> Recognizer:
     """`files` are the language options, by their kind."""
-    from mouthed.runtime.recognizer import Recognizer
+    from mouthed.recognition.recognizer import Recognizer
     from mouthed.text.language import Language
 
     given = {kind: path for kind, path in files.items() if path}

@@ -2,12 +2,12 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mouthed.corpus.batch import Reporter
+    from mouthed.core.progress import ProgressCallback
 
 
 def plain(text: object) -> str:
@@ -35,10 +35,12 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, float], None]]:
-    """Yield a function that shows a stage and the share of it that is done, with the time left."""
+def progress_bar() -> Iterator[ProgressCallback]:
+    """Yield a callback that shows a stage and the share of it that is done, with the time left."""
     from rich.console import Console
     from rich.progress import Progress
+
+    from mouthed.core.progress import ProgressCallback
 
     console = Console(stderr=True)
     shown, logged = 0.0, -1
@@ -56,12 +58,4 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
 
     with Progress(console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False) as bar:
         task = bar.add_task("Starting", total=1)
-        yield show
-
-
-@contextmanager
-def reporting() -> Iterator["Reporter"]:
-    from mouthed.corpus.batch import Reporter
-
-    with progress_bar() as show:
-        yield Reporter(notice, show)
+        yield ProgressCallback(notice, show)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from mouthed.cli import options
-from mouthed.cli.output import notice, plain, print_json, print_table, reporting
+from mouthed.cli.output import notice, plain, print_json, print_table, progress_bar
 from mouthed.core.errors import MouthedError
 
 privacy = Typer(help="Budgets, face removal, noise and audits.", no_args_is_help=True, rich_markup_mode=None)
@@ -45,12 +45,12 @@ def anonymize(
     fps: options.Fps = None,
 ) -> None:
     """Put each recording's motion on one neutral face. Habits of speech remain."""
-    from mouthed.corpus.anonymizing import anonymize_corpus
-    from mouthed.corpus.manifest import rows_of
+    from mouthed.data.manifest import rows_of
+    from mouthed.privacy.anonymization import anonymize_corpus
 
     rows, hints = rows_of(manifest), options.parse_hints(intrinsics, depth_scale, fps)
-    with reporting() as reporter:
-        written = anonymize_corpus(rows, out, keep or (), hints, reporter)
+    with progress_bar() as progress:
+        written = anonymize_corpus(rows, out, keep or (), hints, progress)
     print(
         f"Wrote {plain(out / 'manifest.csv')}: {written} of {len(rows)} recordings. Words and habits of speech remain."
     )
@@ -67,7 +67,7 @@ def noise(
 ) -> None:
     """Say what noise on an utterance's points or features guarantees, and how many bits it lets through."""
     from mouthed.privacy.accounting import DELTA_RANGE, check_range
-    from mouthed.privacy.gaussian import GaussianMechanism
+    from mouthed.privacy.mechanisms import GaussianMechanism
 
     if (sigma is None) == (epsilon is None):
         raise MouthedError("give either --sigma or --epsilon, and the other is worked out.")
@@ -88,12 +88,12 @@ def norms(
 ) -> None:
     """Measure clip norms for noise on points and on features."""
     options.require_training()
-    from mouthed.core.sensor import Hints
-    from mouthed.corpus.manifest import rows_of
-    from mouthed.training.noise import clip_norms
+    from mouthed.data.manifest import rows_of
+    from mouthed.sensors.base import Hints
+    from mouthed.training.dp.feature_noise import clip_norms
 
-    with reporting() as reporter:
-        found = clip_norms(model, rows_of(public), Hints(), reporter)
+    with progress_bar() as progress:
+        found = clip_norms(model, rows_of(public), Hints(), progress)
     _print(found, as_json)
 
 
@@ -112,12 +112,12 @@ def head(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Fit a command head with randomised response."""
-    from mouthed.corpus.manifest import read_manifest
-    from mouthed.runtime.card import use_notices
-    from mouthed.runtime.head_fitting import fit_head
-    from mouthed.text.prompts import read_prompts
+    from mouthed.data.manifest import read_manifest
+    from mouthed.recognition.card import use_notices
+    from mouthed.recognition.head_fitting import fit_head
+    from mouthed.text.language import read_prompts
 
-    with reporting() as reporter:
+    with progress_bar() as progress:
         info = fit_head(
             model,
             read_manifest(manifest),
@@ -128,7 +128,7 @@ def head(
             allow_guessing=allow_guessing,
             overwrite=overwrite,
             hints=options.parse_hints(intrinsics, depth_scale, fps),
-            reporter=reporter,
+            progress=progress,
         )
     for text in use_notices(info):
         notice(text)
@@ -157,7 +157,7 @@ def audit(
     from mouthed.audit import audit as auditing
     from mouthed.audit.report import tables, write_audit
     from mouthed.core.files import refuse_existing
-    from mouthed.corpus.manifest import read_manifest
+    from mouthed.data.manifest import read_manifest
 
     if report:
         refuse_existing(report, overwrite)
@@ -172,8 +172,8 @@ def audit(
         minutes=minutes,
         hints=options.parse_hints(intrinsics, depth_scale, fps),
     )
-    with reporting() as reporter:
-        found = auditing.audit(job, reporter)
+    with progress_bar() as progress:
+        found = auditing.audit(job, progress)
     for text in found["notices"]:
         notice(text)
     if report:

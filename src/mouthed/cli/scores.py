@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 from mouthed.cli.output import complain, notice, print_json, print_table
 
 if TYPE_CHECKING:
-    from mouthed.scoring.summary import Evaluation, Group
+    from mouthed.metrics.evaluation import Evaluation, Group
 
 Table = list[tuple[object, ...]]
 
 
-def print_evaluation(result: "Evaluation", as_json: bool = False) -> None:
+def print_evaluation(result: Evaluation, as_json: bool = False) -> None:
     for outcome in result.outcomes:
         if outcome.failure:
             complain(outcome.failure)
@@ -25,7 +25,7 @@ def print_evaluation(result: "Evaluation", as_json: bool = False) -> None:
         print_table(table)
 
 
-def rates_table(result: "Evaluation") -> Table:
+def rates_table(result: Evaluation) -> Table:
     rates = {"all": result.rates, **{name: group.rates for name, group in _groups(result).items()}, **result.under}
     return [
         ("", "recordings", "failed", f"WER (95% interval, over {result.rates.resampled})", "CER", "SER"),
@@ -33,11 +33,11 @@ def rates_table(result: "Evaluation") -> Table:
     ]
 
 
-def _groups(result: "Evaluation") -> dict[str, "Group"]:
+def _groups(result: Evaluation) -> dict[str, Group]:
     return {f"{column} = {v}": group for column, values in result.groups.items() for v, group in values.items()}
 
 
-def _tables(result: "Evaluation") -> Iterator[Table]:
+def _tables(result: Evaluation) -> Iterator[Table]:
     yield rates_table(result)
     yield [
         ("", "equal-opportunity gap", "calibration error"),

@@ -29,13 +29,13 @@ def depth(
     seed: options.Seed = 0,
 ) -> None:
     """Talking faces, as a depth camera sees them from four placements."""
-    from mouthed.corpus.simulating_depth import simulate_depth
-    from mouthed.corpus.simulation import Cast
-    from mouthed.text.prompts import read_prompts
+    from mouthed.sensors.depth.simulator import simulate_depth
+    from mouthed.sensors.simulation import SimulationConfig
+    from mouthed.text.language import read_prompts
 
-    cast = Cast(speakers, takes, seed, read_prompts(prompts) if prompts else (), dialect)
-    with progress_bar() as show:
-        manifest = simulate_depth(out, cast, show)
+    config = SimulationConfig(speakers, takes, seed, read_prompts(prompts) if prompts else (), dialect)
+    with progress_bar() as progress:
+        manifest = simulate_depth(out, config, progress)
     print(f"Wrote {plain(manifest)}: {speakers * takes} recordings of {speakers} simulated people.")
 
 
@@ -59,11 +59,11 @@ def sonar(
     seed: options.Seed = 0,
 ) -> None:
     """People who mouth words before an array of speakers, as one microphone hears them."""
-    from mouthed.corpus.manifest import read_manifest
-    from mouthed.corpus.simulating_sonar import ANGLES_DEG, Scene, simulate_sonar, sonify
-    from mouthed.corpus.simulation import Cast
-    from mouthed.sonar.probe import read_probe, usual_probe
-    from mouthed.text.prompts import read_prompts
+    from mouthed.data.manifest import read_manifest
+    from mouthed.sensors.simulation import SimulationConfig
+    from mouthed.sensors.sonar.probe import read_probe, usual_probe
+    from mouthed.sensors.sonar.simulator.corpus import ANGLES_DEG, Scene, simulate_sonar, sonify
+    from mouthed.text.language import read_prompts
 
     chosen = read_probe(probe) if probe else usual_probe(users or len(angles or ()) or max(len(distance or ()), 2))
     beams = len(chosen.shifts_s)
@@ -72,12 +72,12 @@ def sonar(
             f"{probe}: has {beams} beams. Give a probe with one for each of 1 to {len(ANGLES_DEG)} users."
         )
     scene = Scene(chosen, angles or ANGLES_DEG[beams - 1], distance or (1.5,), (yaw, pitch), pace, playing, rate)
-    with progress_bar() as show:
+    with progress_bar() as progress:
         if motion:
-            manifest = sonify(out, read_manifest(motion), scene, seed, show)
+            manifest = sonify(out, read_manifest(motion), scene, seed, progress)
         else:
-            cast = Cast(speakers, takes, seed, read_prompts(prompts) if prompts else (), dialect)
-            manifest = simulate_sonar(out, cast, scene, show)
+            config = SimulationConfig(speakers, takes, seed, read_prompts(prompts) if prompts else (), dialect)
+            manifest = simulate_sonar(out, config, scene, progress)
     print(f"Wrote {plain(manifest)}: {len(read_manifest(manifest))} utterances, {beams} to a recording.")
 
 
@@ -91,10 +91,10 @@ def vibration(
     seed: options.Seed = 0,
 ) -> None:
     """People who speak commands, as a headset's accelerometer logs them, and three kinds of impostor."""
-    from mouthed.corpus.simulating_vibration import simulate_vibration
-    from mouthed.corpus.simulation import Cast
+    from mouthed.sensors.simulation import SimulationConfig
+    from mouthed.sensors.vibration.simulator.corpus import simulate_vibration
 
-    with progress_bar() as show:
-        manifest = simulate_vibration(out, Cast(speakers, takes, seed), attacks, moving, show)
+    with progress_bar() as progress:
+        manifest = simulate_vibration(out, SimulationConfig(speakers, takes, seed), attacks, moving, progress)
     print(f"Wrote {plain(manifest)}: {speakers * takes} logs of {speakers} simulated people.")
     print(f"enroll.csv and test.csv split them by session. test.csv adds {3 * attacks * speakers} attacks.")

@@ -10,7 +10,7 @@ from mouthed.cli.output import notice, plain, print_table
 from mouthed.core.errors import MouthedError, about
 
 if TYPE_CHECKING:
-    from mouthed.sonar.probe import Probe
+    from mouthed.sensors.sonar.probe import Probe
 
 sonar = Typer(help="Probes, audio on beams, and motion from echoes.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -43,9 +43,8 @@ def probe(
 ) -> None:
     """Write a probe as JSON, and as a WAV for an ordinary speaker."""
     from mouthed.core.files import refuse_existing
-    from mouthed.sonar.emitter.emitter import Emission, Emitter
-    from mouthed.sonar.emitter.writing import write_emission
-    from mouthed.sonar.probe import Sweep, Tones, write_probe
+    from mouthed.sensors.sonar.emitter.emitter import Emission, Emitter, write_emission
+    from mouthed.sensors.sonar.probe import Sweep, Tones, write_probe
 
     if frequency_hz and shape != "tone":
         raise MouthedError("--frequency-hz is for tones. Give --shape tone, or --low-hz and --high-hz.")
@@ -66,10 +65,10 @@ def probe(
     print(f"Wrote {plain(files[0])} and {plain(files[1])}: {seconds:g} s, peaking at {level_db:g} dB.")
 
 
-def _compare(speech: Path, chosen: "Probe") -> None:
+def _compare(speech: Path, chosen: Probe) -> None:
     from mouthed.core.audio import Audio
-    from mouthed.sonar.emitter.listening import compare_probes
-    from mouthed.sonar.probe import SOUND_M_S, Sweep
+    from mouthed.sensors.sonar.emitter.quality import compare_probes
+    from mouthed.sensors.sonar.probe import SOUND_M_S, Sweep
 
     lines: list[tuple[object, ...]] = [("shape", "bandwidth (Hz)", "period (s)", "resolution (cm)", "STOI", "SDR (dB)")]
     with about(speech):
@@ -109,11 +108,10 @@ def emit(
 
     from mouthed.core.audio import Audio
     from mouthed.core.files import refuse_existing
-    from mouthed.sonar.beams import Array
-    from mouthed.sonar.emitter.air import Air
-    from mouthed.sonar.emitter.emitter import Emission, Emitter
-    from mouthed.sonar.emitter.writing import write_emission
-    from mouthed.sonar.probe import read_probe, usual_probe, write_probe
+    from mouthed.sensors.sonar.beamforming import Array
+    from mouthed.sensors.sonar.emitter.demodulation import Air
+    from mouthed.sensors.sonar.emitter.emitter import Emission, Emitter, write_emission
+    from mouthed.sensors.sonar.probe import read_probe, usual_probe, write_probe
 
     emission = Emission(
         probe=read_probe(probe) if probe else usual_probe(len(audio)),
@@ -133,8 +131,8 @@ def emit(
     sounds = list(map(Audio.open, audio))
     emitter, seconds = Emitter(emission, sounds), max(sound.seconds for sound in sounds)
     if plot:
-        from mouthed.core.pictures import picture
-        from mouthed.sonar.plot import draw_pattern
+        from mouthed.core.figures import picture
+        from mouthed.sensors.sonar.plot import draw_pattern
 
         with picture(plot) as figure:
             draw_pattern(figure, emission.array, emission.angles_deg, emission.probe.centre_hz)
@@ -155,10 +153,10 @@ def motion(
 ) -> None:
     """Write how far each person's mouth moved. Away from the device is positive."""
     from mouthed.core.files import refuse_existing
-    from mouthed.core.sensor import Hints
-    from mouthed.corpus.sensors import hints_for
-    from mouthed.sonar.clips import SonarClip
-    from mouthed.sonar.motion import write_motion
+    from mouthed.sensors.base import Hints
+    from mouthed.sensors.registry import hints_for
+    from mouthed.sensors.sonar.clips import SonarClip
+    from mouthed.sensors.sonar.motion import write_motion
 
     refuse_existing(out, overwrite)
     with about(recording):

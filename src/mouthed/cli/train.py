@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from mouthed.cli import options
-from mouthed.cli.output import plain, reporting
+from mouthed.cli.output import plain, progress_bar
 
 
 def train(
@@ -34,11 +34,11 @@ def train(
 ) -> None:
     """Train a model on your recordings. After a kill, the same command resumes."""
     budget = options.start_training(minutes, steps)
-    from mouthed.runtime.card import rounded_up
-    from mouthed.training import team
+    from mouthed.recognition.card import rounded_up
+    from mouthed.training import distributed
     from mouthed.training import train as training
 
-    job = training.Job(
+    job = training.TrainingOptions(
         manifest=manifest,
         out=out,
         valid=valid,
@@ -47,7 +47,7 @@ def train(
         config=config,
         start_from=start_from,
         teacher=teacher,
-        budget=budget,
+        stop=budget,
         epsilon=epsilon,
         delta=delta,
         hints=options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor),
@@ -55,11 +55,11 @@ def train(
         seed=seed,
         overwrite=overwrite,
     )
-    if team.rank():  # the leader speaks for all
+    if distributed.rank():  # the leader speaks for all
         training.train(job)
         return
-    with reporting() as reporter:
-        info = training.train(job, reporter)
+    with progress_bar() as progress:
+        info = training.train(job, progress)
     if ledger := info.ledger:
         spent = f"epsilon {rounded_up(ledger.epsilon)} at delta {ledger.delta:g}"
         print(f"Wrote {plain(out)}: private for each of {ledger.speakers} speakers, with {spent} in all.")

@@ -30,10 +30,10 @@ def transcribe(
     as_json: options.Json = False,
 ) -> None:
     """Print what was said in each recording."""
-    from mouthed.corpus.batch import Source, each_row
-    from mouthed.corpus.manifest import Row, rows_of
-    from mouthed.corpus.voice import Voice, hears
-    from mouthed.runtime.card import use_notices
+    from mouthed.data.loading import Source, each_row
+    from mouthed.data.manifest import Row, rows_of
+    from mouthed.recognition.card import use_notices
+    from mouthed.sensors.audio.features import Voice, hears
     from mouthed.text.transcript import Transcript
 
     hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor)

@@ -39,7 +39,7 @@ def parsing(what: str, remedy: str = "Copy or export it again.") -> Iterator[Non
     """Report whatever a third-party parser raises inside as a damaged `what`."""
     try:
         yield
-    except (MouthedError, FileNotFoundError, PermissionError):
+    except MouthedError, FileNotFoundError, PermissionError:
         raise
     except Exception as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error) or type(error).__name__

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from numba import njit
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class _LeanCache(FunctionCache):
@@ -27,7 +25,7 @@ class _LeanCache(FunctionCache):
             super().save_overload(sig, data)
 
 
-def kernel(**options: Any) -> Callable[[Function], Function]:
+def kernel[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]:
     """Like `numba.njit`. Sets, dictionaries and linear algebra need more than the runtime: use none.
 
     Reductions such as `argmax` and `sum` work, but loading them imports SciPy, so transcribing does without.

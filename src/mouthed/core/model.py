@@ -14,7 +14,7 @@ from mouthed.core.ledger import Ledger
 FORMAT_VERSION = 1
 INFO, WEIGHTS, CARD = "model.json", "weights.safetensors", "README.md"
 TAUGHT = "taught.safetensors"
-_STARTERS = Path(__file__).parents[1] / "starters"
+_STARTERS = Path(__file__).parents[1] / "sensors"
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def fingerprint(*parts: object) -> str:
 def locate(model: Path | str) -> Path:
     """Return the folder of a path, or of a name such as starter:depth."""
     if str(model).startswith("starter:"):
-        starters = {f"starter:{folder.name}": folder for folder in _STARTERS.iterdir()}
+        starters = {f"starter:{folder.parent.name}": folder for folder in _STARTERS.glob("*/starter")}
         if str(model) not in starters:
             raise MouthedError(f"{model}: there is no such starter. This version has: {', '.join(starters)}.")
         return starters[str(model)]

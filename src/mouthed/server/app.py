@@ -1,17 +1,28 @@
-"""The routes, behind the guard."""
+"""The routes, behind the guard.
 
-from collections.abc import Collection
+Starting the server.
+"""
 
+import asyncio
+import secrets
+import socket
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvicorn
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route, WebSocketRoute
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from mouthed.core.errors import MouthedError
-from mouthed.server import uploads, vosk, workshop
-from mouthed.server.guard import Guard
+from mouthed.core.errors import MouthedError, about, parsing
+from mouthed.server import studio_routes, uploads, vosk
+from mouthed.server.guard import Guard, is_loopback
 from mouthed.server.service import BusyError, Service
 
 
@@ -20,13 +31,13 @@ def make_app(service: Service, token: str, public: bool = False, names: Collecti
         WebSocketRoute("/", vosk.converse),
         Route("/health", _health),
         Route("/transcribe", uploads.transcribe, methods=["POST"]),
-        Route("/", workshop.page),
-        Route("/assets/{name}", workshop.asset),
-        Route("/probe", workshop.probe),
-        Route("/takes", workshop.state),
-        Route("/takes", workshop.add_take, methods=["POST"]),
-        Route("/takes/{name}", workshop.delete_take, methods=["DELETE"]),
-        Route("/teach", workshop.teach, methods=["POST"]),
+        Route("/", studio_routes.page),
+        Route("/assets/{name}", studio_routes.asset),
+        Route("/probe", studio_routes.probe),
+        Route("/takes", studio_routes.state),
+        Route("/takes", studio_routes.add_take, methods=["POST"]),
+        Route("/takes/{name}", studio_routes.delete_take, methods=["DELETE"]),
+        Route("/teach", studio_routes.teach, methods=["POST"]),
     ]
     handlers = dict.fromkeys((MouthedError, HTTPException, ClientDisconnect), _error)
     app = Starlette(routes=routes, middleware=[Middleware(Guard, token, public, names)], exception_handlers=handlers)
@@ -42,3 +53,65 @@ async def _error(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code)
     return JSONResponse({"error": str(error)}, 503 if isinstance(error, BusyError) else 422)
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str = "127.0.0.1"
+    port: int = 2700
+    cert: Path | None = None
+    key: Path | None = None
+    needs_tls: bool = True  # beyond loopback
+    names: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not is_loopback(self.host) and self.needs_tls and not self.cert:
+            cause = f"on {self.host}, recordings and the token would cross the network unencrypted"
+            raise MouthedError(f"{cause}. Give --cert and --key, or pass --no-tls.")
+
+
+class _Impatient(H11Protocol):
+    """Uvicorn waits for ever for a connection's first request."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+
+        def drop_if_silent() -> None:
+            if self.cycle is None and not transport.is_closing() and transport.get_protocol() is self:
+                transport.close()
+
+        self.loop.call_later(self.timeout_keep_alive, drop_if_silent)
+
+
+def launch(service: Service, address: Address, announce: Callable[[str], None]) -> None:
+    """Serve until interrupted. `announce` gets the studio's address, the only place where the token appears."""
+    token, limits = secrets.token_urlsafe(24), service.limits
+    config = uvicorn.Config(
+        make_app(service, token, not is_loopback(address.host), (address.host, *address.names)),
+        http=_Impatient,
+        ws="websockets-sansio",
+        ws_max_size=limits.message_bytes,
+        ws_per_message_deflate=False,
+        lifespan="off",
+        access_log=False,
+        log_level="error",  # anything chattier names the addresses that were asked for, with their tokens
+        proxy_headers=False,
+        server_header=False,
+        limit_concurrency=4 * limits.connections + 16,
+        timeout_keep_alive=limits.idle_s,  # type: ignore[arg-type]
+        timeout_graceful_shutdown=3,
+        ssl_certfile=address.cert,
+        ssl_keyfile=address.key,
+    )
+    with about(address.cert or "the server"), parsing("certificate with its key", "Check --cert and --key."):
+        config.load()
+    family, name = (socket.AF_INET6, f"[{address.host}]") if ":" in address.host else (socket.AF_INET, address.host)
+    try:
+        listening = socket.create_server((address.host, address.port), family=family)
+    except OSError as error:
+        raise MouthedError(
+            f"{name}:{address.port} cannot be opened ({error.strerror}). Choose another --port."
+        ) from error
+    announce(f"{'https' if address.cert else 'http'}://{name}:{listening.getsockname()[1]}/?token={token}")
+    with listening, suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listening])

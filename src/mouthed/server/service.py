@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
 
-from mouthed.capture.sources import probe_to_play
-from mouthed.capture.takes import Takes
 from mouthed.core.errors import MouthedError
-from mouthed.corpus.batch import Reporter
-from mouthed.runtime.phrasebook import Phrasebook
-from mouthed.runtime.recognizer import Recognizer
-from mouthed.runtime.teaching import teach
-from mouthed.sonar.probe import read_probe
+from mouthed.core.progress import ProgressCallback
+from mouthed.data.live import probe_to_play
+from mouthed.data.takes import TakeFolder
+from mouthed.recognition.decoders.few_shot import FewShotClassifier
+from mouthed.recognition.recognizer import Recognizer
+from mouthed.recognition.teaching import teach
+from mouthed.sensors.sonar.probe import read_probe
 
 
 class BusyError(MouthedError):
@@ -37,7 +37,7 @@ class Service:
         given = Recognizer.load(model)
         others = (Recognizer.load(f"starter:{name}") for name in {"depth", "sonar"} - {given.sensor.name})
         self.recognizers = {recognizer.sensor.name: recognizer for recognizer in (given, *others)}
-        self.sensor, self.takes, self.limits = given.sensor.name, Takes(folder), limits or Limits()
+        self.sensor, self.takes, self.limits = given.sensor.name, TakeFolder(folder), limits or Limits()
         self.probe_file, self.probe = probe, read_probe(probe) if probe else None
         self._untaught, self._teaching, self._open = self.recognizers["sonar"], Lock(), 0
         self.readers = ThreadPoolExecutor(2)
@@ -57,12 +57,12 @@ class Service:
         finally:
             self._open -= 1
 
-    def teach(self) -> tuple[Phrasebook, list[str]]:
+    def teach(self) -> tuple[FewShotClassifier, list[str]]:
         """Teach the takes to the sonar model that the server started with, and serve the result from now on."""
         out, notices = self.takes.folder / "taught", list[str]()
         with self._teaching:
             book = teach(
-                self._untaught.folder, self.takes.rows(), out, overwrite=True, reporter=Reporter(notices.append)
+                self._untaught.folder, self.takes.rows(), out, overwrite=True, progress=ProgressCallback(notices.append)
             )
             self.recognizers["sonar"] = Recognizer.load(out)
         return book, notices

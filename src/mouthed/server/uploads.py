@@ -14,8 +14,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from mouthed.core.errors import MouthedError, parsing
-from mouthed.core.sensor import Hints
-from mouthed.corpus.checking import check_recording
+from mouthed.data.checking import check_recording
+from mouthed.sensors.base import Hints
 from mouthed.server.service import Service
 
 _SUFFIXES = {

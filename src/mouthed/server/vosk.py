@@ -11,12 +11,12 @@ from starlette.concurrency import run_in_threadpool
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from mouthed.core.errors import MouthedError, parsing
-from mouthed.core.sensor import Recording
-from mouthed.depth.clips import MAX_FRAME_VALUES, DepthClip
-from mouthed.depth.formats.common import camera_matrix
+from mouthed.sensors.base import Recording
+from mouthed.sensors.depth.clips import MAX_FRAME_VALUES, DepthClip
+from mouthed.sensors.depth.formats.common import camera_matrix
+from mouthed.sensors.sonar.clips import SonarClip
+from mouthed.sensors.sonar.probe import probe_from_json
 from mouthed.server.service import BusyError, Service
-from mouthed.sonar.clips import SonarClip
-from mouthed.sonar.probe import probe_from_json
 from mouthed.text.language import Language
 from mouthed.text.transcript import Transcript
 

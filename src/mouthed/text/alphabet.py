@@ -15,7 +15,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from mouthed.core.errors import MouthedError
-from mouthed.text.scripts import words_of
+from mouthed.text.normalize import words_of
 
 BLANK, SPACE, OTHER = 0, 1, 1
 PARTS = 2
@@ -45,7 +45,7 @@ class Alphabet:
         frequent = tuple(word for word, count in counts.most_common() if count >= MIN_EXAMPLES)
         return self.joined(Alphabet("".join(counts), frequent))
 
-    def joined(self, other: "Alphabet") -> Self:
+    def joined(self, other: Alphabet) -> Self:
         """Return an alphabet that has the other's units after its own."""
         characters = "".join(sorted(set(other.characters) - set(f" {self.characters}")))
         words = tuple(dict.fromkeys([*self.words, *other.words]))[:MAX_WORDS]

@@ -1,4 +1,7 @@
-"""What may be said, as a weighted automaton over words. Grammars, word lists and n-grams all become one."""
+"""What may be said, as a weighted automaton over words. Grammars, word lists and n-grams all become one.
+
+Listing all that a small grammar allows.
+"""
 
 import math
 from collections import defaultdict
@@ -12,6 +15,8 @@ from mouthed.core.errors import MouthedError
 START, END = 0, 1
 MAX_ARCS, MAX_CHARACTERS = 500_000, 4_000_000
 TOO_LARGE = f"expands past the {MAX_ARCS:,} words and branches, or {MAX_CHARACTERS:,} letters, allowed. Simplify it."
+MAX_PHRASES = 1000
+_MAX_VISITS, _MAX_WORDS = 50_000, 100
 
 
 class Arc(NamedTuple):
@@ -87,3 +92,20 @@ def word_loop(words: Iterable[str]) -> Automaton:
         automaton.add(START, END, word, -math.log(len(unique)))
     automaton.add(END, START)
     return automaton
+
+
+def phrases_of(automaton: Automaton) -> list[str]:
+    """Return every phrase, or none if there are more than `MAX_PHRASES`, or no end to them."""
+    onward = defaultdict(list)
+    for arc in automaton.arcs:
+        onward[arc.source].append(arc)
+    waiting: list[tuple[int, tuple[str, ...]]] = [(START, ())]
+    seen, phrases = set(waiting), []
+    for state, words in waiting:  # it grows
+        phrases += [" ".join(words)] if state == END and words else []
+        steps = dict.fromkeys((arc.target, (*words, arc.word) if arc.word else words) for arc in onward[state])
+        waiting += [step for step in steps if step not in seen]
+        seen.update(steps)
+        if len(phrases) > MAX_PHRASES or len(seen) > _MAX_VISITS or len(words) > _MAX_WORDS:
+            return []
+    return phrases

@@ -1,4 +1,7 @@
-"""A limit on what can be said, as the user wrote it. A model stores one, and applies it by default."""
+"""A limit on what can be said, as the user wrote it. A model stores one, and applies it by default.
+
+A file of phrases: prompts to say, or commands.
+"""
 
 import re
 from collections.abc import Iterable
@@ -16,6 +19,7 @@ from mouthed.text.normalize import normalize
 Kind = Literal["grammar", "words", "ngram", "commands"]
 MAX_BYTES = 32 * 2**20
 _JSGF = re.compile(r"^[ \t]*(#JSGF|(public\s+)?<[^<>\s]+>\s*=)", re.IGNORECASE | re.MULTILINE)
+MAX_PROMPT_CHARACTERS, MAX_PROMPT_BYTES = 300, 4 * 2**20
 
 
 @dataclass(frozen=True)
@@ -59,3 +63,10 @@ def _check_size(text: str, arpa: bool) -> None:
         not arpa and (len(text) > 2 * MAX_CHARACTERS or sum(map(text.count, "|([")) > MAX_ARCS)
     ):
         raise MouthedError(TOO_LARGE)
+
+
+def read_prompts(path: Path) -> list[str]:
+    phrases = [phrase for phrase in map(normalize, read_text(path, MAX_PROMPT_BYTES).splitlines()) if phrase]
+    if not phrases or max(map(len, phrases)) > MAX_PROMPT_CHARACTERS:
+        raise MouthedError(f"{path}: needs a phrase of at most {MAX_PROMPT_CHARACTERS} characters on each line.")
+    return phrases

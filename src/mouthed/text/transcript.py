@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
-from mouthed.text.scripts import written
+from mouthed.text.normalize import written
 
 
 @dataclass(frozen=True)

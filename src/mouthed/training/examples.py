@@ -11,15 +11,16 @@ import torch
 from torch import Tensor
 
 from mouthed.core.errors import MouthedError
-from mouthed.core.sensor import Features, Hints, Settings
-from mouthed.corpus.batch import Reporter, Source, each_row, usable_rows
-from mouthed.corpus.cache import cache_entry, read_entry
-from mouthed.corpus.manifest import Row
-from mouthed.corpus.sensors import lip_sensor
-from mouthed.training import team
-from mouthed.training.augment import retime, vary
-from mouthed.training.budget import Budget
-from mouthed.training.recipe import Augmentation
+from mouthed.core.progress import ProgressCallback
+from mouthed.data.cache import cache_entry, read_entry
+from mouthed.data.loading import Source, each_row, usable_rows
+from mouthed.data.manifest import Row
+from mouthed.sensors.augmentation import retime, vary
+from mouthed.sensors.base import Features, Hints, Settings
+from mouthed.sensors.registry import lip_sensor
+from mouthed.training import distributed
+from mouthed.training.config import AugmentationConfig
+from mouthed.training.stop_criteria import StopCriteria
 
 MAX_SECONDS = 60
 WORD_OVERHEAD = 3  # a word takes about as long as this many letters more than it has
@@ -61,7 +62,7 @@ class Example:
     def length(self) -> int:
         return self.stored.shape[0]
 
-    def progress(self, frames: Tensor) -> Tensor:
+    def position(self, frames: Tensor) -> Tensor:
         """Return where frames lie in the speech: 0 at its start and 1 at its end, with longer words taking more."""
         shares = [len(word) + WORD_OVERHEAD for word in self.row.text.split()] if len(self.speech) > 2 else [1]
         knots, along = [self.speech[0] - 1, *self.speech, self.speech[-1] + 1], np.cumsum([0, *shares]) / sum(shares)
@@ -76,27 +77,27 @@ class Example:
 class Batch:
     features: Tensor  # [B, T, ...]; there is no padding to mask, because a face at rest fills the shorter ones
     texts: list[str]
-    progress: Tensor  # [B, T] where each frame lies in the guessed speech: 0 at its start and 1 at its end
+    position: Tensor  # [B, T] where each frame lies in the guessed speech: 0 at its start and 1 at its end
 
 
 def load_examples(
-    rows: Sequence[Row], settings: Settings, hints: Hints, reporter: Reporter, budget: Budget | None = None
+    rows: Sequence[Row], settings: Settings, hints: Hints, progress: ProgressCallback, stop: StopCriteria | None = None
 ) -> list[Example]:
     """Read the rows in a fixed random order, so that those that a `budget` leaves time for are a fair sample."""
     shuffled = [rows[index] for index in np.random.default_rng(0).permutation(len(rows))]
     load, examples, room = partial(load_example, settings=settings), list[Example](), HELD_BYTES
-    if team.size() > 1:  # each process fills a part of the cache, and all must end with the same rows
-        list(each_row(shuffled[team.rank() :: team.size()], load, hints))
-        team.wait()
-        budget = None
-    for _, example in usable_rows(shuffled, load, hints, reporter):
+    if distributed.size() > 1:  # each process fills a part of the cache, and all must end with the same rows
+        list(each_row(shuffled[distributed.rank() :: distributed.size()], load, hints))
+        distributed.wait()
+        stop = None
+    for _, example in usable_rows(shuffled, load, hints, progress):
         room -= 2 * int(np.prod(example.stored.shape))
         examples.append(replace(example, stored=example.frames) if room > 0 else example)
-        late = budget and budget.spent_s > _PREPARING_SHARE * budget.seconds
+        late = stop and stop.spent_s > _PREPARING_SHARE * stop.seconds
         if late and _ENOUGH_TO_START <= len(examples) < len(rows):
-            reporter.notice(f"Time to read only {len(examples)} of {len(rows)} recordings. Give more --minutes.")
+            progress.notice(f"Time to read only {len(examples)} of {len(rows)} recordings. Give more --minutes.")
             break
-    team.check_same("recordings", [(each.fingerprint, each.row.text, each.row.speaker) for each in examples])
+    distributed.check_same("recordings", [(each.fingerprint, each.row.text, each.row.speaker) for each in examples])
     return examples
 
 
@@ -122,18 +123,20 @@ def epoch(examples: Sequence[Example], batch_frames: int, rng: np.random.Generat
     return [groups[index] for index in rng.permutation(len(groups))]
 
 
-def make_batch(examples: Sequence[Example], settings: Augmentation, device: torch.device, views: int = 1) -> Batch:
+def make_batch(
+    examples: Sequence[Example], settings: AugmentationConfig, device: torch.device, views: int = 1
+) -> Batch:
     draws = 2 * torch.rand(len(examples)) - 1
     paces = ((1 + settings.stretch * draws) * 2 ** (settings.octaves * draws)).tolist()
     longest = max(example.length / pace for example, pace in zip(examples, paces, strict=True))
     length = 4 * int(longest // 4 + 1)  # few distinct shapes, so that the convolutions' plans are reused
-    features, progress = [], []
+    features, position = [], []
     for example, pace in zip(examples, paces, strict=True):
         frames, times = retime(example.frames.to(device), length, pace, settings)
         features.append(frames)
-        progress.append(example.progress(times))
+        position.append(example.position(times))
     return Batch(
         vary(torch.stack(features * views), settings),
         [e.row.text for e in examples] * views,
-        torch.stack(progress * views),
+        torch.stack(position * views),
     )

@@ -12,11 +12,11 @@ import torch
 from torch import nn
 
 from mouthed.core.errors import MouthedError
-from mouthed.scoring.intervals import ratio
-from mouthed.training import team
-from mouthed.training.budget import Budget
+from mouthed.metrics.bootstrap import ratio
+from mouthed.training import distributed
 from mouthed.training.checkpoint import Checkpoint
-from mouthed.training.recipe import Optimization
+from mouthed.training.config import Optimization
+from mouthed.training.stop_criteria import StopCriteria
 
 _WARM_UP = 0.03
 _VALIDATIONS = 20
@@ -41,7 +41,7 @@ class Task(Protocol):
 
 
 @dataclass
-class Progress:
+class TrainingState:
     steps: int = 0
     epochs: int = 0
     done: float = 0.0  # the share of the run, by whichever limit is nearest
@@ -56,32 +56,32 @@ class Progress:
         return sum(errors for errors, _ in self.latest) / words if words else None
 
 
-Report = Callable[[Progress], None]
+StepHook = Callable[[TrainingState], None]
 
 
 def _weights(network: nn.Module) -> list[torch.Tensor]:
     return [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]
 
 
-class Loop:
+class TrainingLoop:
     """Trains, and keeps a running average of the weights, which is what is validated and returned."""
 
     def __init__(self, network: nn.Module, task: Task, schedule: Optimization, checkpoint: Checkpoint | None) -> None:
-        self.progress = Progress()
+        self.state = TrainingState()
         self._task, self._schedule, self._checkpoint = task, schedule, checkpoint
         self._network, self._average, self._best = network, copy.deepcopy(network).eval(), copy.deepcopy(network).eval()
         self._optimizer = _OPTIMIZERS[schedule.optimizer](network.parameters(), weight_decay=schedule.weight_decay)
         self._trained, self._averaged = _weights(network), _weights(self._average)
-        if team.leads():
+        if distributed.leads():
             self._resume()
 
-    def run(self, budget: Budget, report: Report) -> nn.Module:
-        if team.leads():
-            self._lead(budget, report)
+    def run(self, stop: StopCriteria, on_step: StepHook) -> nn.Module:
+        if distributed.leads():
+            self._lead(stop, on_step)
         else:
             self._follow()
         chosen = self._select()
-        team.share(*_weights(chosen))
+        distributed.share(*_weights(chosen))
         return chosen
 
     def _follow(self) -> None:
@@ -89,46 +89,46 @@ class Loop:
         while self._confer():
             batch = next(batches)
             self._network.zero_grad()
-            self._task.backward(self._network, batch, self.progress.done)
+            self._task.backward(self._network, batch, self.state.done)
 
     def _confer(self, going_on: bool = True) -> bool:
-        """Pass the leader's weights and progress to the team. Say whether there is another step."""
-        if team.size() > 1:
-            team.share(news := torch.tensor([going_on, self.progress.done], dtype=torch.float64))
-            team.share(*self._trained)
-            going_on, self.progress.done = bool(news[0]), float(news[1])
+        """Pass the leader's weights and progress to the other processes. Say whether there is another step."""
+        if distributed.size() > 1:
+            distributed.share(news := torch.tensor([going_on, self.state.done], dtype=torch.float64))
+            distributed.share(*self._trained)
+            going_on, self.state.done = bool(news[0]), float(news[1])
         return going_on
 
-    def _lead(self, budget: Budget, report: Report) -> None:
-        progress, saved = self.progress, time.monotonic()
-        earlier_s, earlier_done, began_s = progress.spent_s, progress.done, budget.spent_s
-        available_s = max(budget.seconds - earlier_s - began_s - min(_EXPORT_S, 0.15 * budget.seconds), 1e-3)
-        report(progress)
+    def _lead(self, stop: StopCriteria, on_step: StepHook) -> None:
+        state, saved = self.state, time.monotonic()
+        earlier_s, earlier_done, began_s = state.spent_s, state.done, stop.spent_s
+        available_s = max(stop.seconds - earlier_s - began_s - min(_EXPORT_S, 0.15 * stop.seconds), 1e-3)
+        on_step(state)
         batches, going_on = self._batches(), True
         while self._confer(going_on):
             self._step(next(batches))
-            used = (budget.spent_s - began_s) / available_s
-            by_time = min(earlier_done + (1 - earlier_done) * used, progress.steps / _MIN_STEPS)
-            by_count = progress.steps / budget.steps if budget.steps else progress.epochs / self._schedule.max_epochs
-            progress.done = min(max(by_time * budget.paced_by_time, by_count), 1)
-            progress.spent_s = earlier_s + budget.spent_s
-            due = progress.done >= min(progress.validated_at + 1 / _VALIDATIONS, 1)
-            if due and (progress.done == 1 or progress.steps > 5 * _MIN_STEPS):
+            used = (stop.spent_s - began_s) / available_s
+            by_time = min(earlier_done + (1 - earlier_done) * used, state.steps / _MIN_STEPS)
+            by_count = state.steps / stop.steps if stop.steps else state.epochs / self._schedule.max_epochs
+            state.done = min(max(by_time * stop.paced_by_time, by_count), 1)
+            state.spent_s = earlier_s + stop.spent_s
+            due = state.done >= min(state.validated_at + 1 / _VALIDATIONS, 1)
+            if due and (state.done == 1 or state.steps > 5 * _MIN_STEPS):
                 self._validate()
-            progress.validated_at = progress.done if due else progress.validated_at
-            report(progress)
-            going_on = progress.done < 1 and (used < 1 or budget.paced_by_time)
+            state.validated_at = state.done if due else state.validated_at
+            on_step(state)
+            going_on = state.done < 1 and (used < 1 or stop.paced_by_time)
             if going_on and self._checkpoint and (due or time.monotonic() - saved > _SAVE_EVERY_S):
                 self._save(self._checkpoint)
                 saved = time.monotonic()
 
     def _batches(self) -> Iterator[Any]:
         while True:
-            yield from self._task.epoch(self.progress.done)
-            self.progress.epochs += 1
+            yield from self._task.epoch(self.state.done)
+            self.state.epochs += 1
 
     def _step(self, batch: Any) -> None:
-        done = self.progress.done
+        done = self.state.done
         for group in self._optimizer.param_groups:
             group["lr"] = self._schedule.learning_rate * min(0.05 + done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
         self._optimizer.zero_grad()
@@ -136,23 +136,23 @@ class Loop:
         if not nn.utils.clip_grad_norm_(self._network.parameters(), 1.0, foreach=True).isfinite():
             raise MouthedError("training diverged. Lower schedule.learning_rate with --config.")
         self._optimizer.step()
-        self.progress.steps += 1
-        torch._foreach_lerp_(self._averaged, self._trained, max(0.005, 10 / (9 + self.progress.steps)))
+        self.state.steps += 1
+        torch._foreach_lerp_(self._averaged, self._trained, max(0.005, 10 / (9 + self.state.steps)))
 
     def _validate(self) -> None:
         with torch.no_grad():
-            counts = self._task.validate(self._average, self.progress.done)
+            counts = self._task.validate(self._average, self.state.done)
         if counts is not None:
-            self.progress.latest = counts.tolist()
-            if not self.progress.best or counts[:, 0].sum() <= sum(errors for errors, _ in self.progress.best):
-                self.progress.best = counts.tolist()
+            self.state.latest = counts.tolist()
+            if not self.state.best or counts[:, 0].sum() <= sum(errors for errors, _ in self.state.best):
+                self.state.best = counts.tolist()
                 self._best.load_state_dict(self._average.state_dict())
 
     def _select(self) -> nn.Module:
         """Go back to earlier weights only if they validated better by more than chance would give."""
-        latest, best = np.array(self.progress.latest), np.array(self.progress.best)
+        latest, best = np.array(self.state.latest), np.array(self.state.best)
         if len(best) and best.shape == latest.shape and ratio(latest[:, 0] - best[:, 0], best[:, 1]).low > 0:
-            self.progress.latest = self.progress.best
+            self.state.latest = self.state.best
             return self._best
         return self._average
 
@@ -162,7 +162,7 @@ class Loop:
     def _save(self, checkpoint: Checkpoint) -> None:
         tensors = {name: network.state_dict() for name, network in self._networks().items()}
         tensors |= {str(index): state for index, state in self._optimizer.state_dict()["state"].items()}
-        checkpoint.save(tensors | {"random": {"cpu": torch.get_rng_state()}}, asdict(self.progress))
+        checkpoint.save(tensors | {"random": {"cpu": torch.get_rng_state()}}, asdict(self.state))
 
     def _resume(self) -> None:
         if self._checkpoint and (stored := self._checkpoint.load()):
@@ -172,4 +172,4 @@ class Loop:
             torch.set_rng_state(tensors.pop("random")["cpu"])
             moments = {int(index): state for index, state in tensors.items()}
             self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
-            self.progress = Progress(**facts)
+            self.state = TrainingState(**facts)

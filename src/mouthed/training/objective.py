@@ -10,19 +10,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mouthed.nets.recognizer import Head, RecognizerNetwork
-from mouthed.nets.silentmatch import SilentMatch
 from mouthed.text.alphabet import BLANK, PARTS
-from mouthed.training.adversary import perturbed
-from mouthed.training.distillation import divergence
+from mouthed.training.augment.adversarial import perturbed
+from mouthed.training.compression.distillation import divergence
+from mouthed.training.compression.pruning import gate_cost
 from mouthed.training.examples import WORD_OVERHEAD, Batch
-from mouthed.training.plan import Plan
-from mouthed.training.pruning import gate_cost
+from mouthed.training.models.recognizer import Head, RecognizerNetwork
+from mouthed.training.models.silentmatch import SilentMatch
+from mouthed.training.plan import TrainingPlan
 
 Network = RecognizerNetwork | SilentMatch
 
 
-def training_loss(network: Network, batch: Batch, plan: Plan, done: float) -> tuple[Tensor, list[Tensor]]:
+def training_loss(network: Network, batch: Batch, plan: TrainingPlan, done: float) -> tuple[Tensor, list[Tensor]]:
     """Return all that the recipe asks to be made small, and each head's mean prediction, which its prior follows."""
 
     def loss(batch: Batch) -> tuple[Tensor, list[Tensor]]:
@@ -42,7 +42,9 @@ def training_loss(network: Network, batch: Batch, plan: Plan, done: float) -> tu
     return fit + gate_cost(network, plan.recipe.pruning, done), usage
 
 
-def _recognition_loss(network: RecognizerNetwork, batch: Batch, plan: Plan, done: float) -> tuple[Tensor, list[Tensor]]:
+def _recognition_loss(
+    network: RecognizerNetwork, batch: Batch, plan: TrainingPlan, done: float
+) -> tuple[Tensor, list[Tensor]]:
     alphabet, schedule, flat = plan.alphabet, plan.recipe.schedule, done < plan.flat_start
     embeddings, distilling = network.embed(batch.features), plan.recipe.distillation
     words = [alphabet.split(text) for text in batch.texts]
@@ -58,7 +60,7 @@ def _recognition_loss(network: RecognizerNetwork, batch: Batch, plan: Plan, done
     for index, (head, targets, weight) in enumerate(heads):
         log_probs = head(embeddings)
         usage.append(log_probs.detach().exp().mean((0, 1)))
-        fit = _flat_loss(log_probs, targets, batch.progress) if flat else _ctc_loss(head, log_probs, targets)
+        fit = _flat_loss(log_probs, targets, batch.position) if flat else _ctc_loss(head, log_probs, targets)
         if schedule.consistency and not flat:
             other_view = log_probs.detach().roll(len(log_probs) // 2, 0).exp()
             fit = fit - schedule.consistency * (other_view * log_probs).sum(-1).mean()
@@ -70,7 +72,7 @@ def _recognition_loss(network: RecognizerNetwork, batch: Batch, plan: Plan, done
     return loss, usage
 
 
-def _window_loss(network: SilentMatch, batch: Batch, plan: Plan) -> Tensor:
+def _window_loss(network: SilentMatch, batch: Batch, plan: TrainingPlan) -> Tensor:
     """Return the cross-entropy of each window's word. Words are spread over the speech, as at a flat start."""
     alphabet = plan.alphabet
     classes = [
@@ -78,14 +80,14 @@ def _window_loss(network: SilentMatch, batch: Batch, plan: Plan) -> Tensor:
         for text in batch.texts
     ]
     log_probs = network.words(network.embed(batch.features)).float().log_softmax(-1)
-    return _flat_loss(log_probs, classes, batch.progress[:, network.centres(batch.progress)])
+    return _flat_loss(log_probs, classes, batch.position[:, network.centres(batch.position)])
 
 
-def _flat_loss(log_probs: Tensor, targets: list[list[int]], progress: Tensor) -> Tensor:
-    progress = progress.repeat_interleave(log_probs.shape[1] // progress.shape[1], 1)
+def _flat_loss(log_probs: Tensor, targets: list[list[int]], position: Tensor) -> Tensor:
+    position = position.repeat_interleave(log_probs.shape[1] // position.shape[1], 1)
     labels = [
         torch.tensor([BLANK, *units, BLANK])[(along * len(units) + 1).clamp(0, len(units) + 1).long()]
-        for units, along in zip(targets, progress, strict=True)
+        for units, along in zip(targets, position, strict=True)
     ]
     return functional.nll_loss(log_probs.flatten(0, 1), torch.cat(labels).to(log_probs.device))
 

@@ -1,4 +1,7 @@
-"""What a run will train, settled from its options before any recording is read."""
+"""What a run will train, settled from its options before any recording is read.
+
+The units that a new model gets, and the language that it keeps.
+"""
 
 import os
 from collections.abc import Sequence
@@ -13,25 +16,24 @@ from torch import nn
 
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.model import WEIGHTS, ModelInfo, locate, read_info
-from mouthed.core.sensor import Hints, LipSensor, Settings
-from mouthed.corpus.manifest import Row
-from mouthed.corpus.sensors import hints_for, lip_sensor, sensor_for
-from mouthed.nets.gates import gates_of
-from mouthed.nets.recognizer import RecognizerNetwork
-from mouthed.nets.silentmatch import SilentMatch
-from mouthed.text.alphabet import Alphabet
-from mouthed.text.decoder import Decoder
+from mouthed.data.manifest import Row
+from mouthed.sensors.base import Hints, LipSensor, Settings
+from mouthed.sensors.registry import hints_for, lip_sensor, sensor_for
+from mouthed.text.alphabet import MIN_EXAMPLES, Alphabet
+from mouthed.text.ctc import Decoder, in_units
 from mouthed.text.language import Language
-from mouthed.training.budget import Budget
-from mouthed.training.distillation import Teacher
-from mouthed.training.fitness import check_recipe
-from mouthed.training.pruning import surviving
-from mouthed.training.recipe import Recipe, make_recipe, preset
-from mouthed.training.vocabulary import alphabet_of, public_vocabulary, vocabulary
+from mouthed.training.compression.distillation import Teacher
+from mouthed.training.compression.pruning import surviving
+from mouthed.training.config import TrainingConfig, make_recipe, preset
+from mouthed.training.config_validation import check_recipe
+from mouthed.training.models.gates import gates_of
+from mouthed.training.models.recognizer import RecognizerNetwork
+from mouthed.training.models.silentmatch import SilentMatch
+from mouthed.training.stop_criteria import StopCriteria
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class TrainingOptions:
     """The options of `mouthed train`."""
 
     manifest: Path
@@ -42,7 +44,7 @@ class Job:
     config: Path | None = None
     start_from: Path | str | None = None
     teacher: Path | str | None = None
-    budget: Budget = field(default_factory=Budget)
+    stop: StopCriteria = field(default_factory=StopCriteria)
     epsilon: float | None = None
     delta: float | None = None
     hints: Hints = field(default_factory=Hints)
@@ -52,9 +54,9 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     sensor: LipSensor
-    recipe: Recipe
+    recipe: TrainingConfig
     alphabet: Alphabet
     language: Language
     start_from: Path | str | None
@@ -64,22 +66,22 @@ class Plan:
     teacher: Teacher | None = None
 
     @classmethod
-    def of_job(cls, job: Job, rows: Sequence[Row]) -> Self:
+    def of_job(cls, options: TrainingOptions, rows: Sequence[Row]) -> Self:
         """With `job.epsilon`, nothing in the plan comes from the rows but their sensor."""
-        private = job.epsilon is not None
+        private = options.epsilon is not None
         first = next((row.path for row in rows if row.path.exists()), rows[0].path)
-        with about(job.manifest):
-            sensor = lip_sensor(sensor_for(first, job.hints).name)
-        start_from = job.start_from or (f"starter:{sensor.name}" if private and not job.preset else None)
-        base, teacher = (read_info(locate(model)) if model else None for model in (start_from, job.teacher))
-        grammar = Language.read("grammar", job.grammar) if job.grammar else None
+        with about(options.manifest):
+            sensor = lip_sensor(sensor_for(first, options.hints).name)
+        start_from = options.start_from or (f"starter:{sensor.name}" if private and not options.preset else None)
+        base, teacher = (read_info(locate(model)) if model else None for model in (start_from, options.teacher))
+        grammar = Language.read("grammar", options.grammar) if options.grammar else None
         known = alphabet_of(base or teacher).joined(alphabet_of(teacher))
-        with about(job.manifest):
+        with about(options.manifest):
             units = public_vocabulary(known, grammar, base or teacher) if private else vocabulary(known, grammar, rows)
         timed = not private and all(row.columns.get("word_times_s") for row in rows)
-        kept = _kept(base) | dict(sensor.kept(hints_for(first, job.hints)))
-        plan = cls(sensor, _recipe(job, sensor, base), *units, start_from, _device(job.device), kept, timed)
-        return plan._under(job.teacher, teacher) if job.teacher and teacher else plan
+        kept = _kept(base) | dict(sensor.kept(hints_for(first, options.hints)))
+        plan = cls(sensor, _recipe(options, sensor, base), *units, start_from, _device(options.device), kept, timed)
+        return plan._under(options.teacher, teacher) if options.teacher and teacher else plan
 
     def _under(self, model: Path | str, info: ModelInfo) -> Self:
         with about(model):
@@ -172,20 +174,20 @@ def _adopt(network: nn.Module, weights: dict[str, torch.Tensor]) -> None:
         tensor[tuple(map(slice, weights[name].shape[:1]))] = weights[name]
 
 
-def _recipe(job: Job, sensor: LipSensor, base: ModelInfo | None) -> Recipe:
+def _recipe(options: TrainingOptions, sensor: LipSensor, base: ModelInfo | None) -> TrainingConfig:
     if base and base.sensor != sensor.name:
         raise MouthedError(
-            f"{job.start_from}: reads {base.sensor}, and these are {sensor.name} recordings. Leave out --from."
+            f"{options.start_from}: reads {base.sensor}, and these are {sensor.name} recordings. Leave out --from."
         )
-    settings = base.recipe if base and not job.preset else preset(sensor.name, job.preset or "default")
-    recipe = make_recipe(settings, job.config)
-    with about(job.config or f"the preset {job.preset or 'default'}"):
-        check_recipe(recipe, sensor.name, job.epsilon is not None)
+    settings = base.recipe if base and not options.preset else preset(sensor.name, options.preset or "default")
+    recipe = make_recipe(settings, options.config)
+    with about(options.config or f"the preset {options.preset or 'default'}"):
+        check_recipe(recipe, sensor.name, options.epsilon is not None)
     if base:
         free = {"dropout": recipe.network.dropout, "noise": recipe.network.noise}  # they have no weights
         earlier = make_recipe(base.recipe, None).network.model_copy(update=free)
         if (base.front_end_version, earlier) != (sensor.version, recipe.network):
-            name = job.start_from or "the starter"
+            name = options.start_from or "the starter"
             raise MouthedError(f"{name}: has another network. Leave out --preset and --config.")
     return recipe
 
@@ -202,3 +204,25 @@ def _device(name: str | None) -> torch.device:
     if name == "cpu" or not torch.cuda.is_available():
         return torch.device("cpu")
     return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))  # torchrun gives each process its own
+
+
+def alphabet_of(info: ModelInfo | None) -> Alphabet:
+    return Alphabet.of(info.inference) if info else Alphabet()
+
+
+def vocabulary(known: Alphabet, grammar: Language | None, rows: Sequence[Row]) -> tuple[Alphabet, Language]:
+    """Without a grammar, the model keeps an n-gram model of its transcripts."""
+    texts = [" ".join(known.split(row.text)) for row in rows]
+    if not any(texts):
+        raise MouthedError("every transcript is empty. Fill in the text column.")
+    language = grammar or Language.of_sentences(texts)
+    # A grammar may have characters that no transcript has. Its words do not count as examples.
+    return known.extended(texts).joined(Alphabet("".join(in_units(language, known).words))), language
+
+
+def public_vocabulary(known: Alphabet, grammar: Language | None, base: ModelInfo | None) -> tuple[Alphabet, Language]:
+    if grammar:
+        return known.extended(grammar.automaton.words * MIN_EXAMPLES), grammar
+    if base:
+        return known, Language(**base.inference["language"])
+    raise MouthedError("private training may not take its words from the transcripts. Give --grammar or --from.")

@@ -7,18 +7,18 @@ import numpy as np
 import torch
 from torch import nn
 
-from mouthed.corpus.splits import hold_out
-from mouthed.nets.recognizer import Head
-from mouthed.scoring.errors import Outcome
-from mouthed.training import team
-from mouthed.training.budget import Budget
+from mouthed.data.splits import hold_out
+from mouthed.metrics.error_rates import Outcome
+from mouthed.training import distributed
 from mouthed.training.checkpoint import Checkpoint
+from mouthed.training.compression.pruning import settle_gates
+from mouthed.training.config import AugmentationConfig
 from mouthed.training.examples import Example, epoch, make_batch
-from mouthed.training.loop import Loop, Report
+from mouthed.training.loop import TrainingLoop
+from mouthed.training.models.recognizer import Head
 from mouthed.training.objective import Network, training_loss
-from mouthed.training.plan import Plan
-from mouthed.training.pruning import settle_gates
-from mouthed.training.recipe import Augmentation
+from mouthed.training.plan import TrainingPlan
+from mouthed.training.stop_criteria import StopCriteria
 
 REJOIN_AT = 0.7
 _ENOUGH_TO_RELEARN = 400  # recordings
@@ -32,13 +32,13 @@ class Part:
     """One batch of a step. It has a seed of its own, so that it is the same whichever process computes it."""
 
     examples: list[Example]
-    augmentation: Augmentation
+    augmentation: AugmentationConfig
     seed: int
 
 
 @dataclass(frozen=True)
 class Recognition:
-    plan: Plan
+    plan: TrainingPlan
     train: Sequence[Example]
     valid: Sequence[Example] = ()
     rejoin: bool = False  # `valid` was taken from the training manifest, and goes back to it for the end of the run
@@ -54,15 +54,15 @@ class Recognition:
         total = len(recorded) / (1 - sum(share for share, _ in self.pools))
         drawn = [pool[at] for share, pool in self.pools for at in rng.integers(len(pool), size=round(share * total))]
         groups = epoch([*recorded, *drawn], recipe.schedule.batch_frames // self._views, rng)
-        each_step = -(-recipe.schedule.batches_per_step // team.size()) * team.size()
+        each_step = -(-recipe.schedule.batches_per_step // distributed.size()) * distributed.size()
         for first in range(0, len(groups), each_step):
             step = (groups[(first + at) % len(groups)] for at in range(each_step))
             parts = [Part(group, augmentation, int(rng.integers(2**63))) for group in step]
-            yield parts[team.rank() :: team.size()]
+            yield parts[distributed.rank() :: distributed.size()]
 
     def backward(self, network: Network, parts: list[Part], done: float) -> None:
         settle_gates(network, self.plan.recipe.pruning, done)
-        count, usages = len(parts) * team.size(), []
+        count, usages = len(parts) * distributed.size(), []
         for part in parts:
             _seed(part.seed, self.plan.device)
             batch = make_batch(part.examples, part.augmentation, self.plan.device, self._views)
@@ -70,7 +70,7 @@ class Recognition:
             (loss / count).backward()
             usages.append(usage)
         means = [torch.stack(each).sum(0) / count for each in zip(*usages, strict=True)]
-        team.collect(*(each.grad for each in network.parameters() if each.grad is not None), *means)
+        distributed.collect(*(each.grad for each in network.parameters() if each.grad is not None), *means)
         heads = (head for head in network.children() if isinstance(head, Head))
         for head, mean in zip(heads, means, strict=True):
             head.prior.lerp_(mean, _PRIOR_RATE * self.learn_priors)
@@ -94,7 +94,7 @@ def _seed(seed: int, device: torch.device) -> None:
 
 
 @torch.no_grad()
-def word_errors(network: nn.Module, plan: Plan, examples: Sequence[Example]) -> np.ndarray:
+def word_errors(network: nn.Module, plan: TrainingPlan, examples: Sequence[Example]) -> np.ndarray:
     """Return (errors, words) for each example [N, 2]."""
     counts = []
     for example in examples:
@@ -104,10 +104,10 @@ def word_errors(network: nn.Module, plan: Plan, examples: Sequence[Example]) -> 
 
 
 def fit(
-    plan: Plan,
+    plan: TrainingPlan,
     examples: Sequence[Example],
-    budget: Budget,
-    report: Report,
+    stop: StopCriteria,
+    on_step: StepHook,
     checkpoint: Checkpoint | None = None,
     valid: Sequence[Example] = (),
     synthesize: Callable[[Sequence[Example]], list[Pool]] = lambda examples: [],
@@ -121,4 +121,4 @@ def fit(
     rates = {name: share * getattr(plan.recipe.schedule, name) for name in ("learning_rate", "weight_decay")}
     network, valid = plan.network(examples[0].frame_shape), valid or [examples[index] for index in sorted(held)]
     task = Recognition(plan, kept, valid, bool(held), share == 1, synthesize(kept), seed)
-    return Loop(network, task, plan.recipe.schedule.model_copy(update=rates), checkpoint).run(budget, report)
+    return TrainingLoop(network, task, plan.recipe.schedule.model_copy(update=rates), checkpoint).run(stop, on_step)

@@ -64,7 +64,10 @@ def crop_picture(picture: np.ndarray, within: np.ndarray, cells: int) -> np.ndar
                 u, v = x - f(left), y - f(top)
                 for channel in range(3):
                     upper = f(picture[top, left, channel]) * (f(1) - u) + f(picture[top, left + one, channel]) * u
-                    lower = f(picture[top + one, left, channel]) * (f(1) - u) + f(picture[top + one, left + one, channel]) * u
+                    lower = (
+                        f(picture[top + one, left, channel]) * (f(1) - u)
+                        + f(picture[top + one, left + one, channel]) * u
+                    )
                     out[0, channel, row, column] += gain * (upper + (lower - upper) * v)
     return out
 

@@ -20,7 +20,9 @@ def to_onnx(model: bytes, inputs: Mapping[str, int], outputs: Mapping[str, int])
     converter = _Converter(tflite.Model.GetRootAs(model), inputs)
     for name, tensor in outputs.items():
         converter.nodes.append(helper.make_node("Identity", [converter.value(tensor)], [name]))
-    given = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, converter.shape(at)) for name, at in inputs.items()]
+    given = [
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, converter.shape(at)) for name, at in inputs.items()
+    ]
     wanted = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs]
     graph = helper.make_graph(converter.nodes, "converted", given, wanted, converter.constants)
     return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", _OPSET)]).SerializeToString()
@@ -61,10 +63,14 @@ class _Converter:
                 return self._node("Conv", image, kernel.transpose(3, 0, 1, 2), bias, group=len(bias), **window)
             case "MAX_POOL_2D":
                 window = _window(operator, options := tflite.Pool2DOptions())
-                return self._node("MaxPool", image, kernel_shape=[options.FilterHeight(), options.FilterWidth()], **window)
+                return self._node(
+                    "MaxPool", image, kernel_shape=[options.FilterHeight(), options.FilterWidth()], **window
+                )
             case "PRELU":
                 slopes = self._weights(others[0]).ravel()
-                return self._node("Add", self._scaled(image, slopes), self._scaled(self._node("Relu", image), 1 - slopes))
+                return self._node(
+                    "Add", self._scaled(image, slopes), self._scaled(self._node("Relu", image), 1 - slopes)
+                )
             case "PAD":  # these models pad only the channels, at their end
                 channels, padded = self.shape(first)[1], self.shape(operator.Outputs(0))[1]
                 return self._node("Conv", image, np.eye(padded, channels, dtype=np.float32)[..., None, None])

@@ -103,7 +103,9 @@ class FaceTracker:
         if box.side < _SMALLEST_CROP_PX:
             return None
         within = box.region(_MESH_CELLS)
-        mesh, feature_map, presence = self._models.mesh.run(None, {"picture": crop_picture(picture, within, _MESH_CELLS)})
+        mesh, feature_map, presence = self._models.mesh.run(
+            None, {"picture": crop_picture(picture, within, _MESH_CELLS)}
+        )
         if presence.item() < 0:
             return None
         mesh = mesh.reshape(topology.LANDMARKS, 3)

@@ -7,34 +7,42 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mouthed.identity.calibration import trials_among
-from mouthed.identity.model import VIEWS
-from mouthed.identity.people import Take
-from mouthed.identity.scorers import Embedded, scorer_for
-from mouthed.nets.face import FaceCheck
-from mouthed.nets.voiceprint import Ensemble
-from mouthed.scoring.verification import Trials
-from mouthed.training.verification.faces import FaceLessons
-from mouthed.training.verification.folds import held_out
-from mouthed.training.verification.recipe import Harmonics, Recipe
-from mouthed.training.verification.voices import HarmonicLessons, Lessons, VisemeLessons
-from mouthed.vibration.motion import remover
-from mouthed.vibration.utterance import Utterance
+from mouthed.metrics.detection import Trials
+from mouthed.sensors.vibration.motion_removal import remover
+from mouthed.sensors.vibration.utterance import Utterance
+from mouthed.training.models.liveness import LivenessDetector
+from mouthed.training.models.voiceprint import Ensemble
+from mouthed.training.verification.config import Harmonics, VerifierConfig
+from mouthed.training.verification.objectives import (
+    HarmonicObjective,
+    LivenessObjective,
+    VisemeObjective,
+    VoiceObjective,
+)
+from mouthed.training.verification.train import held_out
+from mouthed.verification.calibration import trials_among
+from mouthed.verification.model import VIEWS
+from mouthed.verification.scoring import Embedded, scorer_for
+from mouthed.verification.takes import Take
 
 Batch = list[tuple[Tensor, Tensor]]
 
 
 class Networks(nn.Module):
-    def __init__(self, voices: Lessons, recipe: Recipe) -> None:
+    def __init__(self, voices: VoiceObjective, recipe: VerifierConfig) -> None:
         super().__init__()
         members, losses = zip(*(voices.member() for _ in range(recipe.voice.members)), strict=True)
-        self.voice, self.face, self.losses = Ensemble(members), FaceCheck(recipe.face.width), nn.ModuleList(losses)
+        self.voice, self.face, self.losses = (
+            Ensemble(members),
+            LivenessDetector(recipe.face.width),
+            nn.ModuleList(losses),
+        )
 
 
 class Verification:
     """The people held out set the thresholds, so they are not used to choose weights as well."""
 
-    def __init__(self, recipe: Recipe, takes: Sequence[Take], rate: float, rng: np.random.Generator) -> None:
+    def __init__(self, recipe: VerifierConfig, takes: Sequence[Take], rate: float, rng: np.random.Generator) -> None:
         self._recipe, self._takes, self._rng = recipe, takes, rng
         names, speakers = np.unique([take.speaker for take in takes], return_inverse=True)
         speakers = rng.permutation(len(names))[speakers]
@@ -42,13 +50,13 @@ class Verification:
         self.folds = [(np.flatnonzero(~out), np.flatnonzero(out)) for out in outs]
         utterances, remove_motion = [take.utterance for take in takes], remover(recipe.front_end.model_dump())
         self._remove_motion = remove_motion
-        self.voices: Lessons = (
-            HarmonicLessons(recipe.voice, utterances, speakers)
+        self.voices: VoiceObjective = (
+            HarmonicObjective(recipe.voice, utterances, speakers)
             if isinstance(recipe.voice, Harmonics)
-            else VisemeLessons(recipe.voice, utterances, speakers, remove_motion)
+            else VisemeObjective(recipe.voice, utterances, speakers, remove_motion)
         )
         heard, self._unheard = ([utterances[log].gesture() for log in logs] for logs in self.folds[0])
-        self.faces = FaceLessons(recipe.face, heard, remove_motion, rng)
+        self.faces = LivenessObjective(recipe.face, heard, remove_motion, rng)
 
     def epoch(self, done: float) -> Iterator[Batch]:
         for _ in range(0, len(self._takes), self._recipe.voice.batch):

@@ -1,7 +1,11 @@
-"""From a manifest of people to a calibrated model folder."""
+"""From a manifest of people to a calibrated model folder.
+
+Whom each member of the ensemble never hears, so that they can set its threshold.
+"""
 
 import time
 from dataclasses import asdict, dataclass, field, replace
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -9,83 +13,93 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from mouthed.core.errors import about
+from mouthed.core.errors import MouthedError, about
 from mouthed.core.model import ModelInfo, check_destination, fingerprint, write_model
 from mouthed.core.onnx import open_graph
-from mouthed.core.sensor import Hints
-from mouthed.corpus.batch import Reporter
-from mouthed.identity.calibrating import notice_faces
-from mouthed.identity.calibration import DEFAULT_RATE, Calibration
-from mouthed.identity.card import model_card
-from mouthed.identity.model import TASK
-from mouthed.identity.people import Take, named_rows, read_people
-from mouthed.training.budget import Budget
+from mouthed.core.progress import NO_PROGRESS, ProgressCallback
+from mouthed.sensors.base import Hints
+from mouthed.sensors.vibration.sensor import SENSOR
 from mouthed.training.checkpoint import Checkpoint
+from mouthed.training.config import configured, preset
 from mouthed.training.export import trace
-from mouthed.training.loop import Loop
-from mouthed.training.recipe import configured, preset
-from mouthed.training.verification.recipe import Recipe
+from mouthed.training.loop import TrainingLoop
+from mouthed.training.stop_criteria import StopCriteria
+from mouthed.training.verification.config import VerifierConfig
 from mouthed.training.verification.task import Networks, Verification
-from mouthed.vibration.sensor import SENSOR
+from mouthed.verification.calibration import (
+    DEFAULT_RATE,
+    MIN_LOGS,
+    MIN_PEOPLE,
+    Calibration,
+    lowest_rate,
+    refuse_unshowable,
+)
+from mouthed.verification.card import model_card
+from mouthed.verification.model import TASK
+from mouthed.verification.recalibration import notice_faces
+from mouthed.verification.takes import Take, named_rows, read_people
 
 # Members alone score impostors higher than they do together, so their threshold already errs on the safe side.
 _CONFIDENCE = {"alone": 0.9, "cross-fitted": 0.75}
+_MIN_HEARD = 4
+_ENOUGH = 100  # people held out by one member
 
 
 @dataclass(frozen=True)
-class Job:
+class VerifierTrainingOptions:
     manifest: Path
     out: Path
     preset: str = "default"
     config: Path | None = None
-    budget: Budget = field(default_factory=Budget)
+    stop: StopCriteria = field(default_factory=StopCriteria)
     rate: float = DEFAULT_RATE
     hints: Hints = field(default_factory=Hints)
     seed: int = 0
     overwrite: bool = False
 
 
-def train(job: Job, reporter: Reporter | None = None) -> ModelInfo:
+def train(options: VerifierTrainingOptions, progress: ProgressCallback = NO_PROGRESS) -> ModelInfo:
     """Train, calibrate, export and write a model. After a kill, the same job goes on where it stopped."""
-    reporter = reporter or Reporter()
-    check_destination(job.out, job.overwrite)
-    recipe = configured(Recipe, preset(SENSOR.name, job.preset), job.config)
-    takes = read_people(named_rows(job.manifest), job.hints, reporter)
-    torch.manual_seed(job.seed)
-    with about(job.manifest):
-        task = Verification(recipe, takes, job.rate, np.random.default_rng(job.seed))
-    network, checkpoint = Networks(task.voices, recipe), _checkpoint(job, recipe, takes)
-    budget = _less_calibration(job.budget, recipe, takes, task, network)
-    loop = Loop(network.train(), task, recipe.schedule, checkpoint)
-    if loop.progress.steps:
-        reporter.notice(f"Resuming from step {loop.progress.steps}.")
-    network.load_state_dict(loop.run(budget, lambda now: reporter.progress("Training", now.done)).state_dict())
+    check_destination(options.out, options.overwrite)
+    recipe = configured(VerifierConfig, preset(SENSOR.name, options.preset), options.config)
+    takes = read_people(named_rows(options.manifest), options.hints, progress)
+    torch.manual_seed(options.seed)
+    with about(options.manifest):
+        task = Verification(recipe, takes, options.rate, np.random.default_rng(options.seed))
+    network, checkpoint = Networks(task.voices, recipe), _checkpoint(options, recipe, takes)
+    stop = _less_calibration(options.stop, recipe, takes, task, network)
+    loop = TrainingLoop(network.train(), task, recipe.schedule, checkpoint)
+    if loop.state.steps:
+        progress.notice(f"Resuming from step {loop.state.steps}.")
+    network.load_state_dict(loop.run(stop, lambda now: progress.update("Training", now.done)).state_dict())
 
-    reporter.progress("Setting the thresholds", 0)
-    info = _calibrated(job, recipe, takes, task, network.eval())
-    info.training.update(steps=loop.progress.steps, minutes=round(loop.progress.spent_s / 60, 1))
-    notice_faces(info.training["face_passes"], reporter)
+    progress.update("Setting the thresholds", 0)
+    info = _calibrated(options, recipe, takes, task, network.eval())
+    info.training.update(steps=loop.state.steps, minutes=round(loop.state.spent_s / 60, 1))
+    notice_faces(info.training["face_passes"], progress)
     graphs = _graphs(network, task, takes)
     weights = {name: tensor for name, tensor in network.state_dict().items() if not name.startswith("losses.")}
-    check_destination(job.out, job.overwrite)
-    write_model(job.out, info, graphs, safetensors.torch.save(weights), model_card(info))
+    check_destination(options.out, options.overwrite)
+    write_model(options.out, info, graphs, safetensors.torch.save(weights), model_card(info))
     checkpoint.path.unlink(missing_ok=True)
     return info
 
 
-def _checkpoint(job: Job, recipe: Recipe, takes: list[Take]) -> Checkpoint:
+def _checkpoint(options: VerifierTrainingOptions, recipe: VerifierConfig, takes: list[Take]) -> Checkpoint:
     data = [(take.fingerprint, take.speaker) for take in takes]
-    mark = fingerprint(data, recipe.model_dump(), repr(job.hints), job.seed, job.budget.steps, job.budget.minutes)
-    return Checkpoint(job.out.resolve().with_name(f"{job.out.resolve().name}.checkpoint"), mark)
+    mark = fingerprint(
+        data, recipe.model_dump(), repr(options.hints), options.seed, options.stop.steps, options.stop.minutes
+    )
+    return Checkpoint(options.out.resolve().with_name(f"{options.out.resolve().name}.checkpoint"), mark)
 
 
 @torch.no_grad()
 def _less_calibration(
-    budget: Budget, recipe: Recipe, takes: list[Take], task: Verification, network: Networks
-) -> Budget:
+    stop: StopCriteria, recipe: VerifierConfig, takes: list[Take], task: Verification, network: Networks
+) -> StopCriteria:
     """The minutes are for everything, so keep back what setting the thresholds will take."""
-    if budget.seconds == np.inf:
-        return budget
+    if stop.seconds == np.inf:
+        return stop
     began = time.monotonic()
     for take in takes[:: len(takes) // 8][:8]:
         network.eval().voice.members[0](task.whole(take.utterance.narrowed()))
@@ -94,16 +108,18 @@ def _less_calibration(
     forgery_s = (time.monotonic() - began - 8 * log_s) / recipe.face.pairs
     logs = sum(2.5 * len(unheard) for _, unheard in task.folds)  # each at two rates, and some for the whitening
     needed_s = logs * log_s + recipe.face.forgeries * forgery_s
-    return replace(budget, minutes=max(budget.seconds - needed_s, budget.seconds / 2) / 60)
+    return replace(stop, minutes=max(stop.seconds - needed_s, stop.seconds / 2) / 60)
 
 
-def _calibrated(job: Job, recipe: Recipe, takes: list[Take], task: Verification, network: Networks) -> ModelInfo:
+def _calibrated(
+    options: VerifierTrainingOptions, recipe: VerifierConfig, takes: list[Take], task: Verification, network: Networks
+) -> ModelInfo:
     trials, narrow_margin, anchors = task.cross_fit(network)
     face_threshold, face_passes = task.face_threshold(network)
     confidence = _CONFIDENCE["alone" if recipe.voice.members == 1 else "cross-fitted"]
     inference = {
         "view": recipe.voice.view,
-        "calibration": asdict(Calibration.of(trials, job.rate, any(take.simulated for take in takes), confidence)),
+        "calibration": asdict(Calibration.of(trials, options.rate, any(take.simulated for take in takes), confidence)),
         "narrow_margin": narrow_margin,
         "face_threshold": face_threshold,
         "anchors": anchors.tolist(),
@@ -140,3 +156,18 @@ def _export(network: nn.Module, examples: list[Tensor], free_axis: int) -> bytes
         found = session.run(None, {"features": features.numpy()})[0]
         np.testing.assert_allclose(found, network(features).numpy(), 0.01, 0.01, err_msg="ONNX differs from PyTorch")
     return graph
+
+
+def held_out(people: int, members: int, rate: float) -> list[np.ndarray]:
+    """Return each member's people: a third or less, or as many more as it takes to show the rate."""
+    if people < (needed := MIN_PEOPLE + _MIN_HEARD * (members == 1)):
+        raise MouthedError(f"has {people} people with {MIN_LOGS} usable logs each, and needs {needed}. Record more.")
+    fewest = min(-(-people // max(members, 3)), _ENOUGH)
+    for count in range(fewest, max(min(people - _MIN_HEARD, MIN_PEOPLE), min(people // 2, _ENOUGH)) + 1):
+        folds = [(member * people // members + np.arange(count)) % people for member in range(members)]
+        pairs = {pair for fold in folds for pair in permutations(fold.tolist(), 2)}
+        covered = len({first for first, _ in pairs})
+        if covered >= MIN_PEOPLE and rate >= lowest_rate(len(pairs)):
+            break
+    refuse_unshowable(rate, covered, len(pairs))
+    return folds

@@ -1,0 +1,44 @@
+"""Reading under attack: an adversary who has the weights and the transcript changes the network's input."""
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from mouthed.audit.subject import transcript_loss
+from mouthed.core.errors import MouthedError
+from mouthed.core.model import locate, read_info
+from mouthed.data.cache import cached_features
+from mouthed.data.loading import Source
+from mouthed.data.manifest import Row
+from mouthed.recognition.evaluation import Condition
+from mouthed.sensors.base import Features, Settings
+from mouthed.training.augment.adversarial import perturbed
+from mouthed.training.plan import TrainingPlan
+
+STEPS = {"random": 0, "fgsm": 1, "pgd": 10}
+"""Random signs are the control: what a change of that size does without an adversary."""
+
+
+def attack(model: Path | str, kind: str, radius: float) -> Condition:
+    if not 0 < radius <= 100:
+        raise MouthedError(f"--radius is {radius:g}. Give a number above 0, and at most 100.")
+    info = read_info(locate(model))
+    if info.inference.keys() & {"taught", "head"}:
+        cause = "does not answer from its network's letters and words, which is what the attack aims at"
+        raise MouthedError(f"{model}: {cause}. Attack the model that it was made from.")
+    plan = TrainingPlan.of_model(info, model)
+    network = cache(lambda shape: plan.network(shape).eval().requires_grad_(False))
+
+    def features(source: Source, row: Row, settings: Settings) -> Features:
+        def loss(frames: Tensor) -> Tensor:
+            return transcript_loss(network(clean.frames.shape[1:])(frames)[0][0], plan.alphabet, row.text)
+
+        clean = cached_features(source, row, settings)
+        return replace(
+            clean, frames=perturbed(torch.from_numpy(clean.frames)[None], loss, radius, STEPS[kind])[0].numpy()
+        )
+
+    return features

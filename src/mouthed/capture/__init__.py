@@ -1,1 +1,0 @@
-"""Live sources of recordings, and keeping takes from them."""

@@ -1,0 +1,56 @@
+"""The feature cache. Features are biometric data, so only their owner can read them."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from mouthed.core.files import atomic_file, cache_root, digest
+from mouthed.data.loading import Source
+from mouthed.data.manifest import Row
+from mouthed.sensors.audio.features import Voice, audio_of, heard, hears
+from mouthed.sensors.base import Features, Settings
+
+
+def cache_folder() -> Path:
+    return cache_root() / "features"
+
+
+def cached_features(source: Source, row: Row, settings: Settings) -> Features:
+    return cache_entry(source, row, settings)[0]
+
+
+def cache_entry(source: Source, row: Row, settings: Settings) -> tuple[Features, Path | None]:
+    """Return a row's features and their file. They are filed by content, so a changed recording is never mistaken."""
+    sensor = source.sensor
+    key = [sensor.name, sensor.version, dict(settings), source.fingerprint(row), source.context(row)]
+    if hears(settings):
+        voice = partial(Voice.read, audio := audio_of(row), row.start_s, row.end_s)
+        return cached([*key, digest(audio)], lambda: heard(voice(), settings, partial(cached_features, source, row)))
+    return cached(key, lambda: sensor.features(source.recording(row), settings))
+
+
+def cached(key: list[object], compute: Callable[[], Features]) -> tuple[Features, Path | None]:
+    """There is no file if the cache is full or read-only, which costs time and memory, and nothing else."""
+    path = cache_folder() / f"{hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()}.npz"
+    if features := read_entry(path):
+        return features, path
+    features = compute()
+    with suppress(OSError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with atomic_file(path, durable=False) as draft:
+            np.savez(draft, frames=features.frames, moving=features.moving, speech=features.speech or ())
+        return features, path
+    return features, None
+
+
+def read_entry(path: Path) -> Features | None:
+    with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), path.open("rb") as file:
+        stored = np.load(file)
+        return Features(stored["frames"], bool(stored["moving"]), tuple(stored["speech"].tolist()) or None)
+    return None

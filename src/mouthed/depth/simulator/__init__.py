@@ -1,1 +1,0 @@
-"""A talking head as a depth camera sees it."""

@@ -1,0 +1,33 @@
+"""The DET plot: false rejects against false accepts, on scales that make normal scores a straight line."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.special import ndtri
+
+from mouthed.metrics.detection import Trials
+
+_TICKS = np.array([0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8])
+
+
+def draw_det(figure: Figure, curves: Mapping[str, Trials], operating_point: tuple[float, float]) -> None:
+    """`operating_point` holds the rates of false accepts and false rejects of the whole decision."""
+    figure.set_size_inches(6.5, 6.5)
+    axes, limits = figure.subplots(), (_probit(_TICKS[0] / 2), _probit(0.9))
+    for name, trials in curves.items():
+        _, accepts, rejects = trials.curve()
+        axes.plot(_probit(accepts), _probit(rejects), label=f"{name}: EER {trials.eer():.1%}")
+    point = np.clip(_probit(np.array(operating_point)), *limits)
+    axes.plot(*point, "ko", clip_on=False, label="the model's threshold, with the face check")
+    axes.axline((0, 0), slope=1, color="0.7", linewidth=0.8)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks(ndtri(_TICKS), [f"{100 * tick:g}" for tick in _TICKS])
+    axes.set(xlim=limits, ylim=limits, xlabel="false accepts (%)", ylabel="false rejects (%)", aspect="equal")
+    axes.grid(alpha=0.3)
+    for label in axes.legend(loc="upper right").get_texts():
+        label.set_parse_math(False)
+
+
+def _probit(rates: np.ndarray | float) -> np.ndarray:
+    return ndtri(np.clip(rates, 1e-5, 1 - 1e-5))

@@ -1,0 +1,115 @@
+"""Word, character and sentence errors of one recording.
+
+Error rates over many recordings, with intervals that resample whole speakers.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from mouthed.metrics.bootstrap import Estimate, ratio
+from mouthed.text.normalize import words_of, written
+from mouthed.text.transcript import Word
+
+LEAST_SPEAKERS = 5  # a bootstrap over fewer says little, so their recordings are resampled instead
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What was said in a recording and what was read from it, both normalised."""
+
+    name: str
+    reference: str
+    hypothesis: str = ""
+    confidence: float = 0.0
+    failure: str | None = None  # why the recording could not be read; it then counts as all wrong
+    columns: dict[str, str] = field(default_factory=dict)
+    timed: tuple[Word, ...] = ()  # the hypothesis, word by word
+
+    @cached_property
+    def said(self) -> list[str]:
+        return words_of(self.reference)
+
+    @cached_property
+    def read(self) -> list[str]:
+        return words_of(self.hypothesis)
+
+    @cached_property
+    def counts(self) -> tuple[tuple[int, int], ...]:
+        """(errors, total) of words, of characters with such spaces as the script has, and of sentences."""
+        said = written(self.said)
+        return (
+            (Levenshtein.distance(self.said, self.read), len(self.said)),
+            (Levenshtein.distance(said, written(self.read)), len(said)),
+            (int(not self.right), 1),
+        )
+
+    @property
+    def right(self) -> bool:
+        return self.failure is None and self.said == self.read
+
+    @property
+    def speaker(self) -> str:
+        return self.columns.get("speaker", "")
+
+    @property
+    def wer(self) -> float:
+        errors, words = self.counts[0]
+        return errors / max(words, 1)
+
+    def alignment(self) -> list[tuple[str, str]]:
+        """Return (said, read) pairs of words, with "" where one was dropped or added."""
+        pairs: list[tuple[str, str]] = []
+        for step in Levenshtein.opcodes(self.said, self.read):
+            left, right = self.said[step.src_start : step.src_end], self.read[step.dest_start : step.dest_end]
+            pairs += zip(left or [""] * len(right), right or [""] * len(left), strict=True)
+        return pairs
+
+
+def by_speaker(outcomes: Sequence[Outcome], counts: np.ndarray) -> np.ndarray:
+    """Add up each speaker's counts [N, ...]. A recording without a speaker stands for one."""
+    numbers: dict[str | int, int] = {}
+    owners = [numbers.setdefault(outcome.speaker or index, len(numbers)) for index, outcome in enumerate(outcomes)]
+    sums = np.zeros((len(numbers), *counts.shape[1:]), int)
+    np.add.at(sums, np.array(owners, int), counts)
+    return sums
+
+
+def has_speakers(outcomes: Sequence[Outcome]) -> bool:
+    return len({outcome.speaker for outcome in outcomes} - {""}) >= LEAST_SPEAKERS
+
+
+def estimate(outcomes: Sequence[Outcome], counts: Sequence[Sequence[int]] | np.ndarray) -> Estimate:
+    """Return the ratio of the sums of each outcome's pair of counts."""
+    pairs = np.array(counts, int)
+    return ratio(*(by_speaker(outcomes, pairs) if has_speakers(outcomes) else pairs).T)
+
+
+@dataclass(frozen=True)
+class Rates:
+    wer: Estimate
+    cer: Estimate
+    ser: Estimate
+    recordings: int
+    failed: int
+    resampled: str  # "speakers" or "recordings"
+
+    @classmethod
+    def of(cls, outcomes: Sequence[Outcome]) -> Self:
+        wer, cer, ser = (estimate(outcomes, counts) for counts in np.array([o.counts for o in outcomes]).swapaxes(0, 1))
+        failed = sum(outcome.failure is not None for outcome in outcomes)
+        return cls(wer, cer, ser, len(outcomes), failed, "speakers" if has_speakers(outcomes) else "recordings")
+
+    def to_json(self) -> dict[str, Any]:
+        rates = {"wer": self.wer, "cer": self.cer, "ser": self.ser}
+        return {
+            **{name: rate.value for name, rate in rates.items()},
+            "recordings": self.recordings,
+            "failed": self.failed,
+            "intervals": {name: [rate.low, rate.high] for name, rate in rates.items()},
+            "resampled": self.resampled,
+        }

@@ -1,0 +1,1 @@
+"""The audio sensor, and its fusion with a lip sensor."""

@@ -1,0 +1,98 @@
+"""The stage that needs a whole utterance: taking away the resting face, and judging whether anything moved."""
+
+from functools import cache
+
+import numpy as np
+
+from mouthed.core.errors import MouthedError, NoSignalError
+from mouthed.sensors.base import EVERYTHING, Features, Settings
+from mouthed.sensors.depth.tracker import MOUTH
+from mouthed.sensors.depth.views import farthest_points, normals
+
+# Fixed, so that no statistic of anyone's recordings is stored. They bring both channels of speech to about 1.
+_GAINS = np.array([0.7, 4.0], np.float32)[:, None, None]
+_LIPS = np.s_[..., 4:16, 5:19]
+_STILL_RMS = 0.5
+_QUIET_RMS = 0.3  # a cell that moves less than this is mostly noise, and is not raised
+_WINDOW_FRAMES = 5
+CLOUD_UNIT_MM = 30.0
+
+NO_FACE = (
+    "no face found. Keep the nose and mouth in view, 0.15 to 1.5 m from the camera; "
+    "check the units (--depth-scale; points are in metres, z away) and --intrinsics."
+)
+
+
+def utterance_features(maps: np.ndarray, settings: Settings) -> Features:
+    """Turn the front end's maps [T, 2, H, W] into a network's input. Frames without a face count as resting.
+
+    The setting `points` asks for clouds [T, points, 8]; without it the result is motion maps [T, 2, 18, 12].
+    """
+    seen = ~np.isnan(maps[:, 0, 0, 0])
+    if not seen.any():
+        raise NoSignalError(NO_FACE)
+    if seen.mean() < 0.25:
+        raise NoSignalError(
+            f"the mouth is in view for only {seen.mean():.0%} of the time. Cut that part out to read it."
+        )
+    filled = maps if seen.all() else np.where(seen[:, None, None, None], maps, maps[seen].mean(0))
+    if "points" in settings:
+        frames = _clouds(filled, settings["points"])
+    else:
+        frames = filled if settings == EVERYTHING else motion_maps(filled)
+    return Features(frames, is_moving(maps[seen]))
+
+
+def motion_maps(maps: np.ndarray) -> np.ndarray:
+    """Return the change from rest, smoothed and evened out: how far a cell moves tells of the face, not the word."""
+    motion = _smoother(18, 0.7) @ _from_rest(maps) @ _smoother(12, 1.0).T
+    return motion / np.sqrt(np.square(motion).mean(0) + _QUIET_RMS**2)
+
+
+def _from_rest(maps: np.ndarray) -> np.ndarray:
+    return (maps - maps.mean(0)) * _GAINS
+
+
+@cache
+def _smoother(cells: int, width: float) -> np.ndarray:
+    """Return Gaussian weights that shrink one side of a map to `cells`."""
+    centres = (np.arange(cells) + 0.5) * MOUTH.cells / cells - 0.5
+    weights = np.exp(-0.5 * ((centres[:, None] - np.arange(MOUTH.cells)) / width) ** 2).round(3)
+    return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
+
+
+def pooled_lips(maps: np.ndarray) -> np.ndarray:
+    """Return the lips in maps [..., 2, H, W] as vectors, in cells of twice the size."""
+    lips = maps[_LIPS] * _GAINS
+    rows = lips[..., ::2, :] + lips[..., 1::2, :]
+    return (rows[..., ::2] + rows[..., 1::2]).reshape(*maps.shape[:-3], -1) / 4
+
+
+def is_moving(maps: np.ndarray) -> bool:
+    """Say whether the lips stray from rest, over any fifth of a second, by more than noise would explain."""
+    if len(maps) < 3:
+        return False
+    pooled = pooled_lips(maps - maps.mean(0))
+    window = min(_WINDOW_FRAMES, len(maps))
+    peak = np.convolve((pooled**2).mean(1), np.ones(window) / window, "valid").max()
+    changes = np.sort((np.diff(pooled, axis=0) ** 2).mean(1))
+    return bool(peak > _STILL_RMS**2 + 1.5 * changes[len(changes) // 5])
+
+
+def _clouds(maps: np.ndarray, count: int) -> np.ndarray:
+    """Return [T, count, 8]: position, normal, and the two channels of motion.
+
+    The points are a farthest-point sample of the resting surface, and each is followed through time.
+    """
+    if not 16 <= count <= MOUTH.cells**2:
+        raise MouthedError(f"a cloud cannot have {count} points. Choose 16 to {MOUTH.cells**2}.")
+    x, y = (1000 * axis.ravel() for axis in np.meshgrid(*MOUTH.axes_m()))
+    chosen = farthest_points(np.stack([x, y, maps[:, 0].mean(0).ravel()], 1), count)
+    height, motion = maps[:, 0], _from_rest(maps)
+    clouds = np.empty((len(motion), count, 8), np.float32)
+    clouds[..., 0], clouds[..., 1] = x[chosen], y[chosen]
+    clouds[..., 2] = height.reshape(len(motion), -1)[:, chosen]
+    clouds[..., :3] /= CLOUD_UNIT_MM
+    clouds[..., 3:6] = normals(height, 1000 * MOUTH.cell_m).reshape(len(motion), -1, 3)[:, chosen]
+    clouds[..., 6:] = motion.reshape(len(motion), 2, -1)[..., chosen].transpose(0, 2, 1)
+    return clouds

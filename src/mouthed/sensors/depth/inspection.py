@@ -1,0 +1,58 @@
+"""What `check` says about a depth recording."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mouthed.core.errors import NoSignalError
+from mouthed.sensors.base import Inspection
+from mouthed.sensors.depth.clips import Clip, DepthClip
+from mouthed.sensors.depth.features import utterance_features
+from mouthed.sensors.depth.frontend import MAX_BRIDGE_S, FrontEnd
+from mouthed.sensors.depth.tracker import MOUTH
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The front end's work on a whole recording."""
+
+    times_s: np.ndarray  # [S] of the frames in which the mouth was seen
+    poses: np.ndarray  # [S, 4, 4]
+    maps: np.ndarray  # [T, 2, H, W]
+
+
+def trace(clip: Clip) -> Trace:
+    front_end, times_s, poses = FrontEnd(), [], []
+    maps: list[np.ndarray] = []
+    for time_s, sighting in front_end.sightings(clip):
+        maps += front_end.resample(time_s, sighting)
+        if sighting:
+            times_s.append(time_s)
+            poses.append(sighting.pose)
+    return Trace(np.array(times_s), np.reshape(poses, (-1, 4, 4)), np.array([*maps, *front_end.flush()]))
+
+
+def describe(clip: Clip, found: Trace) -> Inspection:
+    mouth_m = np.median(found.poses[:, :3, 3], axis=0) if len(found.poses) else None
+    facts: dict[str, Any] = {
+        "kind": "depth" if isinstance(clip, DepthClip) else "points",
+        "frames": len(clip.clock_s),
+        "fps": round(clip.fps, 3),
+        "seconds": round(clip.seconds, 3),
+        "mouth_m": None if mouth_m is None else mouth_m.round(4).tolist(),
+        "mouth_seen": round(len(found.poses) / len(clip.clock_s), 3),
+    }
+    try:
+        moving = utterance_features(found.maps, {}).moving
+    except NoSignalError as error:
+        return Inspection(facts, [str(error)], usable=False)
+    problems = [] if moving else ["the lips do not move, so it reads as empty text."]
+    lost_s = np.diff([0, *found.times_s, clip.seconds]).max()
+    if lost_s > MAX_BRIDGE_S:
+        problems.append(f"the mouth is lost or covered for {lost_s:.1f} s, too long to bridge. Words there are missed.")
+    if clip.fps < 14:
+        problems.append(f"{clip.fps:.0f} frames/s misses quick sounds. Record at 25 or more.")
+    if isinstance(clip, DepthClip) and mouth_m is not None and mouth_m[2] / clip.intrinsics[0, 0] > MOUTH.cell_m:
+        problems.append(f"a pixel covers {1000 * mouth_m[2] / clip.intrinsics[0, 0]:.1f} mm of the lips. Move closer.")
+    return Inspection(facts | {"moving": moving}, problems)

@@ -1,0 +1,154 @@
+"""A depth camera's faults: blur, grain, steps, holes at edges and holes at random.
+
+A person in front of a camera, with a body below and a wall behind.
+
+Simulated people, each with a face and habits of their own.
+
+A corpus of simulated people before a depth camera.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from mouthed.core.files import new_folder
+from mouthed.core.progress import NO_PROGRESS, ProgressCallback
+from mouthed.sensors.depth.clips import DepthClip
+from mouthed.sensors.depth.formats.npz import write_npz
+from mouthed.sensors.depth.geometry import blur, make_pose, rotation
+from mouthed.sensors.face.head import Head, draw_head
+from mouthed.sensors.face.mesh import Mesh, ellipsoid, rasterize
+from mouthed.sensors.face.motion import Habits, speak
+from mouthed.sensors.face.prompts import draw_prompt, prompt_grammar
+from mouthed.sensors.simulation import Cells, SimulationConfig, finish, record_all
+
+
+@dataclass(frozen=True)
+class Camera:
+    size: tuple[int, int] = (176, 176)  # height, width
+    focal_px: float = 220.0
+    noise_m: float = 0.0003  # standard deviation at the lens
+    noise_at_1m: float = 0.0025  # what distance adds to that; it grows with the square
+    unit_m: float = 0.0001
+    blur_passes: int = 0
+    steepest: float = 5.5  # a surface with more slope than this returns nothing
+    dropout: float = 0.004
+
+    @property
+    def intrinsics(self) -> np.ndarray:
+        height, width = self.size
+        return np.array([[self.focal_px, 0, (width - 1) / 2], [0, self.focal_px, (height - 1) / 2], [0, 0, 1]])
+
+    def measure(self, depth_m: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Return what the camera reports for true depths [H, W]: uint16 in `unit_m`, with 0 for a hole."""
+        down, across = np.gradient(depth_m)
+        valid = (down**2 + across**2) * self.focal_px**2 < (self.steepest * depth_m) ** 2
+        if self.blur_passes:
+            smooth = blur(depth_m * valid, self.blur_passes) / (blur(valid.astype("f4"), self.blur_passes) + 1e-9)
+            depth_m = np.where(np.abs(smooth - depth_m) < 0.02, smooth, depth_m)
+        grain = blur(rng.standard_normal(depth_m.shape, np.float32), 1) / 0.375
+        units = np.rint((depth_m + grain * (self.noise_m + self.noise_at_1m * depth_m**2)) / self.unit_m)
+        valid &= (rng.random(depth_m.shape, np.float32) >= self.dropout) & (units < 2**16)
+        return np.where(valid, units, 0).astype(np.uint16)
+
+
+@dataclass(frozen=True)
+class Placement:
+    distance_m: float
+    below_deg: float  # how far below the mouth the camera sits
+    spread_deg: float  # how much the angles differ between recordings
+    sway: float  # how much they wander within one, in degrees; the position wanders 2 mm for each
+
+
+PLACEMENTS = {
+    "head": Placement(0.17, -12, 4, 0.3),
+    "wrist": Placement(0.32, 25, 8, 1.6),
+    "desk": Placement(0.50, 8, 8, 0.9),
+    "handheld": Placement(0.22, 12, 7, 1.2),
+}
+
+
+@dataclass(frozen=True)
+class Take:
+    clip: DepthClip
+    mouth_m: np.ndarray  # [T, 3] where the centre of the lips truly was
+
+
+def draw_body(rng: np.random.Generator) -> Mesh:
+    """Return shoulders and a chest, in the head's coordinates."""
+    radii = rng.uniform((0.17, 0.2, 0.09), (0.25, 0.28, 0.14))
+    return ellipsoid((0, radii[1] + rng.uniform(0.06, 0.11), rng.uniform(0.09, 0.13)), radii, rng, 0.06)
+
+
+def render(scene: Mesh, pose: np.ndarray, camera: Camera, wall_m: float) -> np.ndarray:
+    """Return true depths [H, W] of a mesh in face coordinates."""
+    nearness = np.full(camera.size, 1 / wall_m, np.float32)
+    rasterize(scene.vertices @ pose[:3, :3].T + pose[:3, 3], scene.triangles, camera.intrinsics, nearness)
+    return 1 / nearness
+
+
+def film(
+    head: Head,
+    articulators: np.ndarray,
+    placement: Placement,
+    rng: np.random.Generator,
+    fps: float = 30.0,
+    camera: Camera | None = None,
+) -> Take:
+    """Record a head that goes through `articulators` [T, articulators]."""
+    camera = camera or Camera()
+    distance_m = placement.distance_m * rng.uniform(0.85, 1.15)
+    angles_deg = np.array([-placement.below_deg, 0, 0]) + rng.normal(0, placement.spread_deg, 3)
+    position_m = distance_m * np.array([rng.normal(0, 0.03), rng.uniform(0, 0.12), 1])
+    body, wall_m = draw_body(rng), distance_m + rng.uniform(0.4, 1.2)
+    frames, mouths = [], []
+    for shape, sway in zip(articulators, placement.sway * _wander(len(articulators), fps, rng), strict=True):
+        pose = make_pose(rotation(np.radians(angles_deg + sway[:3])), position_m + 0.002 * sway[3:])
+        vertices = head.vertices(shape)
+        frames.append(camera.measure(render(Mesh(vertices, head.rest.triangles) + body, pose, camera, wall_m), rng))
+        mouths.append(pose[:3, :3] @ vertices[head.lips].mean(0) + pose[:3, 3])
+    return Take(DepthClip(np.array(frames), camera.unit_m, camera.intrinsics, fps), np.array(mouths))
+
+
+def _wander(frames: int, fps: float, rng: np.random.Generator) -> np.ndarray:
+    """Return six slow curves [frames, 6] with a standard deviation of 1."""
+    phases = 2 * np.pi * (np.arange(frames)[:, None, None] / fps * rng.uniform(0.05, 0.7, (6, 4)) + rng.random((6, 4)))
+    return np.sin(phases).sum(-1) / np.sqrt(2)
+
+
+@dataclass(frozen=True)
+class Person:
+    head: Head
+    habits: Habits
+
+    @classmethod
+    def draw(cls, rng: np.random.Generator, dialect: int = 0) -> Self:
+        return cls(draw_head(rng), Habits.draw(rng, dialect))
+
+    def say(
+        self, text: str, placement: str, rng: np.random.Generator, fps: float = 30.0, camera: Camera | None = None
+    ) -> Take:
+        """Film them mouthing `text`. Empty text gives a few seconds of a face at rest."""
+        motion = speak(text, self.habits, fps, rng, rest_s=0.4 if text else 1.2)
+        return film(self.head, motion.articulators, PLACEMENTS[placement], rng, fps, camera)
+
+
+def simulate_depth(folder: Path, config: SimulationConfig, progress: ProgressCallback = NO_PROGRESS) -> Path:
+    """Write clips, and grammar.jsgf or phrases.txt, into a new folder. Return its manifest."""
+    new_folder(folder)
+    config.write_language(folder, prompt_grammar())
+    return finish(folder, record_all(partial(_record, folder, config), range(config.speakers), progress))
+
+
+def _record(folder: Path, config: SimulationConfig, speaker: int) -> list[Cells]:
+    person, name, rows = Person.draw(config.rng(speaker), config.dialect), config.name(speaker), []
+    for take in range(config.takes):
+        rng = config.rng(speaker, take)
+        text = config.prompt(speaker, take) or draw_prompt(rng)
+        device, path = str(rng.choice(list(PLACEMENTS))), f"{name}-{take:03}.npz"
+        write_npz(folder / path, person.say(text, device, rng).clip)
+        rows.append({"path": path, "text": text, "speaker": name, "device": device})
+    return rows

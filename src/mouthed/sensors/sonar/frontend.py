@@ -1,0 +1,150 @@
+"""The sonar front end: a recording of any length in, frames for every beam out, a stretch at a time.
+
+The sonar paper's features: differences between echo frames 0.1 s apart, pooled into bands of range.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
+
+import numpy as np
+from scipy import fft
+from scipy.ndimage import gaussian_filter1d
+
+from mouthed.core.errors import MouthedError, parsing
+from mouthed.sensors.base import Settings
+from mouthed.sensors.sonar.clips import SonarClip
+from mouthed.sensors.sonar.probe import SOUND_M_S, Probe, Tones, phasor, probe_from_json
+from mouthed.sensors.sonar.receiver.echoes import Echo, moving_part
+from mouthed.sensors.sonar.receiver.matched_filter import Grid, grid_of
+from mouthed.sensors.sonar.receiver.range_gating import find_delays_s
+from mouthed.sensors.sonar.receiver.separation import own_parts
+from mouthed.sensors.sonar.receiver.stream import Frames, Heard, Receiver, stitched
+from mouthed.sensors.sonar.utterance import speaking
+
+RATE_HZ, SAMPLES = 25.0, 16  # frames in a second, and samples of the echo in a frame
+CONTEXT_S = 4.0  # a shorter part is heard with what surrounds it, which shows what stands still
+BANDS_RATE_HZ = 10.0
+_REACH_M = 0.5  # on each side of a person
+
+
+@dataclass(frozen=True)
+class Track:
+    """Consecutive frames of every beam."""
+
+    frames: np.ndarray  # [beams, T, ...]
+    speaking: np.ndarray  # [beams, T] above 1 where the person speaks
+
+    @classmethod
+    def joined(cls, parts: Iterable[Self]) -> Self:
+        frames, speaking = zip(*((part.frames, part.speaking) for part in parts), strict=True)
+        return cls(np.concatenate(frames, 1), np.concatenate(speaking, 1))
+
+    @property
+    def power(self) -> np.ndarray:
+        """How strongly each beam's echo changes [beams, T]."""
+        sizes = np.square(np.abs(self.frames)) if np.iscomplexobj(self.frames) else self.frames
+        return gaussian_filter1d(sizes.reshape(*self.speaking.shape, -1).mean(2), 1.0)
+
+    def __getitem__(self, part: slice) -> Self:
+        return type(self)(self.frames[:, part], self.speaking[:, part])
+
+
+def frame_rate_hz(settings: Settings) -> float:
+    return BANDS_RATE_HZ if "bands" in settings else RATE_HZ
+
+
+def probe_of(clip: SonarClip, settings: Settings) -> Probe:
+    if clip.probe is None and "probe" not in settings:
+        raise MouthedError(
+            "needs the probe that was played: give --probe. For a contact sensor, give --sensor vibration."
+        )
+    with parsing("probe"):
+        return clip.probe or probe_from_json(settings["probe"])
+
+
+def tracks(clip: SonarClip, settings: Settings) -> Iterator[Track]:
+    """Yield the whole clip in order. Stretches without the probe are still; if all are, that is an error."""
+    probe, rate_hz = probe_of(clip, settings), frame_rate_hz(settings)
+    receiver = Receiver(clip.audio, probe, clip.played, bool(settings.get("separation", 1)))
+    heard_s, count = max(CONTEXT_S, clip.seconds), max(round(clip.seconds * rate_hz), 1)
+    until_s = min(clip.start_s + (clip.seconds + heard_s) / 2, clip.audio.seconds)
+
+    def hear(start_s: float, end_s: float, times_s: np.ndarray) -> Track:
+        key = start_s, end_s, clip.start_s, len(times_s), probe, repr(settings)
+        track = clip.heard.get(key) or listen(receiver, start_s, end_s, times_s, settings)
+        clip.heard.clear()
+        return clip.heard.setdefault(key, track)
+
+    span_s, frames = (max(until_s - heard_s, 0), until_s), Frames(clip.start_s, rate_hz, count)
+    return stitched(span_s, frames, hear, lambda times_s: _still(probe, len(times_s), settings), _in_phase)
+
+
+def listen(receiver: Receiver, start_s: float, end_s: float, times_s: np.ndarray, settings: Settings) -> Track:
+    heard = receiver.hear(start_s, end_s)
+    frames = (
+        _bands(heard, receiver.probe, times_s, settings) if "bands" in settings else _changes(heard.echoes, times_s)
+    )
+    levels = [np.interp(times_s, heard.echoes[0].times_s, beam, 0, 0) for beam in speaking(heard.echoes)]
+    return Track(frames, np.array(levels))
+
+
+def _changes(echoes: list[Echo], times_s: np.ndarray) -> np.ndarray:
+    """Return [beams, T, SAMPLES]. A beam's several tones are added up in the phases that make most of their motion."""
+    moments_s, beams = (times_s[:, None] + _within_frame_s()).ravel(), []
+    for echo in echoes:
+        tones = echo.changes.reshape(len(echo.changes), -1)
+        changes = tones[0] if len(tones) == 1 else np.linalg.eigh(tones @ tones.conj().T)[1][:, -1].conj() @ tones
+        beams.append(np.interp(moments_s + 0.5 / echo.rate_hz, echo.times_s, changes, 0, 0))
+    return np.reshape(beams, (len(echoes), -1, SAMPLES)).astype(np.complex64)
+
+
+@cache
+def _within_frame_s() -> np.ndarray:
+    return np.arange(SAMPLES) / (SAMPLES * RATE_HZ)
+
+
+def _bands(heard: Heard, probe: Probe, times_s: np.ndarray, settings: Settings) -> np.ndarray:
+    if isinstance(probe, Tones):
+        raise MouthedError("a tone has no echo profile, which the paper's features are. Use the default preset.")
+    if not 2 <= settings["bands"] <= 1024:
+        raise MouthedError(f"an echo profile cannot have {settings['bands']} bands. Choose 2 to 1024.")
+    grid, places = grid_of(probe), np.searchsorted(heard.aligned.times_s, times_s)
+    moving = moving_part(heard.aligned, grid, heard.canceller)[1]
+    return differential_bands(moving, places, grid, settings["bands"], bool(settings.get("separation", 1)))
+
+
+def _still(probe: Probe, count: int, settings: Settings) -> Track:
+    shape = len(probe.shifts_s), count
+    frames = (
+        np.zeros((*shape, 1, 1, settings["bands"]))
+        if "bands" in settings
+        else np.zeros((*shape, SAMPLES), np.complex64)
+    )
+    return Track(frames, np.zeros(shape))
+
+
+def _in_phase(track: Track, overlap: Track) -> Track:
+    """Each stretch has a phase of its own. Turn it to agree with the last one where they overlap."""
+    if not np.iscomplexobj(track.frames):
+        return track
+    shared = (overlap.frames * track[: overlap.frames.shape[1]].frames.conj()).sum((1, 2), keepdims=True)
+    return Track(track.frames * np.exp(1j * np.angle(shared)), track.speaking)
+
+
+def differential_bands(moving: np.ndarray, places: np.ndarray, grid: Grid, bands: int, separating: bool) -> np.ndarray:
+    """Return the power [beams, frames, 1, 1, bands] of samples [periods, L], in the period around each of `places`."""
+    samples, length, step = moving.ravel(), grid.length, round(grid.rate_hz / BANDS_RATE_HZ)
+    firsts = np.stack([places - step, places]).clip(length // 2, len(samples) - length + length // 2) - length // 2
+    # Taken in the order of the probe's period, every window has its echoes at the same delays.
+    earlier, later = samples[firsts[..., None] + (np.arange(length) - firsts[..., None]) % length]
+    delays_s = (grid.probe.shifts_s + find_delays_s(moving, grid))[:, None] + np.linspace(
+        -2, 2, bands
+    ) * _REACH_M / SOUND_M_S
+    correlator = grid.matched[:, None] * phasor(grid.offsets_hz[:, None] * delays_s.ravel())
+    profiles = (fft.fft(later - earlier) @ correlator).reshape(len(places), -1, bands).swapaxes(0, 1)
+    if separating and len(profiles) > 1:
+        flat = profiles.reshape(len(profiles), -1)
+        profiles = own_parts(flat, flat[None]).reshape(profiles.shape)
+    return np.square(np.abs(profiles))[:, :, None, None]

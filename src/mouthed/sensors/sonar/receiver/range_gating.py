@@ -1,0 +1,94 @@
+"""Finding how far away each person is, and following the echo from that range."""
+
+from functools import cache
+
+import numpy as np
+from scipy.linalg import cho_solve_banded, cholesky_banded
+
+from mouthed.sensors.sonar.probe import SOUND_M_S, beam_gaps_s
+from mouthed.sensors.sonar.receiver.matched_filter import Grid
+
+MAX_RANGE_M = 5.0
+_GHOST = 0.05  # the most of its power that a person's echo is taken to have in another beam's side lobe
+_PIECES = 4  # of a cubic spline
+_RIDGE = 1e-3
+
+
+def beam_profiles(profiles: np.ndarray, grid: Grid) -> np.ndarray:
+    """Cut profiles [..., delays] into each beam's [..., beams, ranges], from the direct path outward."""
+    step_s, probe = grid.delays_s[1], grid.probe
+    reach_s = min(0.95 * beam_gaps_s(probe).min(), 2 * MAX_RANGE_M / SOUND_M_S)
+    firsts = np.rint(np.array(probe.shifts_s) / step_s).astype(int)
+    return profiles[..., (firsts[:, None] + np.arange(int(reach_s / step_s))) % profiles.shape[-1]]
+
+
+def find_delays_s(moving: np.ndarray, grid: Grid) -> np.ndarray:
+    """Return for each beam the delay, after its direct path, at which most changes from period to period."""
+    step_s = grid.delays_s[1]
+    power = beam_profiles(np.square(np.abs(grid.profiles(np.diff(moving, axis=0)))).sum(0), grid)
+    own = np.maximum(power - _GHOST * (power.sum(0) - power), 0.01 * power)
+    # Motion spreads a sweep's echo to both sides of its range, so the middle of the peak is better than its top.
+    places = np.arange(own.shape[1]) * step_s * grid.reach_hz
+    middles = places[own.argmax(1)]
+    for _ in range(4):
+        near = own * np.exp(-0.5 * np.minimum((places - middles[:, None]) / 1.5, 10) ** 2) + 1e-30
+        middles = near @ places / near.sum(1)
+    shifts_s = np.array(grid.probe.shifts_s)
+    return middles / grid.reach_hz + np.rint(shifts_s / step_s) * step_s - shifts_s
+
+
+class RangeGates:
+    """Fits the samples as each carrier times a smooth echo of its own, by least squares.
+
+    Correlating with each carrier would not do: at the turns of a triangle, all the beams cross in frequency.
+    """
+
+    def __init__(self, carriers: np.ndarray, periods: int, grid: Grid) -> None:
+        """`carriers` are one period [beams, L] as it returns from each person."""
+        self._carriers = carriers.reshape(len(carriers), 1, grid.frames, grid.hop)
+        self._pieces, self._frames = _spline_pieces(grid.hop), periods * grid.frames
+        self._factor = cholesky_banded(self._normal_equations(periods), lower=True, check_finite=False)
+
+    def fit(self, samples: np.ndarray) -> np.ndarray:
+        """Return spline coefficients [beams, frames + 3] for samples [periods, L]."""
+        beams, _, frames, hop = self._carriers.shape
+        parts = (samples.reshape(-1, frames, hop) * self._carriers.conj()).reshape(beams, -1, hop) @ self._pieces
+        sums = np.zeros((self._frames + _PIECES - 1, beams), np.complex64)
+        for piece in range(_PIECES):
+            sums[piece : piece + self._frames] += parts[..., piece].T
+        return cho_solve_banded((self._factor, True), sums.ravel(), check_finite=False).reshape(-1, beams).T
+
+    def envelopes(self, coefficients: np.ndarray) -> np.ndarray:
+        """Return each beam's echo at every sample [beams, periods, L]."""
+        windows = np.lib.stride_tricks.sliding_window_view(coefficients, _PIECES, 1)
+        return (windows @ self._pieces.T).reshape(len(coefficients), -1, self._carriers[0].size)
+
+    @staticmethod
+    def frames(coefficients: np.ndarray) -> np.ndarray:
+        """Return each beam's echo at the start of every frame [beams, frames]."""
+        return (coefficients[:, :-3] + 4 * coefficients[:, 1:-2] + coefficients[:, 2:-1]) / 6
+
+    def _normal_equations(self, periods: int) -> np.ndarray:
+        """Return the lower band of the Gram matrix, whose unknowns are in order of time, then of beam."""
+        carriers, pieces = self._carriers[:, 0], self._pieces
+        beams, hop = len(carriers), len(pieces)
+        overlaps = (carriers.conj()[:, None] * carriers) @ (pieces[:, :, None] * pieces[:, None]).reshape(hop, -1)
+        overlaps = np.tile(overlaps.reshape(beams, beams, -1, _PIECES, _PIECES).transpose(3, 4, 0, 1, 2), periods)
+        blocks = np.zeros((_PIECES + 1, beams, beams, self._frames + _PIECES - 1), np.complex64)
+        for early in range(_PIECES):
+            blocks[: _PIECES - early, ..., early : early + self._frames] += overlaps[early:, early]
+        rows = blocks.reshape(-1, beams, blocks.shape[-1])
+        band = np.stack([rows[beam : beam + _PIECES * beams, beam] for beam in range(beams)], -1)
+        band = band.reshape(_PIECES * beams, -1)
+        # A little stiffness carries an echo across the silences of a pulsed probe.
+        stiffness = _RIDGE * hop * np.square(np.abs(carriers)).mean()
+        band[0] += 2 * stiffness
+        band[beams] -= stiffness
+        return band
+
+
+@cache
+def _spline_pieces(hop: int) -> np.ndarray:
+    t = np.arange(hop) / hop
+    pieces = [(1 - t) ** 3, 3 * t**3 - 6 * t**2 + 4, -3 * t**3 + 3 * t**2 + 3 * t + 1, t**3]
+    return (np.stack(pieces, 1) / 6).astype(np.complex64)

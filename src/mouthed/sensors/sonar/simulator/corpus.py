@@ -1,0 +1,177 @@
+"""A corpus of people before a simulated sonar. Their mouths move as simulated faces do, or as point clips do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from mouthed.core.audio import Audio, write_wav
+from mouthed.core.errors import MouthedError, about
+from mouthed.core.files import new_folder
+from mouthed.core.progress import NO_PROGRESS, ProgressCallback
+from mouthed.data.loading import Source
+from mouthed.data.manifest import Row
+from mouthed.sensors.base import Hints
+from mouthed.sensors.depth.clips import PointClip
+from mouthed.sensors.depth.simulator import Person
+from mouthed.sensors.face.motion import speak
+from mouthed.sensors.face.prompts import SONAR_GRAMMAR
+from mouthed.sensors.simulation import Cells, SimulationConfig, finish, record_all
+from mouthed.sensors.sonar.beamforming import Array
+from mouthed.sensors.sonar.probe import Probe, Sweep, write_probe
+from mouthed.sensors.sonar.simulator.bodies import Face, body
+from mouthed.sensors.sonar.simulator.room import BABBLE_RATE_HZ, Room, SeatedPerson, babble, record
+from mouthed.text.language import Language
+
+ANGLES_DEG = ((0.0,), (-20.0, 20.0), (-35.0, 0.0, 35.0), (-45.0, -15.0, 15.0, 45.0))
+DISTANCE_RANGE_M = (0.05, 4.0)
+MAX_SECONDS = 120
+_FPS = 50.0
+_PACE, _PAUSE_S = 0.7, 0.08  # the paper's people spoke a little slowly
+_SEATING = 0.03  # how far from their stated distance people sit, as a share of it
+_DRIFT_PPM = 50.0
+
+
+@dataclass(frozen=True)
+class Scene:
+    probe: Probe = field(default_factory=Sweep)
+    angles_deg: Sequence[float] = ANGLES_DEG[0]  # one for each beam
+    distances_m: Sequence[float] = (1.5,)
+    posture_deg: tuple[float, float] = (0.0, 0.0)  # yaw and pitch
+    pace: float = 1.0
+    playing: bool = False
+    rate_hz: int = 96_000
+
+    def __post_init__(self) -> None:
+        users = len(self.probe.shifts_s)
+        if len(self.angles_deg) != users or len(self.distances_m) not in (1, users):
+            raise MouthedError(f"the probe has {users} beams. Give an --angle for each, and one --distance or as many.")
+        if not all(DISTANCE_RANGE_M[0] <= distance_m <= DISTANCE_RANGE_M[1] for distance_m in self.distances_m):
+            raise MouthedError(f"a distance is outside {DISTANCE_RANGE_M[0]} to {DISTANCE_RANGE_M[1]} m. Give metres.")
+        if self.probe.high_hz > 0.47 * self.rate_hz:
+            raise MouthedError(f"{self.rate_hz} samples/s cannot hold this probe. Give a higher --rate.")
+        Array().check(self.angles_deg, self.probe.centre_hz)
+
+    def groups(self, count: int) -> list[range]:
+        """Divide so many people among recordings."""
+        users = len(self.angles_deg)
+        return [range(first, min(first + users, count)) for first in range(0, count, users)]
+
+
+@dataclass(frozen=True)
+class _Turn:
+    """What one person does in one recording."""
+
+    face: Face
+    cells: Cells
+    rng: np.random.Generator
+
+
+def simulate_sonar(
+    folder: Path, config: SimulationConfig, scene: Scene, progress: ProgressCallback = NO_PROGRESS
+) -> Path:
+    """Write recordings, probe.json, and grammar.jsgf or phrases.txt, into a new folder. Return its manifest."""
+    _start(folder, scene)
+    config.write_language(folder, SONAR_GRAMMAR)
+    return finish(
+        folder, record_all(partial(_simulated_group, folder, config, scene), scene.groups(config.speakers), progress)
+    )
+
+
+def sonify(
+    folder: Path, rows: Sequence[Row], scene: Scene, seed: int, progress: ProgressCallback = NO_PROGRESS
+) -> Path:
+    """Like `simulate_sonar`, for the point clips of a manifest. Neighbouring rows share a recording."""
+    _face_of(rows[0])
+    _start(folder, scene)
+    jobs = [{index: rows[index] for index in group} for group in scene.groups(len(rows))]
+    return finish(folder, record_all(partial(_recorded_group, folder, scene, seed), jobs, progress))
+
+
+def _start(folder: Path, scene: Scene) -> None:
+    new_folder(folder)
+    write_probe(folder / "probe.json", scene.probe)
+
+
+def _simulated_group(folder: Path, config: SimulationConfig, scene: Scene, speakers: range) -> list[Cells]:
+    people = {speaker: Person.draw(config.rng(speaker), config.dialect) for speaker in speakers}
+    grammar, rows = Language("grammar", SONAR_GRAMMAR).automaton, []
+    for take in range(config.takes):
+        turns = []
+        for speaker, person in people.items():
+            rng = config.rng(speaker, take)
+            text = config.prompt(speaker, take) or grammar.sample(rng)
+            face, times_s = mouthing(person, text, scene.pace, rng)
+            cells = {
+                "text": text,
+                "speaker": config.name(speaker),
+                "word_times_s": " ".join(map("{:.2f}".format, times_s)),
+            }
+            turns.append(_Turn(face, cells, rng))
+        rows += _record(folder, f"{config.name(speakers[0])}-{take:03}", turns, scene)
+    return rows
+
+
+def mouthing(
+    person: Person, text: str, pace: float, rng: np.random.Generator, rest_s: float = 0.5
+) -> tuple[Face, np.ndarray]:
+    """Return the skin around a person's mouth as they say `text`, and the times [words + 1] around the words."""
+    habits, rest = person.habits, person.head.rest
+    habits = replace(habits, pace=habits.pace * _PACE * pace, pause_s=(habits.pause_s + _PAUSE_S) / pace)
+    motion = speak(text, habits, _FPS, rng, rest_s)
+    x, y, z = rest.vertices[rest.triangles].transpose(2, 0, 1)
+    near = ((np.abs(x) < 0.055) & (np.abs(y - 0.015) < 0.055) & (z < 0.05)).all(1)
+    used, triangles = np.unique(rest.triangles[near][::2], return_inverse=True)
+    points = rest.vertices[used] + np.tensordot(motion.articulators.astype(np.float32), person.head.shapes[:, used], 1)
+    return Face(points, _FPS, triangles.reshape(-1, 3)), np.r_[
+        motion.word_times_s[:, 0], motion.word_times_s.max(initial=0)
+    ]
+
+
+def _recorded_group(folder: Path, scene: Scene, seed: int, rows: dict[int, Row]) -> list[Cells]:
+    turns = []
+    for index, row in rows.items():
+        face, rng = _face_of(row), np.random.default_rng([seed, index])
+        turns.append(_Turn(replace(face, fps=face.fps * scene.pace), {"text": row.text, "speaker": row.speaker}, rng))
+    return _record(folder, f"{min(rows):05}", turns, scene)
+
+
+def _face_of(row: Row) -> Face:
+    """A point that is missing in some frames moves through them in a straight line."""
+    with about(row.path):
+        clip = Source(row.path, Hints(sensor="depth")).recording(row)
+        if not isinstance(clip, PointClip) or clip.seconds > MAX_SECONDS:
+            raise MouthedError(
+                f"--motion takes point clips of at most {MAX_SECONDS} s, with their points in one order."
+            )
+        tracks = np.array(list(clip.points), np.float32).transpose(1, 0, 2)
+        seen, frames = np.isfinite(tracks.sum(2)), np.arange(tracks.shape[1])
+        filled = [
+            [np.interp(frames, frames[known], axis) for axis in track[known].T]
+            for track, known in zip(tracks, seen, strict=True)
+            if known.sum() >= 2
+        ]
+        if not filled:
+            raise MouthedError("has no point that is seen twice. Remove it from the manifest.")
+        points = np.array(filled, np.float32).transpose(2, 0, 1)
+        return Face(points - points.mean((0, 1)), clip.fps).steadied()
+
+
+def _record(folder: Path, name: str, turns: Sequence[_Turn], scene: Scene) -> list[Cells]:
+    seconds, users = max(1.2, *(turn.face.seconds for turn in turns)), len(scene.angles_deg)
+    sitters = [
+        SeatedPerson(
+            angle, far * (1 + t.rng.uniform(-_SEATING, _SEATING)), body(t.face, seconds, t.rng, scene.posture_deg)
+        )
+        for t, angle, far in zip(turns, scene.angles_deg, np.resize(scene.distances_m, users), strict=False)
+    ]
+    rng, played, cells = turns[0].rng, None, {"path": f"{name}.wav"}
+    room = Room(scene.rate_hz, start_s=rng.uniform(0.1, 1.0), drift_ppm=rng.uniform(-_DRIFT_PPM, _DRIFT_PPM))
+    if scene.playing:
+        played = Audio.of(np.stack([babble(seconds + 1.2, rng) for _ in range(users)], 1), BABBLE_RATE_HZ)
+        cells["played"] = f"{name}-played.wav"
+        write_wav(folder / cells["played"], played.blocks(), BABBLE_RATE_HZ, users)
+    write_wav(folder / cells["path"], [record(scene.probe, sitters, seconds, room, rng, played)], scene.rate_hz, 1)
+    return [cells | turn.cells | {"beam": str(beam)} for beam, turn in enumerate(turns)]

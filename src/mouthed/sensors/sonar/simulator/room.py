@@ -1,0 +1,176 @@
+"""What one microphone beside the array hears. Levels are against the echo of a mouth at 1.5 m.
+
+Something like speech, to play on a simulated carrier: a pitch, formants, syllables and pauses.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+from scipy.signal import iirpeak, lfilter
+from scipy.sparse import csr_array
+
+from mouthed.core.audio import Audio
+from mouthed.core.kernels import kernel
+from mouthed.sensors.sonar.beamforming import Array
+from mouthed.sensors.sonar.modulation import Modulation, envelope
+from mouthed.sensors.sonar.probe import SOUND_M_S, Probe, carriers, phasor
+from mouthed.sensors.sonar.receiver.baseband import Baseband
+from mouthed.sensors.sonar.simulator.bodies import Reflectors
+
+REFERENCE_M = 1.5
+_MOUTH = 0.002  # of full scale
+_ABSORPTION_DB_M = 0.55
+_AUDIO_HZ = 4000
+_MOTION_HZ = 200.0
+_NEGLIGIBLE = 0.02  # of the strongest reflector
+_MARGIN_S = 0.08  # more than the longest echo takes
+BABBLE_RATE_HZ = 8000
+_PEAK = 0.5
+
+
+@dataclass(frozen=True)
+class SeatedPerson:
+    angle_deg: float
+    distance_m: float
+    parts: Sequence[Reflectors]
+
+
+@dataclass(frozen=True)
+class Room:
+    rate_hz: int = 96_000
+    start_s: float = 0.0  # how long the probe had been playing when the recording began
+    drift_ppm: float = 0.0  # how much faster the emitter's clock runs
+    direct_db: float = 30.0  # for each beam, give or take 3
+    walls: int = 6  # between 0.8 and 4 m, each -5 to 15 dB in each beam
+    noise_db: float = -20.0  # within 2 kHz
+    mismatch: float = 0.2  # between the array's elements, which fills its nulls to about -23 dB
+    modulation: Modulation = "upper"
+
+
+def record(
+    probe: Probe,
+    sitters: Sequence[SeatedPerson],
+    seconds: float,
+    room: Room,
+    rng: np.random.Generator,
+    played: Audio | None,
+) -> np.ndarray:
+    """Return the microphone's samples. Sitter i is on beam i, and `played` begins with the probe."""
+    step = max(int(room.rate_hz / (probe.high_hz - probe.low_hz + 2.5 * _AUDIO_HZ)), 2)
+    rate_hz, margin = room.rate_hz / step, round(_MARGIN_S * room.rate_hz / step)
+    times_s = (np.arange(fft.next_fast_len(int(seconds * rate_hz) + 2 * margin, True)) - margin) / rate_hz
+    probe_s = room.start_s + times_s * (1 + 1e-6 * room.drift_ppm)
+    beams = carriers(probe, probe_s)
+    if played:
+        audio = Baseband.of(played, 0, _AUDIO_HZ * 0.8, probe_s[0], probe_s[-1]).at(probe_s).real
+        beams *= envelope(fft.rfft(audio), len(times_s), room.modulation)
+
+    heard = _still_echoes(beams, probe.centre_hz, rate_hz, room, rng)
+    for sitter, gains in zip(sitters, _side_lobes(sitters, probe.centre_hz, room, rng), strict=True):
+        arriving = gains.astype(np.complex64) @ beams[: len(gains)]
+        heard += sum(_echo(arriving, part, sitter.distance_m, probe.centre_hz, times_s) for part in sitter.parts)
+    noise = rng.standard_normal(2 * len(heard), np.float32).view(np.complex64)
+    heard += noise * np.float32(10 ** (room.noise_db / 20) * (rate_hz / 4000) ** 0.5)
+    samples = _passband(heard, probe.centre_hz * probe_s, step)
+    return (_MOUTH * samples[step * margin :][: round(seconds * room.rate_hz)]).clip(-1, 1)
+
+
+def _still_echoes(
+    beams: np.ndarray, centre_hz: float, rate_hz: float, room: Room, rng: np.random.Generator
+) -> np.ndarray:
+    paths_m = np.r_[0.04, 2 * rng.uniform(0.8, 4, room.walls)]
+    levels_db = np.c_[room.direct_db + rng.uniform(-3, 3, len(beams)), rng.uniform(-5, 15, (len(beams), room.walls))]
+    gains = (10 ** (levels_db / 20) * phasor(rng.random(levels_db.shape))).astype(np.complex64)
+    delays = phasor(-paths_m[:, None] / SOUND_M_S * (centre_hz + fft.fftfreq(beams.shape[1], 1 / rate_hz)))
+    return fft.ifft((gains @ delays * fft.fft(beams)).sum(0))
+
+
+def _side_lobes(sitters: Sequence[SeatedPerson], centre_hz: float, room: Room, rng: np.random.Generator) -> np.ndarray:
+    """Return how each beam reaches each sitter [sitters, beams]. An element is weaker off its axis."""
+    array, angles_deg = Array(), [sitter.angle_deg for sitter in sitters]
+    errors = 1 + room.mismatch * rng.normal(0, 0.5**0.5, (array.elements, 2)).view(complex)
+    gains = array.pattern(errors * array.weights(angles_deg, np.array([centre_hz]))[0], np.array(angles_deg), centre_hz)
+    return gains * np.cos(np.radians(angles_deg))[:, None]
+
+
+def _echo(
+    arriving: np.ndarray, part: Reflectors, distance_m: float, centre_hz: float, times_s: np.ndarray
+) -> np.ndarray:
+    rate_hz, moments_s = (
+        1 / (times_s[1] - times_s[0]),
+        np.arange(times_s[0], times_s[-1] + 1 / _MOTION_HZ, 1 / _MOTION_HZ),
+    )
+    at, strengths = (moments_s * part.fps).clip(0, len(part.ranges_m) - 1), part.weights.max(0)
+    ranges_m, weights = (
+        _cubic(each[:, strengths > _NEGLIGIBLE * strengths.max()], at) for each in (part.ranges_m, part.weights)
+    )
+    angles = ranges_m * np.float32(-4 * np.pi * centre_hz / SOUND_M_S)
+    delays = (ranges_m + np.float32(distance_m)) * np.float32(2 * rate_hz / SOUND_M_S)
+    first, taps = _gather(delays, weights * np.cos(angles), weights * np.sin(angles))
+    loss = (REFERENCE_M / distance_m) ** 2 * 10 ** (2 * (REFERENCE_M - distance_m) * _ABSORPTION_DB_M / 20)
+    taps *= (
+        part.level
+        * loss
+        * np.exp(-4j * np.pi * centre_hz * distance_m / SOUND_M_S)
+        / np.sqrt(np.mean(np.abs(taps.sum(0)) ** 2))
+    )
+    return np.sum(
+        [np.interp(times_s, moments_s, tap) * np.roll(arriving, lag) for lag, tap in enumerate(taps, first)], 0
+    )
+
+
+def _cubic(frames: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """Return frames [T, N] between their times, on Catmull-Rom curves."""
+    t, columns = at % 1, (at.astype(int)[:, None] + np.arange(-1, 3)).clip(0, len(frames) - 1)
+    shares = (
+        np.stack([t * (1 - t) * (t - 1), 2 + t * t * (3 * t - 5), t * (1 + t * (4 - 3 * t)), t * t * (t - 1)], 1) / 2
+    )
+    matrix = csr_array(
+        (shares.ravel(), columns.ravel(), np.arange(0, shares.size + 1, 4)), (len(at), len(frames)), np.float32
+    )
+    return matrix @ np.ascontiguousarray(frames, np.float32)
+
+
+@kernel()
+def _gather(delays: np.ndarray, real: np.ndarray, imaginary: np.ndarray) -> tuple[int, np.ndarray]:
+    """Share each echo [T, N] between the two nearest whole delays. Return the first, and the taps [delays, T]."""
+    first = int(delays.min())
+    taps = np.zeros((len(delays), int(delays.max()) - first + 2), np.complex64)
+    for moment in range(len(delays)):
+        for index, delay in enumerate(delays[moment]):
+            echo, share = complex(real[moment, index], imaginary[moment, index]), delay - int(delay)
+            taps[moment, int(delay) - first] += (1 - share) * echo
+            taps[moment, int(delay) - first + 1] += share * echo
+    return first, taps.T
+
+
+def _passband(amplitudes: np.ndarray, turns: np.ndarray, step: int) -> np.ndarray:
+    """Return the real part of amplitudes times exp(2 pi j turns), at `step` times their rate."""
+    count = len(amplitudes)
+    centre = round((turns[1] - turns[0]) * count)
+    shifted = fft.fftshift(
+        fft.fft((amplitudes * phasor(turns - centre * np.arange(count) / count)).astype(np.complex64))
+    )
+    bins = centre - count // 2 + np.arange(count)
+    spectrum = np.zeros(step * count // 2 + 1, np.complex64)
+    kept = (bins > 0) & (bins < len(spectrum) - 1)
+    spectrum[bins[kept]] = shifted[kept]
+    return fft.irfft(spectrum, step * count) * np.float32(step / 2)
+
+
+def babble(seconds: float, rng: np.random.Generator) -> np.ndarray:
+    """Return audio at `BABBLE_RATE_HZ` that peaks at a modulation depth of one half."""
+    times_s = np.arange(round(seconds * BABBLE_RATE_HZ)) / BABBLE_RATE_HZ
+
+    def wander(per_s: float) -> np.ndarray:
+        knots = rng.normal(size=int(seconds * per_s) + 2)
+        return np.interp(times_s * per_s, np.arange(len(knots)), knots)
+
+    turns = np.cumsum(rng.uniform(95, 240) * np.exp(0.12 * wander(5))) / BABBLE_RATE_HZ
+    angles = (2 * np.pi * (turns % 1)).astype(np.float32)
+    buzz = sum(np.sin(harmonic * angles) / harmonic for harmonic in range(1, 11)) + 0.1 * rng.normal(size=len(angles))
+    formants = (lfilter(*iirpeak(rng.uniform(*band), 3, BABBLE_RATE_HZ), buzz) for band in ((300, 800), (900, 2200)))
+    audio = (buzz + sum(np.exp(0.7 * wander(8)) * formant for formant in formants)) * np.clip(wander(8) + 0.6, 0, 1.5)
+    return (_PEAK * audio / np.abs(audio).max()).astype(np.float32)

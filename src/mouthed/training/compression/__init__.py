@@ -1,0 +1,1 @@
+"""Smaller models: learned pruning, distillation and quantisation."""

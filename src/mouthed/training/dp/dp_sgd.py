@@ -1,0 +1,161 @@
+"""Speaker-level private training: Poisson samples of speakers, each one's whole gradient clipped, and Gaussian noise.
+
+The guarantee holds only while a speaker's loss is computed from that speaker's recordings and the network alone,
+and leaves no trace but its gradient. So nothing here batches two speakers together or updates a buffer.
+"""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from mouthed.core.errors import MouthedError
+from mouthed.core.ledger import Ledger, Spend
+from mouthed.privacy import entropy
+from mouthed.privacy.accounting import DELTA_RANGE, EPSILON_RANGE, check_range, epsilon_of, noise_for
+from mouthed.privacy.mechanisms import separation_for
+from mouthed.training import distributed
+from mouthed.training.checkpoint import Checkpoint
+from mouthed.training.compression.pruning import settle_gates
+from mouthed.training.dp.safeguards import earlier_spends, refuse_leaks
+from mouthed.training.examples import Example, make_batch
+from mouthed.training.loop import TrainingLoop
+from mouthed.training.models.recognizer import RecognizerNetwork
+from mouthed.training.objective import training_loss
+from mouthed.training.plan import TrainingPlan
+from mouthed.training.stop_criteria import StopCriteria
+
+# A run's signal is how many standard deviations of its noise the speakers would move it by, if they all agreed.
+_LEAST_SIGNAL = 3.0
+_AMPLE_SIGNAL = 200.0  # with less, steps shrink in proportion, so that the noise does not undo the public model
+_MAX_THREADS = 4  # each spends part of its time holding the interpreter's lock
+
+
+def open_ledger(plan: TrainingPlan, speakers: int, epsilon: float, delta: float | None, steps: int | None) -> Ledger:
+    """Charge a whole run in advance, on top of what its teacher and the model that it starts from have spent."""
+    refuse_leaks(plan)
+    delta, private = min(1e-5, 0.1 / speakers) if delta is None else delta, plan.recipe.private
+    check_range("--epsilon", epsilon, *EPSILON_RANGE)
+    check_range("--delta", delta, *DELTA_RANGE)
+    if delta > 0.1 / speakers:
+        cause = f"--delta {delta:g} is too large for {speakers} speakers: it would allow one to be given away whole"
+        raise MouthedError(f"{cause}. Give at most {0.1 / speakers:.2g}.")
+    if speakers < (needed := max(int(_LEAST_SIGNAL / separation_for(epsilon, delta)) + 1, 2)):
+        cause = f"at epsilon {epsilon:g}, noise would drown all that {speakers} speakers can teach"
+        raise MouthedError(f"{cause}. Record at least {needed}; hundreds are needed to gain much.")
+    sampling_rate, steps = min(private.speakers_per_step / speakers, 1.0), steps or private.steps
+    spends = (*earlier_spends(plan), Spend(sampling_rate, noise_for(epsilon, delta, sampling_rate, steps), steps))
+    return Ledger(epsilon_of(spends, delta), delta, speakers, spends)
+
+
+def private_gradient(
+    parameters: Sequence[Tensor],
+    losses: Iterable[Callable[[], Tensor]],
+    clip_norm: float,
+    noise_multiplier: float,
+    divisor: float,
+) -> None:
+    """Set each parameter's `grad` from one loss for each sampled speaker. `divisor` must not depend on the sample.
+
+    In a team, each process gives the losses of its own speakers. The leader adds the noise, once, and gets the result.
+    """
+
+    def gradient_of(loss: Callable[[], Tensor]) -> Tensor:
+        parts = torch.autograd.grad(loss(), parameters, materialize_grads=True)
+        return torch.cat([part.flatten() for part in parts]).double()
+
+    sizes = [parameter.numel() for parameter in parameters]
+    total = parameters[0].new_zeros(sum(sizes), dtype=torch.float64)
+    with _a_speaker_per_thread() as pool:
+        for gradient in pool.map(gradient_of, losses):
+            if (norm := gradient.norm()).isfinite():
+                total.add_(gradient, alpha=clip_norm / max(float(norm), clip_norm))
+    distributed.collect(total)
+    if distributed.leads():
+        total += torch.from_numpy(entropy.normal(sum(sizes)) * (noise_multiplier * clip_norm)).to(total)
+    for parameter, part in zip(parameters, (total / divisor).split(sizes), strict=True):
+        parameter.grad = part.view_as(parameter).to(parameter.dtype)
+
+
+@contextmanager
+def _a_speaker_per_thread() -> Iterator[ThreadPoolExecutor]:
+    """One speaker's tensors are too small for several threads to share well."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with ThreadPoolExecutor(min(threads, _MAX_THREADS)) as pool:
+            yield pool
+    finally:
+        torch.set_num_threads(threads)
+
+
+class PrivateRecognition:
+    """Recognition as a task for the training loop, with nothing validated and nothing selected."""
+
+    def __init__(self, plan: TrainingPlan, examples: Sequence[Example], ledger: Ledger) -> None:
+        self._plan, self._spend = plan, ledger.spends[-1]
+        self._expected = self._spend.sampling_rate * ledger.speakers
+        speakers = defaultdict(list)
+        for example in examples:
+            speakers[example.row.speaker].append(example)
+        self._speakers = list(speakers.values())
+
+    def epoch(self, done: float) -> Iterator[list[list[Example]]]:
+        distributed.share(draws := torch.from_numpy(entropy.uniform(len(self._speakers))))
+        chosen = (draws < self._spend.sampling_rate).nonzero().flatten().tolist()
+        yield [self._speakers[index] for index in chosen[distributed.rank() :: distributed.size()]]
+
+    def backward(self, network: RecognizerNetwork, speakers: list[list[Example]], done: float) -> None:
+        settle_gates(network, self._plan.recipe.pruning, done)
+        trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        losses = (partial(self._loss, network, speaker, done) for speaker in speakers)
+        # Under a known seed, how many numbers one speaker's augmentation used would show in the next one's gradient.
+        with torch.random.fork_rng([]):
+            torch.manual_seed(secrets.randbits(63))
+            clip_norm = self._plan.recipe.private.clip_norm
+            private_gradient(trained, losses, clip_norm, self._spend.noise_multiplier, self._expected)
+
+    def validate(self, network: RecognizerNetwork, done: float) -> None:
+        return None
+
+    def _loss(self, network: RecognizerNetwork, speaker: list[Example], done: float) -> Tensor:
+        recipe = self._plan.recipe
+        chosen = torch.randperm(len(speaker))[: recipe.private.recordings_per_speaker].tolist()
+        batch = make_batch([speaker[index] for index in chosen], recipe.augmentation, self._plan.device)
+        return training_loss(network, batch, self._plan, done)[0]
+
+
+def private_plan(plan: TrainingPlan, learning_rate: float) -> TrainingPlan:
+    """The noise regularises enough. Dropout would only add to each gradient's norm, and so to what is clipped away."""
+    recipe = plan.recipe
+    schedule = recipe.schedule.model_copy(update={"learning_rate": learning_rate, "weight_decay": 0, "consistency": 0})
+    design = recipe.network.model_copy(update={"dropout": 0})
+    return replace(plan, recipe=recipe.model_copy(update={"schedule": schedule, "network": design}))
+
+
+def fit_privately(
+    plan: TrainingPlan,
+    examples: Sequence[Example],
+    ledger: Ledger,
+    stop: StopCriteria,
+    on_step: StepHook,
+    checkpoint: Checkpoint | None = None,
+) -> nn.Module:
+    """Take the steps of the ledger's last spend. The budget's minutes can only stop them early."""
+    spend, recipe = ledger.spends[-1], plan.recipe
+    signal = ledger.speakers * spend.sampling_rate * spend.steps**0.5 / spend.noise_multiplier
+    rate = recipe.private.learning_rate * (min(signal / _AMPLE_SIGNAL, 1) if plan.base else 1)
+    plan = private_plan(plan, rate)
+    network = plan.network(examples[0].frame_shape)
+    for name, parameter in network.named_parameters():
+        parameter.requires_grad = not (plan.base and name.startswith(recipe.private.frozen))
+    if not any(parameter.requires_grad for parameter in network.parameters()):
+        raise MouthedError("private.frozen leaves nothing to train. Shorten it.")
+    loop = TrainingLoop(network, PrivateRecognition(plan, examples, ledger), plan.recipe.schedule, checkpoint)
+    return loop.run(replace(stop, steps=spend.steps, paced_by_time=False), on_step)

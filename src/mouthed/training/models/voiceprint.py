@@ -1,0 +1,67 @@
+"""The default voice network: short convolutions over voiced frames, their statistics, and a whitening."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mouthed.sensors.vibration.voice import CHANNELS
+
+_SHRINKAGE = 0.2
+
+
+class Voiceprint(nn.Module):
+    def __init__(self, width: int, layers: int, features: int) -> None:
+        super().__init__()
+        stack: list[nn.Module] = []
+        for inputs, kernel in [(CHANNELS, 3)] + [(width, 1)] * (layers - 1):
+            stack += [nn.Conv1d(inputs, width, kernel, padding=kernel // 2), nn.ReLU(), nn.BatchNorm1d(width)]
+        self.frames = nn.Sequential(*stack, nn.Conv1d(width, features, 1), nn.ReLU())
+        self.whiten = nn.Linear(2 * features, 2 * features).requires_grad_(False)
+
+    def pooled(self, harmonics: Tensor) -> Tensor:
+        """From [B, T, CHANNELS] to the mean and the deviation of each feature."""
+        frames = self.frames(harmonics.transpose(1, 2))
+        mean = frames.mean(2)
+        return torch.cat([mean, ((frames * frames).mean(2) - mean * mean).clamp(min=0).add(1e-4).sqrt()], 1)
+
+    def forward(self, harmonics: Tensor) -> Tensor:
+        return functional.normalize(self.whiten(self.pooled(harmonics)))
+
+    def fit_whitening(self, pooled: Tensor, speakers: Tensor) -> None:
+        """Turn down the directions in which one person's logs differ (within-class covariance normalisation).
+
+        With few people, this carries over to new ones better than the layer that the loss trains.
+        """
+        mean, scale = pooled.mean(0), pooled.std(0) + 0.05 * pooled.std(0).mean()
+        scaled = ((pooled - mean) / scale).double()
+        within = torch.cat([scaled[speakers == one] - scaled[speakers == one].mean(0) for one in speakers.unique()])
+        spread, axes = torch.linalg.eigh(within.T @ within / len(within))
+        weight = (axes / (spread + _SHRINKAGE * spread.mean()).sqrt()).T.float() / scale
+        self.whiten.load_state_dict({"weight": weight, "bias": -weight @ mean})
+
+
+class MarginLoss(nn.Module):
+    """Softmax over cosines, in which the right class must win by a margin. It is used in training only."""
+
+    def __init__(self, inputs: int, classes: int, margin: float) -> None:
+        super().__init__()
+        self.project = nn.Sequential(nn.BatchNorm1d(inputs), nn.Linear(inputs, 96), nn.BatchNorm1d(96, affine=False))
+        self.centres, self.margin = nn.Parameter(0.1 * torch.randn(classes, 96)), margin
+
+    def forward(self, pooled: Tensor, labels: Tensor) -> Tensor:
+        cosines = functional.normalize(self.project(pooled)) @ functional.normalize(self.centres).T
+        margins = torch.zeros_like(cosines).scatter_(1, labels[:, None], self.margin)
+        return functional.cross_entropy(20 * (cosines - margins), labels)
+
+
+class Ensemble(nn.Module):
+    """Joins unit embeddings, so that the cosine of two is the mean of the members' cosines."""
+
+    def __init__(self, members: Sequence[nn.Module]) -> None:
+        super().__init__()
+        self.members = nn.ModuleList(members)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.cat([member(features) for member in self.members], 1) / len(self.members) ** 0.5

@@ -1,0 +1,59 @@
+"""Everything about a verifier that a preset or a --config file can set."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from mouthed.sensors.vibration.motion_removal import CUTOFF_HZ, STEPS
+from mouthed.training.config import Optimization
+from mouthed.training.models.config import Share, Strict
+from mouthed.training.models.safari import HEADS
+
+Batch = Annotated[int, Field(ge=2)]
+
+
+class FrontEnd(Strict):
+    motion: Literal["highpass", "diffusion"]
+    cutoff_hz: PositiveFloat = CUTOFF_HZ
+    steps: Annotated[int, Field(ge=1, le=100)] = STEPS
+
+
+class Harmonics(Strict):
+    view: Literal["harmonics"]
+    members: Annotated[int, Field(ge=1, le=16)]  # each holds other people out
+    width: PositiveInt
+    layers: PositiveInt
+    features: PositiveInt
+    batch: Batch
+    frames: Batch  # in one example
+    margin: Share
+    # Each speed and each turn of the phase makes new people out of the real ones.
+    speeds: Annotated[tuple[Annotated[float, Field(ge=0.5, le=2)], ...], Field(min_length=1)]
+    turns: PositiveInt
+    # What changes between one person's logs, as standard deviations.
+    colour_db: NonNegativeFloat
+    colour_rad: NonNegativeFloat
+    detune: Share
+
+
+class Visemes(Strict):
+    view: Literal["visemes"]
+    members: Literal[1] = 1
+    width: Annotated[int, Field(gt=0, multiple_of=HEADS)]
+    layers: PositiveInt
+    reliability_width: PositiveInt
+    batch: Batch
+    anchors: PositiveInt
+
+
+class Face(Strict):
+    width: PositiveInt
+    pairs: PositiveInt  # of a true and a forged example, in one step
+    forgeries: Annotated[int, Field(ge=200)]  # that the threshold is set on
+
+
+class VerifierConfig(Strict):
+    front_end: FrontEnd
+    voice: Annotated[Harmonics | Visemes, Field(discriminator="view")]
+    face: Face
+    schedule: Optimization

@@ -1,0 +1,153 @@
+"""What each kind of voice network learns from, and how it is finished.
+
+What the face check learns from: the corpus's own movement, against forgeries under the same voice.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from scipy.signal import resample_poly
+from torch import Tensor, nn
+
+from mouthed.sensors.vibration import voice
+from mouthed.sensors.vibration.forgeries import SpoofGenerator
+from mouthed.sensors.vibration.motion_removal import Remover
+from mouthed.sensors.vibration.spectrogram import Spectrogram
+from mouthed.sensors.vibration.synchrony import synchrony
+from mouthed.sensors.vibration.utterance import Gesture, Utterance
+from mouthed.training.models.safari import Identifier, SpectrogramTransformer
+from mouthed.training.models.voiceprint import MarginLoss, Voiceprint
+from mouthed.training.verification.config import Face, Harmonics, Visemes
+
+_BUMPS = np.exp(-(((voice.HZ - np.linspace(50, 500, 7)[:, None]) / 70) ** 2) / 2)
+_RUMBLE = np.exp(-(((voice.HZ[voice.HZ < 150] - 98) / 22) ** 2))
+_SLOW_SENSORS = 0.15  # the share of examples that lose the top of the band
+_PASSING = {None: 0.005, "loudspeaker": 0.002}  # the share of forgeries that may pass: of all kinds, and of one
+_MAX_FRAMES = 400
+
+
+class VoiceObjective(Protocol):
+    """`logs` are indices of utterances."""
+
+    def member(self) -> tuple[nn.Module, nn.Module]:
+        """Return a new network, and the loss of its `pooled` output."""
+
+    def batch(self, logs: np.ndarray, rng: np.random.Generator) -> tuple[Tensor, Tensor]: ...
+
+    def finish(self, member: Any, logs: np.ndarray) -> np.ndarray:
+        """Fit what needs no gradients. Return the anchor users' embeddings, if the scorer takes any."""
+
+
+class HarmonicObjective:
+    def __init__(self, design: Harmonics, utterances: Sequence[Utterance], speakers: np.ndarray) -> None:
+        self._design, self._utterances, self._speakers = design, utterances, speakers
+        self._frames = [[_voiced_frames(one.signal, speed) for one in utterances] for speed in design.speeds]
+        self._narrow = [one.narrowed().harmonics for one in utterances]
+        self._classes = (speakers.max() + 1, len(design.speeds), design.turns)
+
+    def member(self) -> tuple[nn.Module, nn.Module]:
+        design = self._design
+        loss = MarginLoss(2 * design.features, int(np.prod(self._classes)), design.margin)
+        return Voiceprint(design.width, design.layers, design.features), loss
+
+    def batch(self, logs: np.ndarray, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        design, count = self._design, self._design.batch
+        chosen, (speeds, turns) = rng.choice(logs, count), rng.integers(self._classes[1:], size=(count, 2)).T
+        spans = rng.integers(2**20, size=(count, 1)) + np.arange(design.frames)
+        crops = zip(speeds, chosen, spans, strict=True)
+        frames = np.stack([self._frames[speed][log].take(span, 0, mode="wrap") for speed, log, span in crops])
+        noisy = np.flatnonzero(rng.random(count) < 0.2)
+        frames[noisy] += voice.WINDOW * rng.normal(0, rng.uniform(0, 0.1, (len(noisy), 1, 1)), frames[noisy].shape)
+        response = self._colours(rng) * np.exp(2j * np.pi * turns / design.turns)[:, None]
+        detune = rng.normal(0, design.detune, (count, 1, 1)).astype(np.float32)
+        spectra = voice.spectra(frames) * response[:, None].astype(np.complex64)
+        spectra[..., : len(_RUMBLE)] += self._footsteps(rng)
+        features = voice.harmonics(spectra, detune)
+        labels = np.ravel_multi_index((self._speakers[chosen], speeds, turns), self._classes)
+        return torch.from_numpy(features), torch.from_numpy(labels)
+
+    def finish(self, member: Voiceprint, logs: np.ndarray) -> np.ndarray:
+        heard = [*(self._utterances[log].harmonics for log in logs), *(self._narrow[log] for log in logs[::3])]
+        pooled = torch.cat([member.pooled(torch.from_numpy(harmonics)[None]) for harmonics in heard])
+        member.fit_whitening(pooled, torch.from_numpy(self._speakers[np.r_[logs, logs[::3]]]))
+        return np.zeros((0, 0))
+
+    def _footsteps(self, rng: np.random.Generator) -> np.ndarray:
+        """Knocks [B, T, low bins] that reach the bottom of the voice band, in a third of the examples."""
+        shape = (self._design.batch, self._design.frames, 1)
+        levels = rng.lognormal(-1, 1, (shape[0], 1, 1)) * (rng.random((shape[0], 1, 1)) < 1 / 3)
+        return levels * rng.lognormal(0, 1, shape) * np.exp(2j * np.pi * rng.random(shape)) * _RUMBLE
+
+    def _colours(self, rng: np.random.Generator) -> np.ndarray:
+        """The frequency responses [B, F] of other fittings and sensors."""
+        design = self._design
+        gains, phases = rng.normal(size=(2, design.batch, len(_BUMPS))) @ _BUMPS
+        response = 10 ** (gains * design.colour_db / 20) * np.exp(1j * phases * design.colour_rad)
+        slow, edge_hz, slope_hz = rng.uniform([0, 380, 20], [1, 500, 100], (design.batch, 3)).T[..., None]
+        return response * np.where(slow < _SLOW_SENSORS, np.clip((edge_hz - voice.HZ) / slope_hz, 0.003, 1), 1)
+
+
+class VisemeObjective:
+    def __init__(
+        self, design: Visemes, utterances: Sequence[Utterance], speakers: np.ndarray, remove_motion: Remover
+    ) -> None:
+        self._design, self._speakers = design, speakers
+        self._spectrograms = [Spectrogram.of(utterance, remove_motion) for utterance in utterances]
+
+    def member(self) -> tuple[nn.Module, nn.Module]:
+        design = self._design
+        network = SpectrogramTransformer(design.width, design.layers, design.reliability_width)
+        return network, Identifier(self._speakers.max() + 1)
+
+    def batch(self, logs: np.ndarray, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        chosen = rng.choice(logs, self._design.batch)
+        sizes = np.stack(
+            [one.around(int(rng.choice(one.centres))) for one in map(self._spectrograms.__getitem__, chosen)]
+        )
+        return torch.from_numpy(sizes), torch.from_numpy(self._speakers[chosen])
+
+    def finish(self, member: nn.Module, logs: np.ndarray) -> np.ndarray:
+        rng, design = np.random.default_rng(0), self._design
+        batches = [member(self.batch(logs, rng)[0]) for _ in range(0, design.anchors, design.batch)]
+        return torch.cat(batches)[: design.anchors].double().numpy().round(4)
+
+
+def _voiced_frames(signal: np.ndarray, speed: float) -> np.ndarray:
+    frames = voice.windows(resample_poly(signal, 100, round(100 * speed)))
+    sounding = voice.sounding(voice.spectra(frames))
+    return frames[sounding] if sounding.any() else frames
+
+
+class LivenessObjective:
+    def __init__(
+        self, design: Face, gestures: Sequence[Gesture], remove_motion: Remover, rng: np.random.Generator
+    ) -> None:
+        self._design, self._remove_motion, self._rng = design, remove_motion, rng
+        self._gestures, self._forger = sorted(gestures, key=len), SpoofGenerator(gestures, rng)
+
+    def batch(self) -> tuple[Tensor, Tensor]:
+        """Return true and forged examples in turn. They come from logs of like length, so that little is cut off."""
+        rng, pairs = self._rng, self._design.pairs
+        first = int(rng.integers(-2 * pairs, len(self._gestures) - 1))
+        chosen = np.sort(rng.integers(max(first, 0), min(first + 2 * pairs + 1, len(self._gestures)), pairs))
+        frames, examples = min(len(self._gestures[chosen[0]]), _MAX_FRAMES), []
+        for whole in map(self._gestures.__getitem__, chosen):
+            gesture = whole[rng.integers(len(whole) - frames + 1) :][:frames]
+            for movement in (gesture.movement * rng.lognormal(0, 0.3), self._forger.forged(gesture)):
+                examples.append(self._features(gesture, self._forger.disturbed(movement)))
+        return torch.cat(examples), torch.tensor([1.0, 0.0] * pairs)
+
+    def threshold(self, network: nn.Module, unheard: Sequence[Gesture]) -> tuple[float, float]:
+        """Return the log-odds that forgeries all but never pass, and the share of `unheard` that does."""
+        forger, limits = self._forger, [0.0]
+        for kind, passing in _PASSING.items():
+            gestures = (unheard[index % len(unheard)] for index in range(self._design.forgeries // len(_PASSING)))
+            odds = [network(self._features(one, forger.disturbed(forger.forged(one, kind)))).item() for one in gestures]
+            limits.append(float(np.quantile(odds, 1 - passing, method="higher")))
+        true = [network(self._features(one, one.movement)).item() for one in unheard]
+        return max(limits), float(np.mean(np.greater(true, max(limits))))
+
+    def _features(self, gesture: Gesture, movement: np.ndarray) -> Tensor:
+        return torch.from_numpy(synchrony(gesture.loudness, self._remove_motion(movement)))[None]

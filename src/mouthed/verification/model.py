@@ -1,0 +1,85 @@
+"""A verification model: what it makes of an utterance. It knows no users."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mouthed.core.errors import MouthedError, about, parsing
+from mouthed.core.model import locate, read_info
+from mouthed.core.onnx import open_graph
+from mouthed.sensors.vibration.motion_removal import Remover, remover
+from mouthed.sensors.vibration.sensor import SENSOR
+from mouthed.sensors.vibration.synchrony import synchrony
+from mouthed.sensors.vibration.utterance import Utterance
+from mouthed.verification.calibration import Calibration
+from mouthed.verification.scoring import Embedded, scorer_for
+
+TASK = "verify"
+GRAPHS = ("voice", "face")
+_SHAPES_TEMPLATES = ("view", "anchors")
+
+
+def _visemes(utterance: Utterance, remove_motion: Remover) -> np.ndarray:
+    from mouthed.sensors.vibration.spectrogram import Spectrogram
+
+    return Spectrogram.of(utterance, remove_motion).visemes()
+
+
+VIEWS: dict[str, Callable[[Utterance, Remover], np.ndarray]] = {
+    "harmonics": lambda utterance, _: utterance.harmonics[None],
+    "visemes": _visemes,
+}
+"""What a voice network can take, as [K, ...]. It gives an embedding for each of the K."""
+
+
+class VerificationModel:
+    def __init__(self, model: Path | str, threads: int = 1) -> None:
+        self.folder = locate(model)
+        self.info = info = read_info(self.folder)
+        with about(model), parsing("model"):
+            if info.task != TASK:
+                raise MouthedError("does not verify people. Give a folder from `mouthed auth train`.")
+            if info.front_end_version != SENSOR.version:
+                raise MouthedError(f"needs version {info.front_end_version} of the front end. Train it again.")
+            self.graphs = {name: (self.folder / f"{name}.onnx").read_bytes() for name in GRAPHS}
+            self._sessions = {name: open_graph(graph, threads) for name, graph in self.graphs.items()}
+            self._view, self._remove_motion = VIEWS[info.inference["view"]], remover(info.front_end)
+            self.scorer = scorer_for(info.inference["anchors"])
+            self.calibration = Calibration(**info.inference["calibration"])
+            self.face_threshold = float(info.inference["face_threshold"])
+            self._narrow_margin = float(info.inference["narrow_margin"])
+            if not np.isfinite([self.calibration.threshold(), self.face_threshold, self._narrow_margin]).all():
+                raise MouthedError("has a threshold that is not a number. Copy it again.")
+            self.digest = _digest(self.graphs, info.front_end, [info.inference[name] for name in _SHAPES_TEMPLATES])
+
+    def embed(self, utterance: Utterance) -> Embedded:
+        vectors = self._run("voice", self._view(utterance, self._remove_motion))
+        return Embedded(vectors, self._narrow_margin * utterance.narrow)
+
+    def is_live(self, utterance: Utterance) -> bool:
+        gesture = utterance.gesture()
+        odds = self._run("face", synchrony(gesture.loudness, self._remove_motion(gesture.movement))[None])
+        return bool(odds[0] > self.face_threshold)
+
+    def refuse_uncalibrated(self, utterance: Utterance) -> None:
+        if self.calibration.simulated and not utterance.simulated:
+            raise MouthedError(
+                "is a real log, and this model's threshold was set on simulated people. "
+                "Set it on real ones first, with `mouthed auth calibrate`."
+            )
+
+    def _run(self, graph: str, features: np.ndarray) -> np.ndarray:
+        with about(self.folder), parsing("model"):
+            result = self._sessions[graph].run(None, {"features": features})[0]
+            if not np.isfinite(result).all():
+                raise MouthedError(f"its {graph} network gave NaN. Copy the model again, or train it again.")
+            return result
+
+
+def _digest(graphs: dict[str, bytes], *settings: Any) -> str:
+    """Of all that a template depends on. Calibrating changes none of it."""
+    return hashlib.sha256(b"".join(graphs.values()) + json.dumps(settings, sort_keys=True).encode()).hexdigest()
