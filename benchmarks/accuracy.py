@@ -8,7 +8,7 @@ import typer
 from common import evaluate, mouthed, paired_gap, rate
 
 from mouthed import DepthClip, Hints, NoSignalError, PointClip, Recognizer
-from mouthed.data.manifest import read_manifest
+from mouthed.data.dataset import read_manifest
 from mouthed.metrics.error_rates import Outcome, Rates
 
 

@@ -13,8 +13,9 @@ from common import mouthed
 from mouthed.audit import reidentification
 from mouthed.core.progress import NO_PROGRESS
 from mouthed.data.cache import cached_features
+from mouthed.data.dataset import read_manifest
 from mouthed.data.loading import usable_rows
-from mouthed.data.manifest import read_manifest, write_manifest
+from mouthed.data.manifest import write_manifest
 from mouthed.sensors.base import EVERYTHING, Hints
 
 

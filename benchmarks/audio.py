@@ -13,8 +13,9 @@ from trials import Trial, print_row
 
 from mouthed import Hints, Language, Recognizer
 from mouthed.data.cache import cached_features
+from mouthed.data.dataset import read_manifest
 from mouthed.data.loading import Source
-from mouthed.data.manifest import read_manifest, write_manifest
+from mouthed.data.manifest import write_manifest
 
 RATE_HZ = 16_000
 VOICES = {"train": ("m1", "m2", "m3", "m4", "m5", "f1", "f2", "f3"), "valid": ("m6",), "test": ("m7", "f4", "f5")}

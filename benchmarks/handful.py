@@ -7,9 +7,10 @@ import typer
 from common import rate
 from trials import Trial, latency_ms, print_row
 
-from mouthed.data.manifest import read_manifest, write_manifest
+from mouthed.data.dataset import read_manifest
+from mouthed.data.manifest import write_manifest
 from mouthed.text.alphabet import MIN_EXAMPLES
-from mouthed.training.export import quantized
+from mouthed.training.compression.quantization import quantized
 
 PAPER = Trial("paper", "paper", "export.int8 = false\nschedule = {flat_start = 0.5, batch_frames = 300}")
 

@@ -6,8 +6,8 @@ import numpy as np
 import typer
 
 from mouthed import Hints, Language, Recognizer, SonarClip, Transcript
+from mouthed.data.dataset import read_manifest
 from mouthed.data.live import pieces
-from mouthed.data.manifest import read_manifest
 from mouthed.metrics.bootstrap import ratio
 from mouthed.metrics.error_rates import Outcome
 from mouthed.sensors.depth.clips import Clip

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import typer
 
-from mouthed.data.manifest import read_manifest, write_manifest
+from mouthed.data.dataset import read_manifest
+from mouthed.data.manifest import write_manifest
 
 
 def peak_mb(*arguments: object) -> float:

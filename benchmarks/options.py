@@ -6,7 +6,8 @@ import typer
 from common import paired_gap, rate
 from trials import Trial, facts, print_row
 
-from mouthed.data.manifest import read_manifest, write_manifest
+from mouthed.data.dataset import read_manifest
+from mouthed.data.manifest import write_manifest
 
 RADIUS = 0.05
 TRIALS = (

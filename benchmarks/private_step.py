@@ -11,9 +11,9 @@ import typer
 
 from mouthed import Hints
 from mouthed.core.ledger import Ledger, Spend
-from mouthed.core.model import locate, read_info
 from mouthed.core.progress import NO_PROGRESS
-from mouthed.data.manifest import read_manifest
+from mouthed.data.dataset import read_manifest
+from mouthed.recognition.metadata import read_info
 from mouthed.training.dp.dp_sgd import PrivateRecognition, private_plan
 from mouthed.training.examples import Example, epoch, load_examples, make_batch
 from mouthed.training.objective import training_loss
@@ -37,7 +37,7 @@ def plain_step(plan: TrainingPlan, examples: list[Example], batch_frames: int, w
     def step() -> None:
         groups = epoch(examples, batch_frames, np.random.default_rng(0))
         for group in groups:
-            batch = make_batch(group, plan.recipe.augmentation, plan.device)
+            batch = make_batch(group, plan, plan.recipe.augmentation)
             training_loss(network, batch, plan, 1)[0].backward()
             if wrap:
                 optimizer.signal_skip_step(group is not groups[-1])
@@ -65,7 +65,7 @@ def private_step(plan: TrainingPlan, examples: list[Example], speakers: int) -> 
 def main(manifest: Path, speakers: int = 50) -> None:
     rows = read_manifest(manifest)
     names = list(dict.fromkeys(row.speaker for row in rows))[:speakers]
-    plan = private_plan(TrainingPlan.of_model(read_info(locate("starter:depth")), "starter:depth"), learning_rate=1e-3)
+    plan = private_plan(TrainingPlan.of_model(read_info("starter:depth"), "starter:depth"), learning_rate=1e-3)
     examples = load_examples([row for row in rows if row.speaker in names], {}, Hints(), NO_PROGRESS)
     steps = {
         "private": private_step(plan, examples, len(names)),

@@ -16,8 +16,8 @@ from sklearn.decomposition import FastICA
 
 from mouthed import Recognizer, SonarClip
 from mouthed.core.audio import Audio, write_wav
-from mouthed.core.model import read_info
-from mouthed.data.manifest import read_manifest
+from mouthed.data.dataset import read_manifest
+from mouthed.recognition.metadata import read_info
 from mouthed.sensors.sonar.probe import SOUND_M_S, Sweep, phasor, read_probe
 from mouthed.training.plan import TrainingPlan
 

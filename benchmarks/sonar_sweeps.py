@@ -8,7 +8,8 @@ import typer
 from common import evaluate, mouthed, paired_gap, rate
 
 from mouthed import Recognizer
-from mouthed.data.manifest import read_manifest, write_manifest
+from mouthed.data.dataset import read_manifest
+from mouthed.data.manifest import write_manifest
 from mouthed.recognition import evaluation
 
 ONE = "--users 1"

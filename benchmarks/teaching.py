@@ -9,8 +9,9 @@ import typer
 
 from mouthed import Hints, Recognizer
 from mouthed.data.cache import cached_features
+from mouthed.data.dataset import read_manifest
 from mouthed.data.loading import Source
-from mouthed.data.manifest import Row, read_manifest
+from mouthed.data.manifest import Row
 from mouthed.metrics.bootstrap import ratio
 from mouthed.recognition.teaching import teach
 from mouthed.sensors.base import Features

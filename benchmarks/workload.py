@@ -10,9 +10,10 @@ from common import mouthed
 from mouthed import Hints, Verifier
 from mouthed.bench.stages import write_sample
 from mouthed.core.audio import Audio, write_wav
-from mouthed.core.model import locate, read_info
+from mouthed.data.dataset import read_manifest
 from mouthed.data.loading import Source
-from mouthed.data.manifest import Row, read_manifest, write_manifest
+from mouthed.data.manifest import Row, write_manifest
+from mouthed.recognition.metadata import read_info
 from mouthed.sensors.depth.formats.npz import write_npz
 from mouthed.sensors.depth.inspection import trace
 from mouthed.sensors.sonar.simulator.room import BABBLE_RATE_HZ, babble
@@ -31,7 +32,7 @@ def prepare(root: Path) -> None:
     mouthed("simulate", "depth", base / "depth", "--speakers", 4, "--takes", 2, "--prompts", base / "phrases.txt")
     mouthed("simulate", "sonar", base / "sonar", "--speakers", 4, "--takes", 4)
     mouthed("simulate", "vibration", base / "vibration", "--speakers", 24, "--attacks", 0, "--moving", 0, "--seed", 5)
-    clip = write_sample(read_info(locate("starter:depth")), base)[0]
+    clip = write_sample(read_info("starter:depth"), base)[0]
     for size in SIZES:
         (folder := root / str(size)).mkdir()
         (folder / "phrases.txt").write_text(PHRASES)

@@ -10,11 +10,11 @@ import torch
 
 from mouthed import Hints, MouthedError
 from mouthed.core.ledger import Ledger, Spend
-from mouthed.core.model import locate, read_info
 from mouthed.core.progress import NO_PROGRESS
-from mouthed.data.manifest import read_manifest
+from mouthed.data.dataset import read_manifest
+from mouthed.recognition.metadata import read_info
+from mouthed.sensors.augmentation import AugmentationConfig
 from mouthed.training import distributed
-from mouthed.training.config import AugmentationConfig
 from mouthed.training.dp import dp_sgd
 from mouthed.training.examples import load_examples
 from mouthed.training.plan import TrainingOptions, TrainingPlan
@@ -24,7 +24,7 @@ from mouthed.training.train import train
 
 def private_step(manifest, spend):
     """Return the sum that one step releases, in clip norms, and how many speakers this process took."""
-    plan = TrainingPlan.of_model(read_info(locate("starter:depth")), "starter:depth")
+    plan = TrainingPlan.of_model(read_info("starter:depth"), "starter:depth")
     plan = dp_sgd.private_plan(
         replace(plan, recipe=plan.recipe.model_copy(update={"augmentation": AugmentationConfig()})), 1
     )

@@ -6,7 +6,7 @@ import pytest
 
 from mouthed import Anonymizer, Hints
 from mouthed.audit import reidentification
-from mouthed.data.manifest import read_manifest
+from mouthed.data.dataset import read_manifest
 from mouthed.sensors.base import EVERYTHING
 from mouthed.sensors.depth.formats.npz import write_npz
 from mouthed.sensors.depth.sensor import SENSOR

@@ -9,7 +9,8 @@ from scipy.signal import resample, resample_poly
 
 from mouthed import MouthedError, Recognizer
 from mouthed.cli import main
-from mouthed.data.manifest import read_manifest, write_manifest
+from mouthed.data.dataset import read_manifest
+from mouthed.data.manifest import write_manifest
 from mouthed.sensors.audio.features import Voice
 
 VOICES = {"open map": "en", "who is she": "en", "привет мир": "ru", "你好": "cmn"}

@@ -14,10 +14,10 @@ from mouthed.audit.inversion import inversion
 from mouthed.audit.membership import bounds, membership
 from mouthed.audit.subject import Readings, read
 from mouthed.core.ledger import Ledger, Spend
-from mouthed.core.model import locate, read_info
 from mouthed.data.manifest import Row
 from mouthed.metrics.detection import Detection
 from mouthed.privacy.accounting import noise_for
+from mouthed.recognition.metadata import read_info
 from mouthed.text.alphabet import Alphabet
 from mouthed.text.language import Language
 from mouthed.training.config import make_recipe
@@ -33,7 +33,7 @@ WORDS = ("up", "down", "left", "right", "stop", "go")
 @pytest.fixture(scope="module")
 def plan():
     """A small network without augmentation, which learns anything by heart."""
-    starter = TrainingPlan.of_model(read_info(locate("starter:depth")), None)
+    starter = TrainingPlan.of_model(read_info("starter:depth"), None)
     settings = starter.recipe.model_dump() | {"augmentation": {}, "network": {"width": 48, "dropout": 0}}
     settings["schedule"] |= {"consistency": 0, "learning_rate": 0.01}
     settings["private"] |= {"learning_rate": 0.01}

@@ -23,10 +23,11 @@ from writers import write_bag, write_mkv, write_pngs, write_r3d
 
 from mouthed import Hints, Language, MouthedError
 from mouthed.core.audio import Audio
-from mouthed.core.model import locate
+from mouthed.data.dataset import read_manifest
 from mouthed.data.loading import each_row
-from mouthed.data.manifest import Row, read_manifest
+from mouthed.data.manifest import Row
 from mouthed.sensors.depth.formats import read
+from mouthed.sensors.registry import locate
 from mouthed.sensors.sonar.probe import LAPTOP_PROBE, phasor, write_probe
 from mouthed.sensors.vibration.formats import write_table
 
@@ -221,7 +222,7 @@ def test_a_batch_leaves_no_file_open(good, name):
 def test_a_worker_that_dies_ends_the_batch_with_a_message(tmp_path, monkeypatch):
     monkeypatch.setattr("mouthed.core.parallel.cores", lambda: 2)
     with pytest.raises(MouthedError, match="was killed"):
-        list(each_row([Row(tmp_path / name) for name in "ab"], lambda *_: os._exit(1), Hints(), copies=True))
+        list(each_row([Row(tmp_path / name) for name in "ab"], lambda *_: os._exit(1), Hints(), forks=True))
 
 
 WRITERS = {
@@ -279,7 +280,9 @@ def test_a_full_disk_leaves_what_was_there(cli, desk, monkeypatch, name):
 KILLED = """
 import os, signal, sys
 from pathlib import Path
-from mouthed.core.model import locate, read_info, write_model
+from mouthed.sensors.registry import locate
+from mouthed.recognition.metadata import read_info
+from mouthed.core.model import write_model
 folder, steps = Path(sys.argv[1]), iter(range(int(sys.argv[2])))
 info = read_info(folder)
 sys.addaudithook(lambda event, _: event == "os.rename" and next(steps, None) is None and os.kill(os.getpid(), 9))

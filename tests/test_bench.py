@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from mouthed.bench.stages import write_sample
-from mouthed.core.model import locate, read_info
+from mouthed.recognition.metadata import read_info
 
 
 def test_bench_times_each_stage_without_pytorch():
@@ -23,7 +23,7 @@ def test_bench_gives_a_sonar_model_its_own_probe_and_streams(cli):
 
 
 def test_the_depth_sample_is_speech(starter, tmp_path):
-    path, _ = write_sample(read_info(locate("starter:depth")), tmp_path)
+    path, _ = write_sample(read_info("starter:depth"), tmp_path)
     assert len(starter.transcribe(path).words) == 8
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from mouthed import Language, MouthedError
 from mouthed.text.alphabet import Alphabet
 from mouthed.text.beam_search import search, spell_out
-from mouthed.text.ctc import Decoder
+from mouthed.text.ctc import CtcSearch
 
 ALPHABET = Alphabet().extended(["one six"] * 3 + ["between"])
 
@@ -27,7 +27,7 @@ def log_probs(*words):
 
 
 def decode(language, *words, always_answer=False, **options):
-    return Decoder(ALPHABET, 0.02, language, **options).decode(log_probs(*words), always_answer)
+    return CtcSearch(ALPHABET, 0.02, language, **options).decode(log_probs(*words), always_answer)
 
 
 @given(st.integers(0, 2**32))

@@ -15,7 +15,8 @@ from wearers import spoken
 
 import mouthed
 from mouthed.cli import app, main
-from mouthed.data.manifest import read_manifest, write_manifest
+from mouthed.data.dataset import read_manifest
+from mouthed.data.manifest import write_manifest
 from mouthed.sensors.sonar.probe import probe_from_json
 from mouthed.training.config import make_recipe, preset
 

@@ -8,10 +8,11 @@ import torch
 from test_accounting import oracle
 
 from mouthed import Recognizer
-from mouthed.core.model import read_info
-from mouthed.data.manifest import read_manifest
+from mouthed.data.dataset import read_manifest
+from mouthed.recognition.metadata import read_info
+from mouthed.training.compression.quantization import quantized
 from mouthed.training.config import make_recipe, preset
-from mouthed.training.export import export_recognizer, quantized
+from mouthed.training.export import export_recognizer
 from mouthed.training.models.gates import gates_of
 from mouthed.training.models.recognizer import RecognizerNetwork
 from mouthed.training.plan import TrainingOptions, TrainingPlan
@@ -72,7 +73,7 @@ def test_export_removes_what_the_gates_retire(train, cli, corpus, tmp_path, priv
     info, weights = read_info(tmp_path / "m"), safetensors.torch.load_file(tmp_path / "m/weights.safetensors")
     assert info.recipe["network"]["blocks"] == ["retired"] * 2
     assert not any("blocks" in name or "gate" in name for name in weights)
-    assert (tmp_path / "m/recognizer.onnx").stat().st_size < 1.2 * 4 * info.training["parameters"]
+    assert (tmp_path / "m/recognizer.onnx").stat().st_size < 1.2 * 4 * info.training.parameters
     assert private or cli("evaluate", tmp_path / "m", corpus / "train.csv", "--json").json["ser"] <= 0.3
     assert train("further", "--from", tmp_path / "m", "--steps", 1).code == 0
 

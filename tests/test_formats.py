@@ -9,7 +9,7 @@ from PIL import Image
 from writers import write_bag, write_mkv, write_pngs, write_r3d
 
 from mouthed import Hints, MouthedError
-from mouthed.data.manifest import read_manifest
+from mouthed.data.dataset import read_manifest
 from mouthed.sensors.depth.formats import read
 from mouthed.sensors.face.motion import speak
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from writers import write_bag, write_mkv, write_pngs, write_r3d
 
 from mouthed import Hints, Language, MouthedError
-from mouthed.data.manifest import read_manifest
+from mouthed.data.dataset import read_manifest
 from mouthed.sensors.depth.formats import read
 from mouthed.sensors.sonar.probe import carriers, read_probe
 from mouthed.server.service import Service

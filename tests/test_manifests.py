@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mouthed import MouthedError
-from mouthed.data.manifest import Row, read_manifest
+from mouthed.data.dataset import read_manifest
+from mouthed.data.manifest import Row
 from mouthed.data.splits import hold_out
 from mouthed.text.normalize import normalize
 

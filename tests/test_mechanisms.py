@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from mouthed import Hints, Recognizer
-from mouthed.core.model import read_info
 from mouthed.privacy.mechanisms import GaussianMechanism
+from mouthed.recognition.metadata import read_info
 from mouthed.training.config import preset
 from mouthed.training.models.config import NetworkConfig
 from mouthed.training.models.recognizer import ClipAndNoise, RecognizerNetwork
@@ -90,9 +90,7 @@ def test_randomised_labels_reach_the_head(head, tmp_path):
     assert "could only guess" in head("--label-epsilon", 0.5).err and "guess" in head("--answer-epsilon", 0.5).err
     for out in "ab":
         assert "can only guess" in head("--label-epsilon", 0.5, "--allow-guessing", out=out).err
-    assert (
-        read_info(tmp_path / "a").inference["head"]["weights"] != read_info(tmp_path / "b").inference["head"]["weights"]
-    )
+    assert read_info(tmp_path / "a").inference.head.weights != read_info(tmp_path / "b").inference.head.weights
 
 
 def test_a_head_voids_the_ledger(head, cli, corpus, tmp_path):

@@ -13,9 +13,10 @@ from test_accounting import oracle
 
 from mouthed import Hints
 from mouthed.core.ledger import Ledger, Spend
-from mouthed.core.model import locate, read_info
 from mouthed.core.progress import NO_PROGRESS
-from mouthed.data.manifest import read_manifest
+from mouthed.data.dataset import read_manifest
+from mouthed.recognition.metadata import read_info
+from mouthed.sensors.registry import locate
 from mouthed.training.dp.dp_sgd import PrivateRecognition, private_gradient
 from mouthed.training.examples import load_examples
 from mouthed.training.plan import TrainingPlan
@@ -45,7 +46,7 @@ def test_each_speaker_is_clipped_as_a_whole_and_the_divisor_is_fixed():
 @pytest.fixture(scope="module")
 def step(corpus):
     """One private step of the starter, for a ledger and some of the corpus's examples."""
-    plan = TrainingPlan.of_model(read_info(locate("starter:depth")), "starter:depth")
+    plan = TrainingPlan.of_model(read_info("starter:depth"), "starter:depth")
     rows = [replace(row, text="open map") for row in read_manifest(corpus / "manifest.csv")]
     examples = load_examples(rows, {}, Hints(), NO_PROGRESS)
 
@@ -76,7 +77,7 @@ def test_a_speaker_with_many_recordings_moves_a_step_by_one_clip_norm(step):
 
 
 def test_speakers_are_sampled_whole_and_independently(corpus):
-    plan = TrainingPlan.of_model(read_info(locate("starter:depth")), None)
+    plan = TrainingPlan.of_model(read_info("starter:depth"), None)
     examples = load_examples(read_manifest(corpus / "manifest.csv"), {}, Hints(), NO_PROGRESS)
     task = PrivateRecognition(plan, examples, Ledger(0, 0, 8, (Spend(0.25, 1, 1),)))
     samples = [sample for _ in range(5000) for sample in task.epoch(0)]
@@ -167,4 +168,4 @@ def test_a_private_model_never_takes_its_words_from_the_transcripts(cli, corpus,
     command = "train", corpus / "train.csv", "--out", tmp_path / "m", *PRIVATE
     assert "Give --grammar or --from" in cli(*command, "--preset", "default").err
     assert "12 transcripts have characters" in cli(*command).err
-    assert read_info(tmp_path / "m").inference == read_info(locate("starter:depth")).inference | {"by_script": True}
+    assert read_info(tmp_path / "m").inference == read_info("starter:depth").inference | {"by_script": True}

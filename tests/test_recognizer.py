@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from mouthed import DepthClip, Language, MouthedError, NoSignalError, Recognizer
-from mouthed.core.model import locate
 from mouthed.sensors.depth.simulator import Camera
+from mouthed.sensors.registry import locate
 
 SAID = "what is the weather"
 
@@ -55,7 +55,7 @@ def test_a_newer_or_damaged_model_is_refused(tmp_path):
 
 def test_the_starter_is_small_and_knows_the_latin_alphabet(starter):
     assert sum(file.stat().st_size for file in locate("starter:depth").iterdir()) <= 5e6
-    assert starter.info.inference["characters"] == "abcdefghijklmnopqrstuvwxyz"
+    assert starter.info.inference.characters == "abcdefghijklmnopqrstuvwxyz"
 
 
 def test_transcribing_needs_no_pytorch_and_turns_telemetry_off_first(clip_file):

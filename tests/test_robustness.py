@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from mouthed.core.model import read_info
-from mouthed.sensors.augmentation import vary
+from mouthed.recognition.metadata import read_info
+from mouthed.sensors.augmentation import AugmentationConfig, vary
 from mouthed.training import recognition
 from mouthed.training.augment.adversarial import perturbed
 from mouthed.training.augment.flow import face_of, generate_faces, on_face
-from mouthed.training.config import AugmentationConfig
 
 
 def test_fgsm_and_pgd_reach_the_worst_corner_of_a_linear_loss():
@@ -98,4 +97,4 @@ def test_synthetic_clouds_are_mixed_in_at_their_shares(train, tmp_path, monkeypa
     kinds = ["recorded" if e.row.speaker else "flow" if e.row.path.suffix else "simulated" for e in epochs[0]]
     assert [kinds.count(kind) / len(kinds) for kind in ("simulated", "flow")] == pytest.approx([0.25, 0.25], abs=0.02)
     assert {example.frame_shape for example in epochs[0]} == {(64, 8)}
-    assert read_info(tmp_path / "m").training["recordings"] == 24
+    assert read_info(tmp_path / "m").training.recordings == 24

@@ -13,9 +13,9 @@ import torch
 
 from mouthed import Hints, MouthedError
 from mouthed.core.ledger import Spend
-from mouthed.core.model import read_info
 from mouthed.core.progress import NO_PROGRESS
-from mouthed.data.manifest import read_manifest
+from mouthed.data.dataset import read_manifest
+from mouthed.recognition.metadata import read_info
 from mouthed.training import examples
 
 

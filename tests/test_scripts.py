@@ -7,9 +7,10 @@ import jiwer
 import pytest
 
 from mouthed.cli import main
-from mouthed.core.model import read_info
-from mouthed.data.manifest import read_manifest, write_manifest
+from mouthed.data.dataset import read_manifest
+from mouthed.data.manifest import write_manifest
 from mouthed.metrics.error_rates import Outcome
+from mouthed.recognition.metadata import read_info
 from mouthed.text.normalize import normalize
 
 MANDARIN = ["".join(words) for words in product(("打开", "关闭"), ("地图", "音乐", "视频"))]
@@ -70,7 +71,7 @@ def test_a_new_sentence_is_put_together_from_characters(cli, polyglot):
     for flag, name in (("--words", "w.txt"), ("--grammar", "g.jsgf"), ("--commands", "p.txt")):
         read = cli("transcribe", polyglot / "m", polyglot / "c/unseen.csv", flag, polyglot / name, "--always-answer")
         assert read.out.count(f"\t{MANDARIN[4]}\n") >= 3, flag
-    assert "\t关 闭\t" in read_info(polyglot / "m").inference["language"]["text"]
+    assert "\t关 闭\t" in read_info(polyglot / "m").inference.language.text
 
 
 def test_an_arabic_command_may_have_vowel_marks(cli, polyglot):

@@ -14,7 +14,7 @@ from starlette.websockets import WebSocketDisconnect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from mouthed import Recognizer, SonarClip
-from mouthed.data.manifest import read_manifest
+from mouthed.data.dataset import read_manifest
 from mouthed.sensors.sonar.probe import usual_probe
 from mouthed.server.app import make_app
 from mouthed.server.service import Limits, Service

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from mouthed import Recognizer
-from mouthed.core.model import read_info
+from mouthed.recognition.metadata import read_info
 from mouthed.sensors.depth.simulator import Person
 from mouthed.training.plan import TrainingPlan
 
@@ -29,4 +29,4 @@ def test_its_weights_still_mean_what_its_graph_computes():
 
 def test_it_can_be_trained_further(train, tmp_path):
     assert train("m", "--from", MODEL, "--steps", 2).code == 0
-    assert read_info(tmp_path / "m").inference["words"] == read_info(MODEL).inference["words"]
+    assert read_info(tmp_path / "m").inference.words == read_info(MODEL).inference.words

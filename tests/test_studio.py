@@ -10,7 +10,7 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.wait import WebDriverWait
 from serving import serving
 
-from mouthed.data.manifest import read_manifest
+from mouthed.data.dataset import read_manifest
 
 PHRASE = "<b>volume</b> up"
 SPY = """

@@ -19,7 +19,7 @@ from wearers import played, spoken, typical
 
 from mouthed import MouthedError, Verifier
 from mouthed.cli.demo import demo_verifier
-from mouthed.core.model import locate
+from mouthed.sensors.registry import locate
 from mouthed.sensors.vibration.fingerprint import landmarks
 from mouthed.sensors.vibration.formats import write_table
 from mouthed.sensors.vibration.simulator.signals import band_noise
@@ -299,7 +299,7 @@ def test_a_template_works_only_with_the_weights_that_made_it(verifier, says, tmp
 def test_a_slow_sensor_must_score_higher(model):
     full = Utterance.of(log := spoken(0, 0))
     slow = Utterance.of(replace(log, samples=resample(log.samples, round(0.8 * len(log.samples))), rate_hz=800))
-    for utterance, margin in ((full, 0), (slow, model.info.inference["narrow_margin"])):
+    for utterance, margin in ((full, 0), (slow, model.info.inference.narrow_margin)):
         heard = model.embed(utterance)
         assert model.scorer.score(model.scorer.enroll([heard]), heard) == pytest.approx(1 - margin)
     assert margin > 0.01

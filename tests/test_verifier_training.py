@@ -96,7 +96,7 @@ def test_training_resumes_and_gives_a_calibrated_model_that_tells_new_people_apa
         train(job, ProgressCallback(update=kill))
     info = train(job, ProgressCallback(notices.append))
     assert "Resuming from step 6." in notices and not (tmp_path / "model.checkpoint").exists()
-    assert (info.inference["calibration"]["people"], info.inference["calibration"]["simulated"]) == (24, True)
+    assert (info.inference.calibration.people, info.inference.calibration.simulated) == (24, True)
     model = VerificationModel(job.out)
     first, again, other = (model.embed(Utterance.of(spoken(*log))).vectors[0] for log in ((0, 0), (0, 1), (1, 0)))
     assert first @ first == pytest.approx(1) and first @ again > first @ other

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from wearers import played, spoken, wearer
 
 from mouthed import MouthedError, VibrationLog
-from mouthed.data.manifest import read_manifest
+from mouthed.data.dataset import read_manifest
 from mouthed.sensors.vibration import voice
 from mouthed.sensors.vibration.bands import Bands
 from mouthed.sensors.vibration.formats import write_table

@@ -3,42 +3,76 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+__version__ = "0.4.0"
+
 if TYPE_CHECKING:
+    from mouthed.api import (
+        Model,
+        TaughtModel,
+        anonymize,
+        check,
+        compare,
+        crossval,
+        evaluate,
+        prepare_grid,
+        privacy_audit,
+        read,
+        simulate,
+        teach,
+        train,
+    )
     from mouthed.core.errors import MouthedError, NoSignalError
+    from mouthed.core.progress import ProgressCallback
+    from mouthed.data.dataset import Dataset, read_manifest
+    from mouthed.metrics.evaluation import Evaluation
     from mouthed.recognition.recognizer import Recognizer
-    from mouthed.sensors.base import Hints
+    from mouthed.sensors.base import Features, Hints, LipSensor
     from mouthed.sensors.depth.anonymizer import Anonymizer
     from mouthed.sensors.depth.clips import DepthClip, PointClip
+    from mouthed.sensors.features.sensor import FeatureClip
+    from mouthed.sensors.registry import register_sensor
     from mouthed.sensors.sonar.clips import SonarClip
     from mouthed.sensors.vibration.log import VibrationLog
+    from mouthed.sensors.video.clips import LandmarkClip, VideoClip
     from mouthed.text.language import Language
     from mouthed.text.transcript import Transcript, Word
     from mouthed.verification.verifier import Decision, Verifier
 
+_MODULES = {
+    "api": "Model TaughtModel anonymize check compare crossval evaluate "
+           "prepare_grid privacy_audit read simulate teach train",
+    "core.errors": "MouthedError NoSignalError",
+    "core.progress": "ProgressCallback",
+    "data.dataset": "Dataset read_manifest",
+    "metrics.evaluation": "Evaluation",
+    "recognition.recognizer": "Recognizer",
+    "sensors.base": "Features Hints LipSensor",
+    "sensors.depth.anonymizer": "Anonymizer",
+    "sensors.depth.clips": "DepthClip PointClip",
+    "sensors.features.sensor": "FeatureClip",
+    "sensors.registry": "register_sensor",
+    "sensors.sonar.clips": "SonarClip",
+    "sensors.vibration.log": "VibrationLog",
+    "sensors.video.clips": "LandmarkClip VideoClip",
+    "text.language": "Language",
+    "text.transcript": "Transcript Word",
+    "verification.verifier": "Decision Verifier",
+}  # fmt: skip
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 __all__ = [
-    "Anonymizer", "Decision", "DepthClip", "Hints", "Language", "MouthedError", "NoSignalError", "PointClip",
-    "Recognizer", "SonarClip", "Transcript", "Verifier", "VibrationLog", "Word",
+    "Anonymizer", "Dataset", "Decision", "DepthClip", "Evaluation", "FeatureClip", "Features", "Hints",
+    "LandmarkClip", "Language", "LipSensor", "Model", "MouthedError", "NoSignalError", "PointClip",
+    "ProgressCallback", "Recognizer", "SonarClip", "TaughtModel", "Transcript", "Verifier", "VibrationLog",
+    "VideoClip", "Word", "anonymize", "check", "compare", "crossval", "evaluate", "prepare_grid", "privacy_audit",
+    "read", "read_manifest", "register_sensor", "simulate", "teach", "train",
 ]  # fmt: skip
-
-_HOMES = {
-    "Anonymizer": "sensors.depth.anonymizer",
-    "DepthClip": "sensors.depth.clips",
-    "Hints": "sensors.base",
-    "Language": "text.language",
-    "SonarClip": "sensors.sonar.clips",
-    "MouthedError": "core.errors",
-    "NoSignalError": "core.errors",
-    "PointClip": "sensors.depth.clips",
-    "Recognizer": "recognition.recognizer",
-    "Transcript": "text.transcript",
-    "Word": "text.transcript",
-    "Verifier": "verification.verifier",
-    "Decision": "verification.verifier",
-    "VibrationLog": "sensors.vibration.log",
-}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'mouthed' has no attribute '{name}'")
     return getattr(import_module(f"mouthed.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

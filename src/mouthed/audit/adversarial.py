@@ -2,31 +2,34 @@
 
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from mouthed.audit.subject import transcript_loss
 from mouthed.core.errors import MouthedError
-from mouthed.core.model import locate, read_info
 from mouthed.data.cache import cached_features
 from mouthed.data.loading import Source
 from mouthed.data.manifest import Row
 from mouthed.recognition.evaluation import Condition
+from mouthed.recognition.metadata import read_info
 from mouthed.sensors.base import Features, Settings
+from mouthed.sensors.registry import ModelName
 from mouthed.training.augment.adversarial import perturbed
 from mouthed.training.plan import TrainingPlan
 
+RADIUS = 0.05
 STEPS = {"random": 0, "fgsm": 1, "pgd": 10}
 """Random signs are the control: what a change of that size does without an adversary."""
 
 
-def attack(model: Path | str, kind: str, radius: float) -> Condition:
+def attack(model: ModelName, kind: str, radius: float) -> Condition:
+    if kind not in STEPS:
+        raise MouthedError(f"there is no attack named '{kind}'. Choose from: {', '.join(STEPS)}.")
     if not 0 < radius <= 100:
         raise MouthedError(f"--radius is {radius:g}. Give a number above 0, and at most 100.")
-    info = read_info(locate(model))
-    if info.inference.keys() & {"taught", "head"}:
+    info = read_info(model)
+    if info.inference.taught or info.inference.head:
         cause = "does not answer from its network's letters and words, which is what the attack aims at"
         raise MouthedError(f"{model}: {cause}. Attack the model that it was made from.")
     plan = TrainingPlan.of_model(info, model)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,13 +14,14 @@ from mouthed.audit.membership import bounds, membership
 from mouthed.audit.retraining import Retraining
 from mouthed.audit.subject import Readings, read, speakers_of
 from mouthed.core.errors import MouthedError, about
-from mouthed.core.model import ModelInfo, locate, read_info
 from mouthed.core.progress import NO_PROGRESS, ProgressCallback
 from mouthed.data.cache import cached_features
 from mouthed.data.loading import Source, usable_rows
 from mouthed.data.manifest import Row, known_columns
-from mouthed.recognition.decoders.command_head import CommandHead
+from mouthed.recognition.decoders.command_head import command_scores
+from mouthed.recognition.metadata import RecognizerInfo, read_info
 from mouthed.sensors.base import EVERYTHING, Hints
+from mouthed.sensors.registry import ModelName
 from mouthed.training.dp.safeguards import count_speakers
 from mouthed.training.examples import Example, load_example
 from mouthed.training.models.recognizer import RecognizerNetwork
@@ -35,39 +35,42 @@ _NOT_PRIVATE = "This report is computed from the recordings without noise. It is
 
 
 @dataclass(frozen=True, kw_only=True)
-class Audit:
-    model: Path | str
+class AuditOptions:
+    model: ModelName
     members: Sequence[Row]  # that the model was trained on
     others: Sequence[Row]  # like them, but never trained on
     attributes: Sequence[str] = ()  # default: every column with a few values
-    start_from: Path | str | None = None  # what the model was trained from; a starter is known without this
+    start_from: ModelName | None = None  # what the model was trained from; a starter is known without this
     retrain: bool = False
     epsilons: Sequence[float] = SWEEP
     minutes: float = 5.0  # for each new model
     hints: Hints = field(default_factory=Hints)
 
 
-def audit(job: Audit, progress: ProgressCallback = NO_PROGRESS) -> dict[str, Any]:
+def audit(options: AuditOptions, progress: ProgressCallback = NO_PROGRESS) -> dict[str, Any]:
     """Return the findings as JSON values. Each figure has a `value`, and the `low` and `high` of its 95% interval."""
-    info = read_info(locate(job.model))
-    columns, start_from = known_columns([*job.members, *job.others], job.attributes), _origin(job, info)
-    plan = TrainingPlan.of_model(info, job.model)
+    info = read_info(options.model)
+    columns, start_from = known_columns([*options.members, *options.others], options.attributes), _origin(options, info)
+    plan = TrainingPlan.of_model(info, options.model)
     (members, inside), (others, outside) = (
-        _load(rows, plan, job.hints, progress) for rows in (job.members, job.others)
+        _load(rows, plan, replace(options.hints, sensor=plan.sensor), progress)
+        for rows in (options.members, options.others)
     )
     examples, recordings = [*members, *others], [*inside, *outside]
     _check(members, others)
-    if job.retrain:
+    if options.retrain:
         with about("--members"):
-            count_speakers(job.members)
+            count_speakers(options.members)
 
     progress.update("Auditing", 0)
     torch.manual_seed(0)
     member, network = np.arange(len(examples)) < len(members), plan.network(examples[0].frame_shape).eval()
     readings, reference = read(network, plan.alphabet, examples), _reference(start_from, plan, examples)
-    if "head" in info.inference:
-        head = CommandHead(**info.inference["head"])
-        readings = replace(readings, top_logit=np.array([head.scores(each).max() for each in readings.embeddings]))
+    if head := info.inference.head:
+        weights = np.array(head.weights)
+        readings = replace(
+            readings, top_logit=np.array([command_scores(weights, each).max() for each in readings.embeddings])
+        )
     found: dict[str, Any] = {
         "members": len(members),
         "others": len(others),
@@ -78,25 +81,25 @@ def audit(job: Audit, progress: ProgressCallback = NO_PROGRESS) -> dict[str, Any
         "notices": [_NOT_PRIVATE],
     }
     progress.update("Auditing", 0.5)
-    if plan.sensor.name == "depth" and isinstance(network, RecognizerNetwork):
+    if plan.sensor.has_surface and isinstance(network, RecognizerNetwork):
         found["inversion"] = inversion(network, examples, readings.embeddings, [maps[:, 0] for maps in recordings])
         found["inversion_match_mm"] = MATCH_MM
-    if job.retrain:
-        runs = Retraining(info, replace(plan, start_from=start_from), members, others, job.minutes, progress)
-        found |= {"canaries": runs.canaries(), "sweep": runs.sweep(job.epsilons, reference)}
+    if options.retrain:
+        runs = Retraining(info, replace(plan, start_from=start_from), members, others, options.minutes, progress)
+        found |= {"canaries": runs.canaries(), "sweep": runs.sweep(options.epsilons, reference)}
         found["total_epsilon"] = runs.total_epsilon()
     if set(speakers_of(members)) & set(speakers_of(others)):
         found["notices"].append("Some speakers are in both manifests. The guarantee, and its bounds, are by speaker.")
     return json.loads(json.dumps(found, default=asdict))
 
 
-def _origin(job: Audit, info: ModelInfo) -> Path | str | None:
-    origin = info.training["started_from"]
-    if job.start_from or origin is None or origin.startswith("starter:"):
-        return job.start_from or origin
-    if job.retrain:
+def _origin(options: AuditOptions, info: RecognizerInfo) -> ModelName | None:
+    origin = info.training.started_from
+    if options.start_from or origin is None or origin.startswith("starter:"):
+        return options.start_from or origin
+    if options.retrain:
         raise MouthedError(
-            f"{job.model}: was trained from another model, which --retrain needs too. Give it as --from."
+            f"{options.model}: was trained from another model, which --retrain needs too. Give it as --from."
         )
     return None
 
@@ -104,9 +107,13 @@ def _origin(job: Audit, info: ModelInfo) -> Path | str | None:
 def _load(
     rows: Sequence[Row], plan: TrainingPlan, hints: Hints, progress: ProgressCallback
 ) -> tuple[list[Example], list[np.ndarray]]:
+    def whole(row: Row) -> Source:
+        """Of a model that also hears, only the lips are attacked."""
+        return Source.of(row, replace(hints, sensor=plan.sensor.name))
+
     def load(source: Source, row: Row) -> tuple[Example, np.ndarray]:
         example = load_example(source, row, plan.front_end)
-        return example, cached_features(source, row, {**EVERYTHING, **plan.kept}).frames.astype(np.float16)
+        return example, cached_features(whole(row), row, {**EVERYTHING, **plan.kept}).frames.astype(np.float16)
 
     loaded = [both for _, both in usable_rows(rows, load, hints, progress)]
     return [example for example, _ in loaded], [everything for _, everything in loaded]
@@ -121,12 +128,12 @@ def _check(members: Sequence[Example], others: Sequence[Example]) -> None:
         raise MouthedError(f"an audit needs {_LEAST_SPEAKERS} speakers. Add some, or remove the speaker column.")
 
 
-def _reference(start_from: Path | str | None, plan: TrainingPlan, examples: Sequence[Example]) -> Readings | None:
+def _reference(start_from: ModelName | None, plan: TrainingPlan, examples: Sequence[Example]) -> Readings | None:
     """The model that training started from shows how hard each recording is."""
     if start_from is None:
         return None
-    base = TrainingPlan.of_model(read_info(locate(start_from)), start_from)
-    if (base.sensor, base.recipe.front_end) != (plan.sensor, plan.front_end):
+    base = TrainingPlan.of_model(read_info(start_from), start_from)
+    if (base.sensor.name, base.recipe.front_end) != (plan.sensor.name, plan.recipe.front_end):
         raise MouthedError(f"{start_from}: reads other features than the audited model. Give the one it started from.")
     return read(base.network(examples[0].frame_shape), base.alphabet, examples)
 

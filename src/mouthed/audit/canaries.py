@@ -42,7 +42,7 @@ def canary_bound(
     canaries, twins = [], []
     for number in range(CANARIES):
         knots = torch.from_numpy(rng.normal(size=(_FRAMES // 8, *template.frame_shape)))
-        frames = (template.frames.float().mean(0) + 2 * spread * knots.repeat_interleave(8, 0)).half()
+        frames = (template.frames.float().mean(0) + 2 * spread * knots.repeat_interleave(8, 0)).half().numpy()
         said, *unsaid = (
             Example(replace(template.row, text=str(text), columns={"speaker": f"\0{number}"}), "", frames, (0, _FRAMES))
             for text in rng.choice(words, 4)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mouthed.metrics.evaluation import html_table
 from mouthed.metrics.report import write_page
 from mouthed.recognition.card import rounded_up
 
@@ -70,3 +71,20 @@ def _row(name: str, figures: dict[str, dict[str, float]]) -> tuple[str, ...]:
     return name.replace("_", " "), *(
         "{value:.3f} ({low:.3f} to {high:.3f})".format(**each) for each in figures.values()
     )
+
+
+@dataclass(frozen=True, repr=False)
+class AuditReport:
+    findings: dict[
+        str, Any
+    ]  # as `--json` prints them: each figure has a `value`, and the `low` and `high` of its interval
+
+    @property
+    def tables(self) -> list[Table]:
+        return tables(self.findings)
+
+    def __repr__(self) -> str:
+        return f"<AuditReport on {self.findings['members']} members and {self.findings['others']} others>"
+
+    def _repr_html_(self) -> str:
+        return "".join(html_table([(each.title, *each.columns), *each.rows], [each.reading]) for each in self.tables)

@@ -12,11 +12,11 @@ from mouthed.audit.membership import likelihood_ratio
 from mouthed.audit.subject import Readings, read, speakers_of
 from mouthed.core.errors import MouthedError
 from mouthed.core.ledger import Ledger, Spend
-from mouthed.core.model import ModelInfo
 from mouthed.core.progress import ProgressCallback
 from mouthed.metrics.bootstrap import ratio
 from mouthed.metrics.detection import Detection
 from mouthed.privacy.accounting import epsilon_of
+from mouthed.recognition.metadata import RecognizerInfo
 from mouthed.training.dp.dp_sgd import fit_privately, open_ledger
 from mouthed.training.examples import Example
 from mouthed.training.loop import TrainingState
@@ -27,7 +27,7 @@ from mouthed.training.stop_criteria import StopCriteria
 
 @dataclass
 class Retraining:
-    info: ModelInfo  # of the model under audit
+    info: RecognizerInfo  # of the model under audit
     plan: TrainingPlan
     members: Sequence[Example]
     others: Sequence[Example]
@@ -78,6 +78,6 @@ class Retraining:
             self.progress.update(stage, state.done)
 
         if ledger is None:
-            return fit(self.plan, examples, StopCriteria(self.minutes, self.info.training.get("steps")), show)
+            return fit(self.plan, examples, StopCriteria(self.minutes, self.info.training.steps), show)
         self.spends.append(ledger.spends[-1])
         return fit_privately(self.plan, examples, ledger, StopCriteria(self.minutes), show)

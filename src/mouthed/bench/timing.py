@@ -12,8 +12,9 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from mouthed.core.model import ModelInfo, locate, read_info
+from mouthed.core.model import VERIFY, ModelInfo, read_metadata
 from mouthed.core.parallel import cores
+from mouthed.sensors.registry import locate, sensor_named
 
 if TYPE_CHECKING:
     from mouthed.bench.stages import Reading, Verifying
@@ -37,18 +38,16 @@ class Timing:
 
 def bench(model: Path | str, threads: int = 1, runs: int = 10) -> Timing:
     """Call this first in a fresh process, or `start_ms` and the memory tell of other work."""
-    info = read_info(folder := locate(model))
+    info = read_metadata(folder := locate(model), ModelInfo)
     with TemporaryDirectory() as scratch:
         with ProcessPoolExecutor(1, get_context("spawn")) as other:  # the simulator's time and memory do not count
             path, what = other.submit(_prepare, info, folder, Path(scratch)).result()
         start_ms, (subject, recording) = _timed(_start, info, folder, threads, path)
         peak_mb = _peak_memory_mb()
-        from mouthed.bench.stages import in_memory
-
-        recording = in_memory(recording)
+        recording = subject.sensor.in_memory(recording)
     stages_ms = []
     for _ in range(runs):
-        front_end_ms, heard = _timed(subject.front_end, recording)
+        front_end_ms, heard = _timed(subject.front_end, subject.sensor.in_memory(recording))
         stages_ms.append((front_end_ms, _timed(subject.answer, heard)[0]))
     live_ms = [took for took, streams in (_timed(subject.live, recording) for _ in range(min(runs, 3))) if streams]
     total_ms = median(map(sum, stages_ms))
@@ -70,9 +69,7 @@ def bench(model: Path | str, threads: int = 1, runs: int = 10) -> Timing:
 
 def _prepare(info: ModelInfo, folder: Path, scratch: Path) -> tuple[Path, str]:
     """Also read the sample once, so that kernels are compiled before anything is timed."""
-    from mouthed.bench.stages import write_sample
-
-    path, what = write_sample(info, scratch)
+    path, what = sensor_named(info.sensor).sample(info.front_end, scratch)
     _start(info, folder, 1, path)
     return path, what
 
@@ -80,7 +77,7 @@ def _prepare(info: ModelInfo, folder: Path, scratch: Path) -> tuple[Path, str]:
 def _start(info: ModelInfo, folder: Path, threads: int, path: Path) -> tuple[Reading | Verifying, Any]:
     from mouthed.bench.stages import Reading, Verifying
 
-    subject = Verifying(folder, threads) if info.sensor == "vibration" else Reading(folder, threads)
+    subject = Verifying(folder, threads) if info.task == VERIFY else Reading(folder, threads)
     subject.answer(subject.front_end(recording := subject.open(path)))
     return subject, recording
 

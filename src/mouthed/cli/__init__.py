@@ -4,9 +4,11 @@ import atexit
 import gc
 import os
 import sys
+from typing import Annotated
 
 import typer
 
+from mouthed import __version__
 from mouthed.cli.auth import auth
 from mouthed.cli.bench import bench
 from mouthed.cli.check import check
@@ -15,6 +17,7 @@ from mouthed.cli.demo import demo
 from mouthed.cli.evaluate import evaluate
 from mouthed.cli.live import listen, record, serve, teach
 from mouthed.cli.output import complain
+from mouthed.cli.prepare import prepare
 from mouthed.cli.privacy import privacy
 from mouthed.cli.simulate import simulate
 from mouthed.cli.sonar import sonar
@@ -23,7 +26,7 @@ from mouthed.cli.transcribe import transcribe
 from mouthed.core.errors import MouthedError, os_failure
 
 app = typer.Typer(
-    help="Private silent speech: read lips from depth or ultrasound and verify speakers, on this machine.",
+    help="Private silent speech: read lips from video, depth or ultrasound and verify speakers, on this machine.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -32,9 +35,25 @@ app = typer.Typer(
 for command in (demo, record, check, train, teach, evaluate, crossval, transcribe, listen, serve, bench):
     app.command()(command)
 app.add_typer(auth, name="auth")
+app.add_typer(prepare, name="prepare")
 app.add_typer(simulate, name="simulate")
 app.add_typer(privacy, name="privacy")
 app.add_typer(sonar, name="sonar")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"mouthed {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -52,4 +71,10 @@ def _tune_process() -> None:
     """Settings for the whole process, which only a program that is nothing but this command may change."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy loads: its threads would spin between small steps
     gc.set_threshold(20_000)  # loading libraries makes many objects, and hardly any garbage
-    atexit.register(gc.freeze)  # nor need they be searched for garbage at the end
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    """Searching them for garbage at the end is wasted time. PyTorch, though, reports what is left as leaked."""
+    if "torch" not in sys.modules:
+        gc.freeze()

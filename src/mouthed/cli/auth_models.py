@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from mouthed import api
 from mouthed.cli import auth_options as shared
 from mouthed.cli import options
 from mouthed.cli.output import complain, notice, plain, print_json, print_table, progress_bar
@@ -38,17 +39,19 @@ def train(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train a verifier, and set its threshold on people held out. After a kill, the same command resumes."""
-    budget = options.start_training(minutes, steps)
+    from mouthed.training.stop_criteria import StopCriteria
+
+    stop = StopCriteria(minutes, steps)  # its clock runs while PyTorch loads
+    api.require_training()
     from mouthed.training.verification import train as training
-    from mouthed.verification.calibration import Calibration
 
     job = training.VerifierTrainingOptions(
-        manifest, out, preset, config, budget, rate, shared.log_hints(units, fps), seed, overwrite
+        manifest, out, preset, config, stop, rate, shared.log_hints(units, fps), seed, overwrite
     )
     with progress_bar() as progress:
         info = training.train(job, progress)
-    print("Trained on {recordings} logs of {speakers} people, for {steps:,} steps.".format(**info.training))
-    _print_written(out, Calibration(**info.inference["calibration"]))
+    print("Trained on {recordings} logs of {speakers} people, for {steps:,} steps.".format(**vars(info.training)))
+    _print_written(out, info.inference.calibration)
 
 
 def calibrate(

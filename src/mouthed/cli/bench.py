@@ -9,7 +9,7 @@ from mouthed.cli.output import print_json, print_table
 
 
 def bench(
-    model: Annotated[str, Argument(help="A model folder, starter:depth, starter:sonar or starter:vibration.")],
+    model: Annotated[str, Argument(help="A model folder, or a starter such as starter:video.")],
     threads: Annotated[int, Option(min=1, max=256, help="For the network.")] = 1,
     runs: Annotated[int, Option(min=1, max=10_000, help="Each figure is the median of so many.")] = 10,
     as_json: options.Json = False,

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from mouthed import api
 from mouthed.cli import options
 from mouthed.cli.auth_options import Units
 from mouthed.cli.output import plain, print_json, print_table, progress_bar
@@ -24,21 +25,12 @@ def check(
     as_json: options.Json = False,
 ) -> None:
     """Say what a recording or a corpus holds, and what is wrong with it."""
-    from mouthed.core.files import refuse_existing
-    from mouthed.data.checking import check_corpus, check_recording
-    from mouthed.data.manifest import is_manifest
-
     hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor, units=units)
-    if plot:
-        refuse_existing(plot, overwrite)
-    if is_manifest(path):
-        with progress_bar() as progress:
-            found = check_corpus(path, hints, plot, progress)
-    else:
-        found = check_recording(path, hints, plot)
+    with progress_bar() as progress:
+        found = api.check(path, plot=plot, hints=hints, overwrite=overwrite, progress=progress)
     if as_json:
         print_json({"path": str(path), **found.facts, "usable": found.usable, "problems": found.problems})
     else:
         print_table([(name, value) for name, value in found.facts.items() if name != "each"])
         print("\n".join(f"problem: {plain(problem)}" for problem in found.problems) or "No problems found.")
-    raise Exit(is_manifest(path) and found.facts["unreadable"] > 0)
+    raise Exit(found.facts.get("unreadable", 0) > 0)

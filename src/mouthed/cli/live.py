@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from mouthed import api
 from mouthed.cli import options
 from mouthed.cli.output import notice, plain, print_json, progress_bar
 from mouthed.cli.sonar import Level
@@ -15,7 +16,9 @@ from mouthed.core.errors import MouthedError
 if TYPE_CHECKING:
     from mouthed.sensors.base import Signal
 
-Source = Annotated[str, Option(help="sound[:INPUT,OUTPUT], realsense[:FILE.bag], record3d, or a recording.")]
+Source = Annotated[
+    str, Option(help="camera[:N], sound[:INPUT,OUTPUT], realsense[:FILE.bag], record3d, or a recording.")
+]
 Paced = Annotated[bool, Option(help="Play a recording at its own pace, and not as fast as it can be read.")]
 
 _PATIENCE_CHUNKS = 40
@@ -31,30 +34,28 @@ def record(
     level_db: Level = -20,
     paced: Paced = True,
 ) -> None:
-    """Prompt phrases and keep a take of each, without colour or audible sound. Ctrl-C stops, and loses nothing."""
+    """Prompt phrases and keep a take of each, without pictures or audible sound. Ctrl-C stops, and loses nothing."""
     from collections import Counter
 
-    from mouthed.data.live import Input
+    from mouthed.data.live import LiveSource
     from mouthed.data.takes import TakeFolder, takes_of
-    from mouthed.sensors.base import Hints
-    from mouthed.sensors.registry import lip_sensor
+    from mouthed.sensors.base import Hints, LiveOptions
     from mouthed.text.language import read_prompts
 
     folder, phrases = TakeFolder(out), list(dict.fromkeys(read_prompts(prompts)))
     have = Counter(row.text for row in folder.rows() if row.speaker == speaker.strip())
     wanted = [phrase for turn in range(takes) for phrase in phrases if have[phrase] <= turn]
     earlier = out / "probe.json"
-    chosen = Input(
-        source, Hints(probe=probe or (earlier if earlier.exists() else None)), level_db=level_db, paced=paced
-    )
+    hints = Hints(probe=probe or (earlier if earlier.exists() else None))
+    chosen = LiveSource(source, LiveOptions(hints, level_db=level_db, paced=paced))
     saved = 0
     with closing(chosen.chunks()) as chunks, suppress(KeyboardInterrupt):
-        heard = takes_of(chunks, lip_sensor(chosen.sensor), _watcher())
+        heard = takes_of(chunks, chosen.sensor, _watcher())
         for number, phrase in enumerate(wanted, 1):
             notice(f"[{number}/{len(wanted)}] Mouth, then keep still: {phrase}")
             if (take := next(heard, None)) is None:
                 break
-            folder.add(take, phrase, speaker.strip())
+            folder.add(chosen.sensor, take, phrase, speaker.strip())
             saved += 1
     if wanted and not saved:
         raise MouthedError(f"{source}: no utterance was found in it, so nothing was saved. Try `mouthed listen`.")
@@ -74,26 +75,18 @@ def teach(
     as_json: options.Json = False,
 ) -> None:
     """Make a personal model of your own phrases, in seconds. Teaching a taught model adds to it."""
-    from mouthed.data.manifest import read_manifest
-    from mouthed.recognition import teaching
-
-    if not (manifest or remove):
-        raise MouthedError("there is nothing to do. Give a manifest, or --remove.")
-    rows, hints = (
-        read_manifest(manifest) if manifest else [],
-        options.parse_hints(intrinsics, depth_scale, fps, probe=probe),
-    )
+    hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe)
     with progress_bar() as progress:
-        book = teaching.teach(
-            model, rows, out, remove=remove or (), overwrite=overwrite, hints=hints, progress=progress
+        taught = api.teach(
+            model, manifest, out=out, remove=remove or (), hints=hints, overwrite=overwrite, progress=progress
         )
-    for one, other in book.too_alike()[:10]:
+    for one, other in taught.too_alike[:10]:
         notice(f"'{one}' and '{other}' look too alike. Change one, or mouth them more distinctly.")
     if as_json:
-        print_json(book.to_json())
+        print_json(taught.to_json())
     else:
-        counts = f"{len(book.names)} phrases from {len(book.phrases)} examples"
-        print(f"Wrote {plain(out)}: {counts}. Left out one at a time, {book.held_out_right:.0%} are read right.")
+        counts = f"{len(taught.phrases)} phrases from {taught.examples} examples"
+        print(f"Wrote {plain(out)}: {counts}. Left out one at a time, {taught.right:.0%} are read right.")
 
 
 def listen(
@@ -109,15 +102,17 @@ def listen(
     as_json: options.Json = False,
 ) -> None:
     """Print each utterance as it ends, a line each."""
-    from mouthed.data.live import Input, probe_to_play
-    from mouthed.sensors.base import Hints
+    from mouthed.data.live import LiveSource
+    from mouthed.sensors.base import Hints, LiveOptions
     from mouthed.text.transcript import Transcript
 
     recognizer = options.load_recognizer(model, False, False, grammar=grammar, commands=commands)
     hints = recognizer.expecting(Hints(probe=probe, played=played))
-    chosen = Input(source, hints, probe_to_play(recognizer.info), level_db, paced)
-    if chosen.sensor != recognizer.sensor.name:
-        raise MouthedError(f"{source} gives {chosen.sensor}, and the model reads {recognizer.sensor.name}. Change one.")
+    chosen = LiveSource(source, LiveOptions(hints, recognizer.info.front_end, level_db, paced))
+    if chosen.sensor.name != recognizer.sensor.name:
+        raise MouthedError(
+            f"{source} gives {chosen.sensor.name}, and the model reads {recognizer.sensor.name}. Change one."
+        )
     stream, watch, beams, usable = recognizer.stream(partials=partials), _watcher(), 1, False
 
     def show(results: list[Transcript]) -> None:
@@ -144,7 +139,7 @@ def listen(
 
 
 def serve(
-    model: Annotated[str, Argument(help="The other sensor is served by its starter.")] = "starter:sonar",
+    model: Annotated[str, Argument(help="The other sensors are served by their starters.")] = "starter:sonar",
     port: Annotated[int, Option(min=0, max=65_535, help="0 takes any free one.")] = 2700,
     host: Annotated[str, Option(help="On any but loopback, everything needs the token.")] = "127.0.0.1",
     out: Annotated[Path, Option(metavar="FOLDER", help="For the studio's takes and model.")] = Path("mouthed-studio"),

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from mouthed.core.errors import MouthedError, require
+from mouthed.core.errors import MouthedError
 
 if TYPE_CHECKING:
     from mouthed.recognition.recognizer import Recognizer
     from mouthed.sensors.base import Hints
-    from mouthed.training.stop_criteria import StopCriteria
 
-Model = Annotated[str, Argument(help="A model folder, starter:depth or starter:sonar.")]
+Model = Annotated[str, Argument(help="A model folder, or starter:video, starter:depth or starter:sonar.")]
 Manifest = Annotated[Path, Argument(help="CSV or JSON Lines with path, text and speaker.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
@@ -35,7 +34,7 @@ DepthScale = Annotated[float | None, Option(help="Metres per unit of depth: 0.00
 Fps = Annotated[float | None, Option(help="Frames per second, in place of what the files say.")]
 Probe = Annotated[Path | None, Option(help="What a sonar played. Default: probe.json beside it, or the model's.")]
 Played = Annotated[Path | None, Option(help="The audio that was on a sonar's carrier, a channel for each beam.")]
-Sensor = Annotated[Literal["depth", "sonar", "vibration"] | None, Option(help="Settles what a WAV holds.")]
+Sensor = Annotated[str | None, Option(metavar="NAME", help="Settles what a WAV holds: sonar, vibration or audio.")]
 
 Grammar = Annotated[Path | None, Option(help="Allow only this: JSGF, or a phrase on each line.")]
 Words = Annotated[Path | None, Option(help="Allow any sequence of the words in this file.")]
@@ -44,21 +43,6 @@ Commands = Annotated[Path | None, Option(help='Answer with the nearest of these 
 Greedy = Annotated[bool, Option("--greedy", help="Decode without any grammar.")]
 Spell = Annotated[bool, Option("--spell", help="Decode greedily, then correct each word to the nearest known one.")]
 AlwaysAnswer = Annotated[bool, Option("--always-answer", help='Turn off empty answers and "none of them".')]
-
-
-def require_training() -> None:
-    for module in ("torch", "onnx", "pydantic"):
-        require(module, "train")
-
-
-def start_training(minutes: float | None, steps: int | None) -> StopCriteria:
-    from mouthed.training.stop_criteria import StopCriteria
-
-    if minutes is not None and not minutes > 0:
-        raise MouthedError(f"--minutes is {minutes}. Give a number above 0.")
-    budget = StopCriteria(minutes, steps)  # its clock runs while PyTorch loads
-    require_training()
-    return budget
 
 
 def parse_hints(intrinsics: str | None, depth_scale: float | None, fps: float | None, **others: Any) -> Hints:

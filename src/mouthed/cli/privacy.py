@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
+from mouthed import api
 from mouthed.cli import options
 from mouthed.cli.output import notice, plain, print_json, print_table, progress_bar
 from mouthed.core.errors import MouthedError
@@ -45,15 +46,12 @@ def anonymize(
     fps: options.Fps = None,
 ) -> None:
     """Put each recording's motion on one neutral face. Habits of speech remain."""
-    from mouthed.data.manifest import rows_of
-    from mouthed.privacy.anonymization import anonymize_corpus
+    from mouthed.data.dataset import as_dataset
 
-    rows, hints = rows_of(manifest), options.parse_hints(intrinsics, depth_scale, fps)
+    rows, hints = as_dataset(manifest, need_text=False), options.parse_hints(intrinsics, depth_scale, fps)
     with progress_bar() as progress:
-        written = anonymize_corpus(rows, out, keep or (), hints, progress)
-    print(
-        f"Wrote {plain(out / 'manifest.csv')}: {written} of {len(rows)} recordings. Words and habits of speech remain."
-    )
+        written = api.anonymize(rows, out=out, keep=keep or (), hints=hints, progress=progress)
+    print(f"Wrote {plain(written.name)}: {len(written)} of {len(rows)} recordings. Words and habits of speech remain.")
 
 
 @privacy.command()
@@ -87,13 +85,13 @@ def norms(
     as_json: options.Json = False,
 ) -> None:
     """Measure clip norms for noise on points and on features."""
-    options.require_training()
-    from mouthed.data.manifest import rows_of
+    api.require_training()
+    from mouthed.data.dataset import as_dataset
     from mouthed.sensors.base import Hints
     from mouthed.training.dp.feature_noise import clip_norms
 
     with progress_bar() as progress:
-        found = clip_norms(model, rows_of(public), Hints(), progress)
+        found = clip_norms(model, as_dataset(public, need_text=False), Hints(), progress)
     _print(found, as_json)
 
 
@@ -112,7 +110,7 @@ def head(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Fit a command head with randomised response."""
-    from mouthed.data.manifest import read_manifest
+    from mouthed.data.dataset import read_manifest
     from mouthed.recognition.card import use_notices
     from mouthed.recognition.head_fitting import fit_head
     from mouthed.text.language import read_prompts
@@ -132,7 +130,7 @@ def head(
         )
     for text in use_notices(info):
         notice(text)
-    print(f"Wrote {plain(out)}: a head for {len(info.inference['head']['commands'])} commands.")
+    print(f"Wrote {plain(out)}: a head for {len(set(read_prompts(commands)))} commands.")
 
 
 @privacy.command()
@@ -153,35 +151,18 @@ def audit(
     as_json: options.Json = False,
 ) -> None:
     """Measure what your own model and recordings give away."""
-    options.require_training()
-    from mouthed.audit import audit as auditing
-    from mouthed.audit.report import tables, write_audit
-    from mouthed.core.files import refuse_existing
-    from mouthed.data.manifest import read_manifest
-
-    if report:
-        refuse_existing(report, overwrite)
-    job = auditing.Audit(
-        model=model,
-        members=read_manifest(members),
-        others=read_manifest(others),
-        attributes=attribute or (),
-        start_from=start_from,
-        retrain=retrain,
-        epsilons=epsilon or auditing.SWEEP,
-        minutes=minutes,
-        hints=options.parse_hints(intrinsics, depth_scale, fps),
-    )
     with progress_bar() as progress:
-        found = auditing.audit(job, progress)
-    for text in found["notices"]:
+        found = api.privacy_audit(
+            model, members=members, others=others, attributes=attribute or (), start_from=start_from, retrain=retrain,
+            epsilons=epsilon or (), minutes=minutes, report=report, overwrite=overwrite, progress=progress,
+            hints=options.parse_hints(intrinsics, depth_scale, fps),
+        )  # fmt: skip
+    for text in found.findings["notices"]:
         notice(text)
-    if report:
-        write_audit(report, found, f"Privacy audit of {Path(model).name}")
     if as_json:
-        print_json(found)
+        print_json(found.findings)
         return
-    for table in tables(found):
+    for table in found.tables:
         print_table([(table.title, *table.columns), *table.rows])
         print()
 

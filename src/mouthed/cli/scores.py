@@ -25,20 +25,12 @@ def print_evaluation(result: Evaluation, as_json: bool = False) -> None:
         print_table(table)
 
 
-def rates_table(result: Evaluation) -> Table:
-    rates = {"all": result.rates, **{name: group.rates for name, group in _groups(result).items()}, **result.under}
-    return [
-        ("", "recordings", "failed", f"WER (95% interval, over {result.rates.resampled})", "CER", "SER"),
-        *((name, r.recordings, r.failed, r.wer, r.cer, r.ser) for name, r in rates.items()),
-    ]
-
-
 def _groups(result: Evaluation) -> dict[str, Group]:
     return {f"{column} = {v}": group for column, values in result.groups.items() for v, group in values.items()}
 
 
 def _tables(result: Evaluation) -> Iterator[Table]:
-    yield rates_table(result)
+    yield result.table()
     yield [
         ("", "equal-opportunity gap", "calibration error"),
         *(

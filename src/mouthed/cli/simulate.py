@@ -1,14 +1,14 @@
 """mouthed simulate"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
+from mouthed import api
 from mouthed.cli import options
 from mouthed.cli.output import plain, progress_bar
 from mouthed.cli.sonar import Angles, Rate
-from mouthed.core.errors import MouthedError
 
 simulate = Typer(help="Write a corpus of simulated people.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -17,6 +17,19 @@ Speakers = Annotated[int, Option(min=1, max=100_000, help="How many people.")]
 Takes = Annotated[int, Option(min=1, max=10_000, help="Recordings of each.")]
 Prompts = Annotated[Path | None, Option(help="What they say: a phrase on each line, in any script.")]
 Dialect = Annotated[int, Option(min=0, help="An accent that they all share. The starter knows only 0.")]
+
+
+@simulate.command()
+def video(
+    out: Out,
+    speakers: Speakers = 8,
+    takes: Takes = 10,
+    prompts: Prompts = None,
+    dialect: Dialect = 0,
+    seed: options.Seed = 0,
+) -> None:
+    """Talking faces, as the landmarks that a tracker finds in a webcam's pictures."""
+    _faces("video", out, speakers=speakers, takes=takes, prompts=prompts, dialect=dialect, seed=seed)
 
 
 @simulate.command()
@@ -29,14 +42,7 @@ def depth(
     seed: options.Seed = 0,
 ) -> None:
     """Talking faces, as a depth camera sees them from four placements."""
-    from mouthed.sensors.depth.simulator import simulate_depth
-    from mouthed.sensors.simulation import SimulationConfig
-    from mouthed.text.language import read_prompts
-
-    config = SimulationConfig(speakers, takes, seed, read_prompts(prompts) if prompts else (), dialect)
-    with progress_bar() as progress:
-        manifest = simulate_depth(out, config, progress)
-    print(f"Wrote {plain(manifest)}: {speakers * takes} recordings of {speakers} simulated people.")
+    _faces("depth", out, speakers=speakers, takes=takes, prompts=prompts, dialect=dialect, seed=seed)
 
 
 @simulate.command()
@@ -59,26 +65,13 @@ def sonar(
     seed: options.Seed = 0,
 ) -> None:
     """People who mouth words before an array of speakers, as one microphone hears them."""
-    from mouthed.data.manifest import read_manifest
-    from mouthed.sensors.simulation import SimulationConfig
-    from mouthed.sensors.sonar.probe import read_probe, usual_probe
-    from mouthed.sensors.sonar.simulator.corpus import ANGLES_DEG, Scene, simulate_sonar, sonify
-    from mouthed.text.language import read_prompts
-
-    chosen = read_probe(probe) if probe else usual_probe(users or len(angles or ()) or max(len(distance or ()), 2))
-    beams = len(chosen.shifts_s)
-    if beams > len(ANGLES_DEG) or users not in (None, beams):
-        raise MouthedError(
-            f"{probe}: has {beams} beams. Give a probe with one for each of 1 to {len(ANGLES_DEG)} users."
-        )
-    scene = Scene(chosen, angles or ANGLES_DEG[beams - 1], distance or (1.5,), (yaw, pitch), pace, playing, rate)
     with progress_bar() as progress:
-        if motion:
-            manifest = sonify(out, read_manifest(motion), scene, seed, progress)
-        else:
-            config = SimulationConfig(speakers, takes, seed, read_prompts(prompts) if prompts else (), dialect)
-            manifest = simulate_sonar(out, config, scene, progress)
-    print(f"Wrote {plain(manifest)}: {len(read_manifest(manifest))} utterances, {beams} to a recording.")
+        corpus = api.simulate(
+            "sonar", out, speakers=speakers, takes=takes, seed=seed, prompts=prompts, dialect=dialect, users=users,
+            angles=angles, distance=distance, yaw=yaw, pitch=pitch, pace=pace, playing=playing, motion=motion,
+            probe=probe, rate=rate, progress=progress,
+        )  # fmt: skip
+    print(f"Wrote {plain(corpus.name)}: {len(corpus)} utterances, {len({row.beam for row in corpus})} to a recording.")
 
 
 @simulate.command()
@@ -91,10 +84,22 @@ def vibration(
     seed: options.Seed = 0,
 ) -> None:
     """People who speak commands, as a headset's accelerometer logs them, and three kinds of impostor."""
-    from mouthed.sensors.simulation import SimulationConfig
-    from mouthed.sensors.vibration.simulator.corpus import simulate_vibration
-
     with progress_bar() as progress:
-        manifest = simulate_vibration(out, SimulationConfig(speakers, takes, seed), attacks, moving, progress)
+        manifest = api.simulate(
+            "vibration",
+            out,
+            speakers=speakers,
+            takes=takes,
+            seed=seed,
+            attacks=attacks,
+            moving=moving,
+            progress=progress,
+        ).name
     print(f"Wrote {plain(manifest)}: {speakers * takes} logs of {speakers} simulated people.")
     print(f"enroll.csv and test.csv split them by session. test.csv adds {3 * attacks * speakers} attacks.")
+
+
+def _faces(sensor: str, out: Path, **settings: Any) -> None:
+    with progress_bar() as progress:
+        corpus = api.simulate(sensor, out, progress=progress, **settings)
+    print(f"Wrote {plain(corpus.name)}: {len(corpus)} recordings of {len(corpus.speakers)} simulated people.")

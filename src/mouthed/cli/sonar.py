@@ -154,11 +154,13 @@ def motion(
     """Write how far each person's mouth moved. Away from the device is positive."""
     from mouthed.core.files import refuse_existing
     from mouthed.sensors.base import Hints
-    from mouthed.sensors.registry import hints_for
     from mouthed.sensors.sonar.clips import SonarClip
     from mouthed.sensors.sonar.motion import write_motion
+    from mouthed.sensors.sonar.sensor import SENSOR
 
     refuse_existing(out, overwrite)
     with about(recording):
-        write_motion(out, SonarClip.read(recording, hints_for(recording, Hints(probe=probe, played=played))), separate)
+        write_motion(
+            out, SonarClip.read(recording, SENSOR.hints_for(recording, Hints(probe=probe, played=played))), separate
+        )
     print(f"Wrote {plain(out)}.")

@@ -1,12 +1,16 @@
 """mouthed train"""
 
+import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from mouthed import api
 from mouthed.cli import options
 from mouthed.cli.output import plain, progress_bar
+from mouthed.core.progress import SILENT
 
 
 def train(
@@ -33,37 +37,22 @@ def train(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train a model on your recordings. After a kill, the same command resumes."""
-    budget = options.start_training(minutes, steps)
-    from mouthed.recognition.card import rounded_up
-    from mouthed.training import distributed
-    from mouthed.training import train as training
-
-    job = training.TrainingOptions(
-        manifest=manifest,
-        out=out,
-        valid=valid,
-        grammar=grammar,
-        preset=preset,
-        config=config,
-        start_from=start_from,
-        teacher=teacher,
-        stop=budget,
-        epsilon=epsilon,
-        delta=delta,
-        hints=options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor),
-        device=device,
-        seed=seed,
-        overwrite=overwrite,
-    )
-    if distributed.rank():  # the leader speaks for all
-        training.train(job)
+    hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor)
+    follower = os.environ.get("RANK", "0") != "0" and "TORCHELASTIC_RUN_ID" in os.environ  # the first speaks for all
+    with nullcontext(SILENT) if follower else progress_bar() as progress:
+        info = api.train(
+            manifest, out=out, valid=valid, grammar=grammar, preset=preset, config=config, start_from=start_from,
+            teacher=teacher, minutes=minutes, steps=steps, epsilon=epsilon, delta=delta, device=device, seed=seed,
+            hints=hints, overwrite=overwrite, progress=progress,
+        ).info  # fmt: skip
+    if follower:
         return
-    with progress_bar() as progress:
-        info = training.train(job, progress)
+    from mouthed.recognition.card import rounded_up
+
     if ledger := info.ledger:
         spent = f"epsilon {rounded_up(ledger.epsilon)} at delta {ledger.delta:g}"
         print(f"Wrote {plain(out)}: private for each of {ledger.speakers} speakers, with {spent} in all.")
         return
     run = info.training
-    score = "" if run["valid_wer"] is None else f", validation WER {run['valid_wer']:.1%}"
-    print(f"Wrote {plain(out)}: {run['recordings']} recordings, {run['steps']:,} steps{score}.")
+    score = "" if run.valid_wer is None else f", validation WER {run.valid_wer:.1%}"
+    print(f"Wrote {plain(out)}: {run.recordings} recordings, {run.steps:,} steps{score}.")

@@ -30,13 +30,13 @@ def transcribe(
     as_json: options.Json = False,
 ) -> None:
     """Print what was said in each recording."""
+    from mouthed.data.dataset import as_dataset
     from mouthed.data.loading import Source, each_row
-    from mouthed.data.manifest import Row, rows_of
+    from mouthed.data.manifest import Row
     from mouthed.recognition.card import use_notices
-    from mouthed.sensors.audio.features import Voice, hears
     from mouthed.text.transcript import Transcript
 
-    hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor)
+    hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor, audio=audio)
     recognizer = options.load_recognizer(
         model, greedy, spell, grammar=grammar, words=words, ngram=ngram, commands=commands
     )
@@ -45,14 +45,12 @@ def transcribe(
         notice(text)
 
     def read(source: Source, row: Row) -> list[Transcript]:
-        sound = (audio or row.audio) if hears(recognizer.info.front_end) else None
-        voice = sound and Voice.read(sound, row.start_s, row.end_s)
-        return recognizer.transcribe_beams(source.recording(row), always_answer=always_answer, audio=voice)
+        return recognizer.transcribe_beams(source.recording(row), always_answer=always_answer)
 
-    rows, failed = [row for path in recordings for row in rows_of(path)], False
+    rows, failed = [row for path in recordings for row in as_dataset(path, need_text=False)], False
     if audio and len(rows) > 1:
         raise MouthedError("--audio is for one recording. For several, give a manifest with an `audio` column.")
-    for row, result in each_row(rows, read, recognizer.expecting(hints), copies=True):
+    for row, result in each_row(rows, read, recognizer.expecting(hints), forks=True):
         if isinstance(result, MouthedError):
             complain(result)
             failed = True

@@ -5,9 +5,10 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+from zipfile import ZipFile
 
 import platformdirs
 
@@ -120,3 +121,20 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         if previous.exists() and not path.exists():
             previous.rename(path)
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def arrays_in(path: Path) -> set[str]:
+    """Return the names in an .npz file, or none if it is anything else."""
+    with suppress(Exception):  # whoever reads it will say what is wrong
+        if path.suffix.lower() == ".npz":
+            with ZipFile(path) as archive:
+                return {name.removesuffix(".npy") for name in archive.namelist()}
+    return set()
+
+
+def first_bytes(path: Path, count: int = 2**16) -> bytes:
+    """Return the first bytes of a file, and none of anything else."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(count)

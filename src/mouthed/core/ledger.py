@@ -1,7 +1,6 @@
 """The ledger: what private training has spent. Neighbouring corpora differ by one speaker, added or removed."""
 
 from dataclasses import dataclass
-from typing import Any, Self
 
 
 @dataclass(frozen=True)
@@ -19,8 +18,3 @@ class Ledger:
     delta: float
     speakers: int  # in the latest run; their number is public
     spends: tuple[Spend, ...]
-
-    @classmethod
-    def from_json(cls, content: dict[str, Any]) -> Self:
-        spends = tuple(Spend(**spend) for spend in content["spends"])
-        return cls(content["epsilon"], content["delta"], content["speakers"], spends)

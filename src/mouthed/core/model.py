@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.files import atomic_file, atomic_folder, read_text, refuse_existing, set_aside, write_text
 from mouthed.core.ledger import Ledger
@@ -14,50 +16,94 @@ from mouthed.core.ledger import Ledger
 FORMAT_VERSION = 1
 INFO, WEIGHTS, CARD = "model.json", "weights.safetensors", "README.md"
 TAUGHT = "taught.safetensors"
-_STARTERS = Path(__file__).parents[1] / "sensors"
+RECOGNIZE, VERIFY = "recognize", "verify"
+_OTHER_TASK = {
+    RECOGNIZE: "tells who speaks, and not what they say. Use `mouthed auth`.",
+    VERIFY: "does not verify people. Give a folder from `mouthed auth train`.",
+}
 
 
 @dataclass(frozen=True)
-class ModelInfo:
-    """The content of model.json."""
+class CurvePoint:
+    step: int
+    loss: float  # the mean since the point before
+    valid_wer: float | None = None
 
-    task: str  # what the graphs do: "recognize"
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingInfo:
+    """How a model was made. Of a private run it holds nothing that was computed from the recordings."""
+
+    parameters: int
+    started_from: str | None = None
+    distilled: bool = False
+    has_private_runs: bool = False
+    device: str | None = None
+    seed: int | None = None
+    versions: dict[str, str] | None = None  # of Python and the libraries
+    recordings: int | None = None
+    speakers: int | None = None
+    simulated: bool | None = None  # it has only ever seen simulated people
+    public: bool | None = None  # or rows that are marked as public
+    credit: str | None = None  # whose data a bundled model has seen
+    steps: int | None = None
+    minutes: float | None = None
+    valid_wer: float | None = None
+    curve: list[CurvePoint] | None = None
+    face_passes: float | None = None  # the share of genuine logs that a verifier's liveness detector accepts
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Fingerprints of what a model was trained on or taught."""
+
+    speakers: list[str] = field(default_factory=list)
+    recordings: list[str] = field(default_factory=list)
+
+    def __or__(self, other: Seen) -> Seen:
+        return Seen(sorted({*self.speakers, *other.speakers}), sorted({*self.recordings, *other.recordings}))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelInfo:
+    """The content of model.json. Each task's subclass adds `inference`: what it needs beside the graphs."""
+
+    task: str
     sensor: str
     front_end_version: int
-    front_end: dict[str, Any]  # its settings
-    inference: dict[str, Any]  # what the task needs beside the graphs, such as an alphabet and a grammar
-    recipe: dict[str, Any]  # what rebuilds the network around its weights
-    training: dict[str, Any] = field(default_factory=dict)  # how it went
-    seen: dict[str, list[str]] = field(default_factory=dict)  # fingerprints of the speakers and recordings trained on
+    front_end: dict[str, Any]  # its settings, which the sensor defines
+    recipe: dict[str, Any]  # the whole training configuration, which also rebuilds the network around its weights
+    training: TrainingInfo
+    seen: Seen = field(default_factory=Seen)
     ledger: Ledger | None = None  # without one, nothing is guaranteed about the training data
     format_version: int = FORMAT_VERSION
+
+    def to_json(self) -> dict[str, Any]:
+        stated = asdict(self, dict_factory=lambda fields: {name: value for name, value in fields if value is not None})
+        return stated | {"ledger": stated.get("ledger")}
 
 
 def fingerprint(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
-def locate(model: Path | str) -> Path:
-    """Return the folder of a path, or of a name such as starter:depth."""
-    if str(model).startswith("starter:"):
-        starters = {f"starter:{folder.parent.name}": folder for folder in _STARTERS.glob("*/starter")}
-        if str(model) not in starters:
-            raise MouthedError(f"{model}: there is no such starter. This version has: {', '.join(starters)}.")
-        return starters[str(model)]
-    for folder in (Path(model), set_aside(Path(model))):
+def model_folder(path: Path) -> Path:
+    for folder in (path, set_aside(path)):
         if (folder / INFO).is_file():
             return folder
     raise MouthedError(
-        f"{model}: not a model, as it has no {INFO}. Give a folder from `mouthed train`, or starter:depth."
+        f"{path}: not a model, as it has no {INFO}. Give a folder from `mouthed train`, or starter:video."
     )
 
 
-def read_info(folder: Path) -> ModelInfo:
+def read_metadata[Info: ModelInfo](folder: Path, kind: type[Info], task: str | None = None) -> Info:
     with about(folder), parsing("model"):
         content = json.loads(read_text(folder / INFO))
         if content["format_version"] > FORMAT_VERSION:
             raise MouthedError(f"has format version {content['format_version']}, which is newer. Upgrade mouthed.")
-        return ModelInfo(**content | {"ledger": content["ledger"] and Ledger.from_json(content["ledger"])})
+        if task and content["task"] != task:
+            raise MouthedError(_OTHER_TASK[task])
+        return msgspec.convert(content, kind)
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:
@@ -78,7 +124,7 @@ def write_model(
 ) -> None:
     with about(folder), atomic_folder(folder) as draft:
         # First, so that even a draft never holds weights without their ledger.
-        write_text(draft / INFO, json.dumps(asdict(info), indent=1, ensure_ascii=False) + "\n")
+        write_text(draft / INFO, json.dumps(info.to_json(), indent=1, ensure_ascii=False) + "\n")
         files = {WEIGHTS: weights} | {f"{name}.onnx": graph for name, graph in graphs.items()}
         for name, content in (files | ({TAUGHT: taught} if taught else {})).items():
             with atomic_file(draft / name) as file:

@@ -4,17 +4,17 @@ import hashlib
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
 
-from mouthed.core.files import atomic_file, cache_root, digest
+from mouthed.core.files import atomic_file, cache_root
 from mouthed.data.loading import Source
 from mouthed.data.manifest import Row
-from mouthed.sensors.audio.features import Voice, audio_of, heard, hears
 from mouthed.sensors.base import Features, Settings
+
+_ENTRY_VERSION = 2
 
 
 def cache_folder() -> Path:
@@ -28,10 +28,9 @@ def cached_features(source: Source, row: Row, settings: Settings) -> Features:
 def cache_entry(source: Source, row: Row, settings: Settings) -> tuple[Features, Path | None]:
     """Return a row's features and their file. They are filed by content, so a changed recording is never mistaken."""
     sensor = source.sensor
-    key = [sensor.name, sensor.version, dict(settings), source.fingerprint(row), source.context(row)]
-    if hears(settings):
-        voice = partial(Voice.read, audio := audio_of(row), row.start_s, row.end_s)
-        return cached([*key, digest(audio)], lambda: heard(voice(), settings, partial(cached_features, source, row)))
+    if not source.cached:
+        return sensor.features(source.recording(row), settings), None
+    key = [sensor.name, sensor.version, _ENTRY_VERSION, dict(settings), source.fingerprint(row), source.context(row)]
     return cached(key, lambda: sensor.features(source.recording(row), settings))
 
 
@@ -44,7 +43,9 @@ def cached(key: list[object], compute: Callable[[], Features]) -> tuple[Features
     with suppress(OSError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with atomic_file(path, durable=False) as draft:
-            np.savez(draft, frames=features.frames, moving=features.moving, speech=features.speech or ())
+            np.savez(
+                draft, frames=features.frames, moving=features.moving, speech=features.speech or (), kind=features.kind
+            )
         return features, path
     return features, None
 
@@ -52,5 +53,7 @@ def cached(key: list[object], compute: Callable[[], Features]) -> tuple[Features
 def read_entry(path: Path) -> Features | None:
     with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), path.open("rb") as file:
         stored = np.load(file)
-        return Features(stored["frames"], bool(stored["moving"]), tuple(stored["speech"].tolist()) or None)
+        return Features(
+            stored["frames"], bool(stored["moving"]), tuple(stored["speech"].tolist()) or None, str(stored["kind"])
+        )
     return None

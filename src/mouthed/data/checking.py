@@ -8,31 +8,29 @@ from typing import Any
 from mouthed.core.errors import MouthedError, about
 from mouthed.core.progress import NO_PROGRESS, ProgressCallback
 from mouthed.data.loading import Source, each_row
-from mouthed.data.manifest import Row, read_manifest
-from mouthed.sensors.base import Hints, Inspection
-from mouthed.sensors.registry import LIP_SENSORS
+from mouthed.data.manifest import Row
+from mouthed.sensors.base import Hints, Inspection, LipSensor, Sensor
 from mouthed.text.alphabet import MIN_EXAMPLES
 from mouthed.text.normalize import words_of
 
 _FASTEST_CHARACTERS_PER_S = 40
 
 
-def check_recording(path: Path, hints: Hints, plot: Path | None = None) -> Inspection:
-    with about(path):
-        return _inspect(Source(path, hints), Row(path), plot)
+def check_recording(row: Row, hints: Hints, plot: Path | None = None) -> Inspection:
+    with about(row.path):
+        return _inspect(Source.of(row, hints), row, plot)
 
 
 def check_corpus(
-    manifest: Path, hints: Hints, plot: Path | None = None, progress: ProgressCallback = NO_PROGRESS
+    rows: Sequence[Row], hints: Hints, plot: Path | None = None, progress: ProgressCallback = NO_PROGRESS
 ) -> Inspection:
     """Check every row. `plot` shows the first recording that has a problem, or else the first."""
-    rows = read_manifest(manifest, need_text=False)
     each: list[dict[str, Any]] = []
     firsts: dict[str, Row] = {}
     problems, drawable, sensors = [], [], set()
 
-    def look(source: Source, row: Row) -> tuple[Inspection, str, str]:
-        return _inspect(source, row), source.fingerprint(row), source.sensor.name
+    def look(source: Source, row: Row) -> tuple[Inspection, str, Sensor]:
+        return _inspect(source, row), source.fingerprint(row), source.sensor
 
     for row, result in each_row(rows, look, hints):
         progress.update("Checking", (len(each) + 1) / len(rows))
@@ -50,7 +48,7 @@ def check_corpus(
         drawable.append((not found.problems, row))
     if plot and drawable:
         _, row = min(drawable, key=lambda candidate: candidate[0])
-        _inspect(Source(row.path, hints), row, plot)
+        _inspect(Source.of(row, hints), row, plot)
     words = Counter(word for row in rows for word in words_of(row.text))
     facts = {
         "recordings": len(rows),
@@ -62,7 +60,7 @@ def check_corpus(
         "characters": "".join(sorted(set("".join(words)))),
         "each": each,
     }
-    if sensors & set(LIP_SENSORS):  # a verifier does not learn the words
+    if any(isinstance(sensor, LipSensor) for sensor in sensors):  # a verifier does not learn the words
         problems += _corpus_problems(rows, words)
     return Inspection(facts, problems, all(one["usable"] for one in each))
 

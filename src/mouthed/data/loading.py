@@ -1,10 +1,15 @@
 """Working through a manifest's recordings in parallel, so that one bad file does not stop the rest."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import astuple, replace
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import fields, is_dataclass, replace
+from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
 
 from mouthed.core.errors import MouthedError, about
 from mouthed.core.files import digest
@@ -12,45 +17,77 @@ from mouthed.core.model import fingerprint
 from mouthed.core.parallel import in_forks, in_threads
 from mouthed.core.progress import ProgressCallback
 from mouthed.data.manifest import Row
-from mouthed.sensors.base import Hints, Recording, Sensor
-from mouthed.sensors.registry import hints_for, sensor_for
+from mouthed.sensors.base import Hints, LipSensor, Recording, Sensor
+from mouthed.sensors.registry import sensor_for, sensor_of
 
 
 class Source:
-    """A file, opened and hashed at most once however many rows cut it."""
+    """A file, opened and hashed at most once however many rows cut it. Or else a recording that is in memory."""
 
-    def __init__(self, path: Path, hints: Hints) -> None:
-        self.path, self.hints = path, hints_for(path, hints)
-        # Not cached_property: before Python 3.12 that holds one lock for all instances, so threads would take turns.
-        self._digest = cache(digest)
-        # Neither refers to self, so a source and its open file go as soon as they are let go of.
-        self._sensor = sensor = cache(lambda: sensor_for(path, hints))
-        self._whole = cache(lambda hints: sensor().read(path, hints))
+    def __init__(self, path: Path, hints: Hints, loaded: Recording | None = None) -> None:
+        self.path, self._given, self._loaded = path, hints, loaded
+        self._digest, self._opened = cache(digest), dict[Hints, Recording]()
+
+    @classmethod
+    def of(cls, row: Row, hints: Hints) -> Self:
+        return cls(row.path, hints, row.recording)
+
+    @cached_property
+    def sensor(self) -> Sensor:
+        return sensor_for(self.path, self._given) if self._loaded is None else sensor_of(self._loaded, self._given)
 
     @property
-    def sensor(self) -> Sensor:
-        return self._sensor()
+    def cached(self) -> bool:
+        """Whether its features may be kept on disk. What the user has kept off the disk stays off it."""
+        return self._loaded is None and self.sensor.cached
+
+    def hints(self, row: Row) -> Hints:
+        given = replace(self._given, played=row.played or self._given.played, audio=self._given.audio or row.audio)
+        return self.sensor.hints_for(self.path, given) if self._loaded is None else given
 
     def fingerprint(self, row: Row) -> str:
         """Identify a row's recording by its content, whatever the file is called."""
-        beam = self._beam(row)
-        return fingerprint(self._digest(self.path), float(row.start_s), row.end_s, *[] if beam is None else [beam])
+        content, beam = self._digest(self.path) if self._loaded is None else self._loaded_digest, self._beam(row)
+        return fingerprint(content, float(row.start_s), row.end_s, *[] if beam is None else [beam])
 
     def context(self, row: Row) -> list[object]:
         """Return all else that decides a row's features, with files by their content."""
-        hints = astuple(replace(self._hints(row), sensor=None))
+        hints = vars(replace(self.hints(row), sensor=None)).values()
         return [self._digest(hint) if isinstance(hint, Path) else hint for hint in hints]
 
     def recording(self, row: Row) -> Recording:
-        whole, beam = self._whole(self._hints(row)), self._beam(row)
+        if (hints := self.hints(row)) not in self._opened:
+            self._opened[hints] = self._open(hints)
+        whole, beam = self._opened[hints], self._beam(row)
         whole = whole if beam is None else whole.on_beam(beam)  # type: ignore[attr-defined]
         return whole.cut(row.start_s, row.end_s) if row.is_part else whole
 
-    def _hints(self, row: Row) -> Hints:
-        return replace(self.hints, played=row.played) if row.played and self.sensor.name == "sonar" else self.hints
+    def _open(self, hints: Hints) -> Recording:
+        if self._loaded is None:
+            return self.sensor.read(self.path, hints)
+        return self.sensor.with_audio(self._loaded, hints.audio) if isinstance(self.sensor, LipSensor) else self._loaded
 
     def _beam(self, row: Row) -> int | None:
-        return row.beam if self.sensor.name == "sonar" else None
+        return row.beam if self.sensor.has_beams else None
+
+    @cached_property
+    def _loaded_digest(self) -> str:
+        hashed = hashlib.sha256()
+        for part in _contents(self._loaded):
+            hashed.update(part)
+        return hashed.hexdigest()
+
+
+def _contents(value: Any) -> Iterator[bytes]:
+    """Walk through a recording's fields, and through its frames one at a time."""
+    if isinstance(value, np.ndarray):
+        yield value.tobytes()
+    elif isinstance(value, Iterable) and not isinstance(value, str | dict):
+        yield from chain.from_iterable(map(_contents, value))
+    elif is_dataclass(value):
+        yield from _contents([getattr(value, field.name) for field in fields(value) if field.repr])
+    else:
+        yield repr(value).encode()
 
 
 def usable_rows[Result](
@@ -73,15 +110,15 @@ def usable_rows[Result](
 
 
 def each_row[Result](
-    rows: Sequence[Row], work: Callable[[Source, Row], Result], hints: Hints, *, copies: bool = False
+    rows: Sequence[Row], work: Callable[[Source, Row], Result], hints: Hints, *, forks: bool = False
 ) -> Iterator[tuple[Row, Result | MouthedError]]:
     """Yield each row with its result, or with what was wrong. The rows of one file come together, in time order.
 
-    `copies` is faster than threads, for a command that runs alone: see `in_copies`.
+    `forks` is faster than threads, for a command that runs alone: see `in_forks`.
     """
     by_file = defaultdict(list)
     for row in rows:
-        by_file[row.path].append(row)
+        by_file[row.path, id(row.recording)].append(row)
     files = [sorted(parts, key=lambda row: row.start_s) for parts in by_file.values()]
 
     def attempt(source: Source, row: Row) -> Result | MouthedError:
@@ -94,8 +131,8 @@ def each_row[Result](
             return MouthedError(f"{row.path}: could not be worked through ({error!r}). Leave it out.")
 
     def work_through(index: int) -> list[Result | MouthedError]:
-        source = Source(files[index][0].path, hints)
+        source = Source.of(files[index][0], hints)
         return [attempt(source, row) for row in files[index]]
 
-    for index, results in enumerate((in_forks if copies else in_threads)(work_through, range(len(files)))):
+    for index, results in enumerate((in_forks if forks else in_threads)(work_through, range(len(files)))):
         yield from zip(files[index], results, strict=True)

@@ -9,13 +9,15 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from mouthed.core.errors import MouthedError, about, parsing
-from mouthed.core.files import read_text, write_text
-from mouthed.sensors.registry import is_log
+from mouthed.core.files import first_bytes, read_text, write_text
+from mouthed.sensors.base import Recording
+from mouthed.sensors.registry import is_recording
 from mouthed.text.normalize import normalize
 
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".txt")
@@ -40,6 +42,7 @@ class Row:
     columns: Mapping[str, str] = field(default_factory=dict)  # every cell as it was typed, by lower-case header
     played: Path | None = None
     audio: Path | None = None
+    recording: Recording | None = None  # one in memory, of which `path` is only a name
 
     @property
     def speaker(self) -> str:
@@ -84,15 +87,17 @@ class Row:
 
 
 def is_manifest(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES and not is_log(path)
+    """Say whether a file is a manifest, as against a table that a sensor wrote."""
+    return path.suffix.lower() in _SUFFIXES and (_has_paths(path) or not is_recording(path))
 
 
-def rows_of(path: Path) -> list[Row]:
-    """Return a manifest's rows, or one row for a recording."""
-    return read_manifest(path, need_text=False) if is_manifest(path) else [Row(path)]
+def _has_paths(path: Path) -> bool:
+    with suppress(OSError, csv.Error):
+        return _find_header(first_bytes(path).decode("utf-8-sig", "replace").replace("\r", "\n")) is not None
+    return False
 
 
-def read_manifest(path: Path, *, need_text: bool = True) -> list[Row]:
+def read_rows(path: Path, *, need_text: bool = True) -> list[Row]:
     text = read_text(path)
     with about(path), parsing("manifest", "Check that every quotation mark is closed."):
         rows = []
@@ -100,7 +105,7 @@ def read_manifest(path: Path, *, need_text: bool = True) -> list[Row]:
             with about(f"line {line}"):
                 if need_text and "text" not in cells:
                     raise MouthedError("has no 'text'. Add a column of that name, holding what was said.")
-                rows.append(_row(cells, path.parent))
+                rows.append(row_of(cells, path.parent))
         if not rows:
             raise MouthedError("lists no recordings. Add a row for each.")
         return rows
@@ -175,7 +180,7 @@ def _find_header(text: str) -> tuple[str, int, list[str]] | None:
     return max(found, key=lambda candidate: len(candidate[2]), default=None)
 
 
-def _row(cells: dict[str, str], folder: Path) -> Row:
+def row_of(cells: dict[str, str], folder: Path, recording: Recording | None = None) -> Row:
     if not cells.get("path") or "\0" in cells["path"]:
         raise MouthedError("has no path. Fill it in, or remove the row.")
     if len(cells.get("text", "")) > MAX_TEXT_CHARACTERS:
@@ -187,7 +192,14 @@ def _row(cells: dict[str, str], folder: Path) -> Row:
     if end_s is not None and end_s <= (start_s or 0):
         raise MouthedError(f"ends at {end_s:g} s, which is not after its start. Fix start_s and end_s.")
     files = {name: folder / cells[name].replace("\\", "/").replace("\0", "") for name in _FILES if cells.get(name)}
-    return Row(text=normalize(cells.get("text", "")), start_s=start_s or 0, end_s=end_s, columns=cells, **files)
+    return Row(
+        text=normalize(cells.get("text", "")),
+        start_s=start_s or 0,
+        end_s=end_s,
+        columns=cells,
+        recording=recording,
+        **files,
+    )
 
 
 def _seconds(cells: dict[str, str], column: str) -> float | None:

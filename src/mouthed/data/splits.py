@@ -60,7 +60,7 @@ def make_folds(rows: Sequence[Row], hold_out: Sequence[str], count: int, within:
     within = within and known_columns(rows, [within])[0]
     parts = defaultdict(list)
     for row in rows:
-        parts[_value(row, within) if within else ""].append(row)
+        parts[group_of(row, within) if within else ""].append(row)
     folds = []
     for part in parts.values():
         for fold in _folds(part, columns, count, f"{within} {part[0].columns[within]}, " if within else ""):
@@ -86,15 +86,15 @@ def _folds(rows: Sequence[Row], columns: Sequence[str], count: int, prefix: str)
 
 def _deal(rows: Sequence[Row], column: str, count: int) -> list[str]:
     """Return each row's fold. Dealing in the order of the texts spreads the takes of each phrase over the folds."""
-    values = list(dict.fromkeys(_value(row, column) for row in sorted(rows, key=lambda row: row.text)))
+    values = list(dict.fromkeys(group_of(row, column) for row in sorted(rows, key=lambda row: row.text)))
     if len(values) <= count and column != RECORDING:
-        typed = {_value(row, column): row.columns[column] for row in rows}
-        return [typed[_value(row, column)] for row in rows]
+        typed = {group_of(row, column): row.columns[column] for row in rows}
+        return [typed[group_of(row, column)] for row in rows]
     labels = {value: f"fold {index % count + 1}" for index, value in enumerate(values)}
-    return [labels[_value(row, column)] for row in rows]
+    return [labels[group_of(row, column)] for row in rows]
 
 
-def _value(row: Row, column: str) -> str:
+def group_of(row: Row, column: str) -> str:
     """Two spellings of one name must not fall on both sides."""
     if column == RECORDING and column not in row.columns:
         return row.name

@@ -61,6 +61,19 @@ class Outcome:
         errors, words = self.counts[0]
         return errors / max(words, 1)
 
+    def to_row(self) -> dict[str, Any]:
+        (word_errors, words), (character_errors, characters), _ = self.counts
+        return self.columns | {
+            "hypothesis": self.hypothesis,
+            "confidence": self.confidence,
+            "right": self.right,
+            "word_errors": word_errors,
+            "words": words,
+            "character_errors": character_errors,
+            "characters": characters,
+            "error": self.failure or "",
+        }
+
     def alignment(self) -> list[tuple[str, str]]:
         """Return (said, read) pairs of words, with "" where one was dropped or added."""
         pairs: list[tuple[str, str]] = []

@@ -4,10 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from html import escape
 from typing import Any
 
+from mouthed.core.errors import MouthedError
+from mouthed.metrics.bootstrap import Estimate
 from mouthed.metrics.commands import CommandScores
-from mouthed.metrics.error_rates import Outcome, Rates
+from mouthed.metrics.error_rates import Outcome, Rates, estimate
 from mouthed.metrics.fairness import Comparison, calibration_error, compare, true_positive_rate
 
 
@@ -22,7 +25,7 @@ class Group:
         return self.rates.to_json() | fairness
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Evaluation:
     outcomes: Sequence[Outcome]
     by: Sequence[str] = ()  # manifest columns to group by
@@ -33,6 +36,53 @@ class Evaluation:
     @cached_property
     def rates(self) -> Rates:
         return Rates.of(self.outcomes)
+
+    @property
+    def wer(self) -> float:
+        """The word error rate, as a fraction. `rates.wer` has its interval too."""
+        return self.rates.wer.value
+
+    @property
+    def cer(self) -> float:
+        return self.rates.cer.value
+
+    @property
+    def ser(self) -> float:
+        return self.rates.ser.value
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """For `pandas.DataFrame`: each recording's row of the manifest, with what was read and its errors."""
+        blank = dict.fromkeys((name for outcome in self.outcomes for name in outcome.columns), "")
+        return [blank | outcome.to_row() for outcome in self.outcomes]
+
+    @property
+    def named_rates(self) -> dict[str, Rates]:
+        """Those of all recordings, of each group, and under each condition."""
+        groups = {f"{column} = {v}": g.rates for column, values in self.groups.items() for v, g in values.items()}
+        return {"all": self.rates, **groups, **self.under}
+
+    @property
+    def summary(self) -> list[dict[str, Any]]:
+        """For `pandas.DataFrame`: a row for each of `named_rates`."""
+        return [
+            {"group": name, "recordings": r.recordings, "failed": r.failed, "wer": r.wer.value, "wer_low": r.wer.low,
+             "wer_high": r.wer.high, "cer": r.cer.value, "ser": r.ser.value}
+            for name, r in self.named_rates.items()
+        ]  # fmt: skip
+
+    def table(self) -> list[tuple[object, ...]]:
+        """Return `named_rates` for people to read, under a header."""
+        return [
+            ("", "recordings", "failed", f"WER (95% interval, over {self.rates.resampled})", "CER", "SER"),
+            *((name, r.recordings, r.failed, r.wer, r.cer, r.ser) for name, r in self.named_rates.items()),
+        ]
+
+    def __repr__(self) -> str:
+        return f"<Evaluation of {self.rates.recordings} recordings: WER {self.rates.wer}>"
+
+    def _repr_html_(self) -> str:
+        return html_table(self.table(), self.notices)
 
     @cached_property
     def groups(self) -> dict[str, dict[str, Group]]:
@@ -80,3 +130,41 @@ class Evaluation:
                 for o in self.outcomes
             ],
         }
+
+
+@dataclass(frozen=True, repr=False)
+class PairedComparison:
+    """Two models on the same recordings. Pairing cancels how hard each recording is, so the gap's interval is narrow."""
+
+    first: Evaluation
+    second: Evaluation
+
+    def __post_init__(self) -> None:
+        ours, theirs = ([(o.name, o.reference) for o in each.outcomes] for each in (self.first, self.second))
+        if ours != theirs:
+            raise MouthedError("the two evaluations are not of the same recordings. Give both one test set.")
+
+    @cached_property
+    def gap(self) -> Estimate:
+        """The first's WER less the second's, with a 95% paired bootstrap interval."""
+        pairs = zip(self.first.outcomes, self.second.outcomes, strict=True)
+        return estimate(self.first.outcomes, [(a.counts[0][0] - b.counts[0][0], a.counts[0][1]) for a, b in pairs])
+
+    @property
+    def significant(self) -> bool:
+        return self.gap.low > 0 or self.gap.high < 0
+
+    def __repr__(self) -> str:
+        return f"<PairedComparison: WER {self.first.wer:.1%} less {self.second.wer:.1%} is {self.gap}>"
+
+    def _repr_html_(self) -> str:
+        rows = [("", "WER"), ("first", self.first.rates.wer), ("second", self.second.rates.wer), ("gap", self.gap)]
+        return html_table(rows, [f"The gap is {'beyond' if self.significant else 'within'} chance."])
+
+
+def html_table(table: Sequence[Sequence[object]], notes: Sequence[str]) -> str:
+    def line(cells: Sequence[object], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
+
+    lines = line(table[0], "th") + "".join(line(row, "td") for row in table[1:])
+    return f"<table>{lines}</table>" + "".join(f"<p>{escape(note)}</p>" for note in notes)

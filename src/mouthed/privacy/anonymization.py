@@ -16,6 +16,7 @@ from mouthed.data.loading import Source, usable_rows
 from mouthed.data.manifest import Row, known_columns, write_manifest
 from mouthed.sensors.base import Hints
 from mouthed.sensors.depth.anonymizer import neutral_face, signals, standardize
+from mouthed.sensors.depth.clips import DepthClip
 from mouthed.sensors.depth.formats.npz import write_npz
 from mouthed.sensors.depth.frontend import whole_maps
 
@@ -42,7 +43,8 @@ def anonymize_corpus(
         return signals(whole_maps(source.recording(row)))  # type: ignore[arg-type]
 
     spoken = {
-        id(row): found for row, found in usable_rows(rows, read, replace(hints or Hints(), sensor="depth"), progress)
+        id(row): found
+        for row, found in usable_rows(rows, read, replace(hints or Hints(), sensor=DepthClip.sensor), progress)
     }
     rows = [row for row in rows if id(row) in spoken]
     speakers = defaultdict(list)

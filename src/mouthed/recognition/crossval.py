@@ -20,7 +20,7 @@ Learn = Callable[[Sequence[Row], Path, ProgressCallback], object]
 
 
 def crossval(
-    folds: Sequence[Fold], learn: Learn, table: Path, by: Sequence[str], hints: Hints, progress: ProgressCallback
+    folds: Sequence[Fold], learn: Learn, table: Path | None, by: Sequence[str], hints: Hints, progress: ProgressCallback
 ) -> Evaluation:
     """The `table` gains a row for each recording as soon as its fold is done."""
     results, outcomes = [], list[Outcome]()
@@ -30,23 +30,13 @@ def crossval(
             learn(fold.train, model := Path(folder) / "model", within)
             results.append(evaluate(Recognizer.load(model), fold.test, hints=hints, progress=within))
         outcomes += [replace(each, columns=each.columns | {"fold": fold.name}) for each in results[-1].outcomes]
-        names = dict.fromkeys((name for outcome in outcomes for name in outcome.columns), "")
-        write_manifest(table, [names | _cells(outcome) for outcome in outcomes])
+        if table:
+            rows = Evaluation(outcomes).rows
+            write_manifest(table, [{name: _cell(value) for name, value in row.items()} for row in rows])
     notices = dict.fromkeys(notice for result in results for notice in result.notices)
     commands = dict.fromkeys(command for result in results for command in result.commands)
     return Evaluation(outcomes, [*by, "fold"], list(notices), list(commands))
 
 
-def _cells(outcome: Outcome) -> dict[str, str]:
-    (word_errors, words), (character_errors, characters), _ = outcome.counts
-    scores = {
-        "hypothesis": outcome.hypothesis,
-        "confidence": outcome.confidence,
-        "right": int(outcome.right),
-        "word_errors": word_errors,
-        "words": words,
-        "character_errors": character_errors,
-        "characters": characters,
-        "error": outcome.failure or "",
-    }
-    return outcome.columns | {name: str(value) for name, value in scores.items()}
+def _cell(value: object) -> str:
+    return str(int(value) if isinstance(value, bool) else value)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -16,8 +17,9 @@ from mouthed.metrics.error_rates import Outcome, Rates
 from mouthed.metrics.evaluation import Evaluation
 from mouthed.recognition.card import use_notices
 from mouthed.recognition.recognizer import Recognizer
-from mouthed.sensors.audio.features import Voice, audio_of, heard, hears
+from mouthed.sensors.audio.features import Voice
 from mouthed.sensors.base import Features, Hints, Settings
+from mouthed.sensors.registry import lip_sensor
 from mouthed.text.normalize import UNSPACED
 from mouthed.text.transcript import Transcript
 
@@ -65,31 +67,37 @@ def evaluate(
     return Evaluation(outcomes, by, notices, recognizer.commands, harder)
 
 
-def in_noise(snr_db: float, noise: Voice | None) -> Condition:
+def in_noise(snrs_db: Sequence[float], path: Path | None) -> dict[str, Condition]:
+    """Return a condition for each signal-to-noise ratio. Without a recording of noise, it is white."""
+    noise = Voice.read(path) if path else None
+    if noise and not noise.samples.any():
+        raise MouthedError(f"{path}: is silent. Give a recording of noise.")
+    return {f"SNR {snr_db:g} dB": _at_ratio(snr_db, noise) for snr_db in snrs_db}
+
+
+def _at_ratio(snr_db: float, noise: Voice | None) -> Condition:
     """Each recording gets the same stretch of noise at every ratio, and for every model."""
     if not -100 <= snr_db <= 200:
         raise MouthedError(f"--snr is {snr_db:g}. Give decibels from -100 to 200.")
 
     def features(source: Source, row: Row, settings: Settings) -> Features:
-        if not hears(settings):
-            return cached_features(source, row, settings)
         rng = np.random.default_rng(int(source.fingerprint(row), 16))
-        voice = Voice.read(audio_of(row), row.start_s, row.end_s).in_noise(snr_db, noise, rng)
-        return heard(voice, settings, partial(cached_features, source, row))
+        recording, clean = source.recording(row), cached_features(source, row, settings)
+        return lip_sensor(source.sensor).in_noise(recording, clean, settings, lambda v: v.in_noise(snr_db, noise, rng))
 
     return features
 
 
 def _notices(recognizer: Recognizer, rows: Sequence[Row], marks: Sequence[str]) -> list[str]:
-    seen = {kind: set(recognizer.info.seen.get(kind, ())) for kind in ("speakers", "recordings")}
+    seen_speakers, seen_recordings = set(recognizer.info.seen.speakers), set(recognizer.info.seen.recordings)
     speakers = {row.speaker for row in rows} - {""}
-    known = sum(fingerprint(speaker) in seen["speakers"] for speaker in speakers)
-    repeated = sum(mark in seen["recordings"] for mark in marks)
+    known = sum(fingerprint(speaker) in seen_speakers for speaker in speakers)
+    repeated = sum(mark in seen_recordings for mark in marks)
     notices = {
         f"{repeated} of these {len(rows)} recordings were used in training, so the rates are too good.": repeated,
         f"{known} of these {len(speakers)} speakers were trained on, so the rates do not hold for new people.": known,
         "These people are simulated. The rates say nothing about real ones.": all(row.simulated for row in rows),
-        _UNKNOWN_OVERLAP: recognizer.info.training["has_private_runs"],
+        _UNKNOWN_OVERLAP: recognizer.info.training.has_private_runs,
         _NO_SPACES: any(UNSPACED.search(row.text) for row in rows),
     }
     return [*(text for text, holds in notices.items() if holds), *use_notices(recognizer.info)]

@@ -1,30 +1,32 @@
 """Fitting a command head on top of a model, without PyTorch."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from mouthed.core.errors import MouthedError
-from mouthed.core.model import WEIGHTS, ModelInfo, check_destination, locate, write_model
+from mouthed.core.model import Seen, check_destination
 from mouthed.core.progress import NO_PROGRESS, ProgressCallback
 from mouthed.data.cache import cached_features
 from mouthed.data.loading import Source, usable_rows
 from mouthed.data.manifest import Row
 from mouthed.privacy.accounting import EPSILON_RANGE, check_range
 from mouthed.privacy.mechanisms import RandomizedResponse
-from mouthed.recognition.card import model_card
-from mouthed.recognition.decoders.command_head import CommandHead, summarize
+from mouthed.recognition.card import write_beside
+from mouthed.recognition.decoders.command_head import summarize
+from mouthed.recognition.metadata import HeadSettings, RecognizerInfo
 from mouthed.recognition.recognizer import Recognizer
 from mouthed.sensors.base import Hints
+from mouthed.sensors.registry import ModelName
 
 MAX_COMMANDS = 1000
 
 
 def fit_head(
-    model: Path | str,
+    model: ModelName,
     rows: Sequence[Row],
     commands: Sequence[str],
     out: Path,
@@ -35,7 +37,7 @@ def fit_head(
     overwrite: bool = False,
     hints: Hints | None = None,
     progress: ProgressCallback = NO_PROGRESS,
-) -> ModelInfo:
+) -> RecognizerInfo:
     """Write `model` with a head that chooses among the public, normalised `commands`. Any ledger is voided."""
     check_destination(out, overwrite)
     numbers = {command: number for number, command in enumerate(dict.fromkeys(commands))}
@@ -47,24 +49,23 @@ def fit_head(
         raise MouthedError(f"{doubt}: it could only guess. Raise that epsilon, or pass --allow-guessing to measure it.")
 
     recognizer = Recognizer.load(model)
-    if recognizer.phrasebook:
+    if recognizer.info.inference.taught:
         raise MouthedError(f"{model}: answers with taught phrases. Start from the model that it was taught from.")
     found = list(usable_rows(rows, partial(_summary, recognizer), recognizer.expecting(hints), progress))
     # One draw for each recording, however often it is listed: a second would spend its epsilon again.
     examples = {mark: (summary, numbers[row.text]) for row, (summary, mark) in found}
-    learned = recognizer.info.seen.get("recordings", [])
+    learned = recognizer.info.seen.recordings
     if label_epsilon and not examples.keys().isdisjoint(learned):
         raise MouthedError(f"{model}: has already learned these recordings' labels. Start from a model that has not.")
     summaries, labels = map(np.array, zip(*examples.values(), strict=True))
     response = RandomizedResponse(label_epsilon or np.inf, len(numbers))
     weights = _ridge(summaries, response.unbiased(response.respond(labels)))
-    head = CommandHead(list(numbers), weights.round(5).tolist(), label_epsilon, answer_epsilon, bool(doubt))
-
-    info, folder = recognizer.info, locate(model)
-    seen = info.seen | {"recordings": sorted({*learned, *examples})}
-    info = replace(info, inference=info.inference | {"head": asdict(head)}, ledger=None, seen=seen)
-    graphs = {"recognizer": (folder / "recognizer.onnx").read_bytes()}
-    write_model(out, info, graphs, (folder / WEIGHTS).read_bytes(), model_card(info))
+    head = HeadSettings(list(numbers), weights.round(5).tolist(), label_epsilon, answer_epsilon, bool(doubt))
+    info = recognizer.info
+    info = replace(
+        info, inference=replace(info.inference, head=head), ledger=None, seen=info.seen | Seen([], [*examples])
+    )
+    write_beside(recognizer.folder, out, info)
     return info
 
 

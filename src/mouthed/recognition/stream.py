@@ -31,7 +31,7 @@ class Stream:
         return self._listener.signal
 
     def push(self, chunk: Recording) -> list[Transcript]:
-        if chunk.sensor != self._sensor.name:
+        if not self._sensor.accepts(chunk):
             raise MouthedError(f"this is a {chunk.sensor} chunk. Give the stream one from {self._sensor.name}.")
         return self._results(self._listener.push(chunk))
 

@@ -1,128 +1,167 @@
-"""AugmentationConfig. Every change here is a small matrix product, so it costs less than the network does."""
+"""Data augmentation: its settings, and the parts that do not depend on a sensor. Each sensor applies its own."""
 
-import math
+from functools import lru_cache
+from typing import Annotated, Self
 
-import torch
-from torch import Tensor
-from torch.nn import functional
+import numpy as np
+from pydantic import Field, NonNegativeFloat
 
-from mouthed.sensors.audio.augmentation import in_noise
-from mouthed.sensors.audio.features import LIPS_SHAPE, VOICE_VALUES
-from mouthed.sensors.depth.features import CLOUD_UNIT_MM
-from mouthed.sensors.sonar.augmentation import resample_echo, vary_echoes
-from mouthed.training.config import AugmentationConfig
+from mouthed.core.config import Share, Strict
 
-_CLOUD_SPAN = 2.4  # the width of the mouth's box in a cloud's units
-_HIDDEN_FRAMES = (5, 18)
+Pace = Annotated[float, Field(ge=0.25, le=4)]
+
+_OCCLUDED_FRAMES = (5, 18)
+_GAIN_KNOTS = (8, 3)  # down and across a map
 
 
-def retime(frames: Tensor, length: int, pace: float, settings: AugmentationConfig) -> tuple[Tensor, Tensor]:
-    """Play frames [T, ...] at about `pace` into `length` frames, holding the first and last to fill the rest.
+class AugmentationConfig(Strict):
+    """Standard deviations, unless a comment says otherwise."""
 
-    Return the new frames, and the time in the old ones that each shows.
-    """
-    count = len(frames)
+    stretch: Share = 0  # the largest change of pace, as a share
+    octaves: Annotated[float, Field(ge=0, le=2)] = 0  # the same, as a power of two
+    tempo: tuple[Pace, Pace] = (1, 1)  # the slowest and the fastest pace of a whole batch
+    warp_frames: NonNegativeFloat = 0
+    sway_frames: NonNegativeFloat = 0  # the same, changing only once a second
+    shift: NonNegativeFloat = 0  # as a share of the mouth's box
+    zoom: NonNegativeFloat = 0
+    gain: NonNegativeFloat = 0
+    uneven_gain: NonNegativeFloat = 0
+    noise: NonNegativeFloat = 0
+    crosstalk: NonNegativeFloat = 0  # how much of another recording's motion is added
+    turn: NonNegativeFloat = 0  # of an echo's phase, in radians
+    wobble: NonNegativeFloat = 0  # the same, changing several times a second
+    mixing: NonNegativeFloat = 0  # of the random matrix that is added to the identity, to mix the measures of the lips
+    drift: NonNegativeFloat = 0  # of slow changes to each of them
+    time_mask: Annotated[float, Field(ge=0, le=1)] = 0  # the share of recordings that lose up to a fifth of a second
+    familiar: Annotated[float, Field(ge=0, le=1)] = 0  # the share that keep the details of their speaker's face
+    non_speech: Share = 0  # the share that become movement which is not speech, with empty text
+    mirror: bool = False
+    occlusion: Share = 0  # the share of recordings in which a part of the mouth is hidden for a while
+    roll_degrees: NonNegativeFloat = 0  # of a cloud, about the camera's axis
+    jitter_mm: NonNegativeFloat = 0  # of each point of a cloud, in each frame
+    audio_noise: Share = 0  # the share of recordings whose audio gets noise
+
+    def for_one_speaker(self) -> Self:
+        """One face does not change its shape or its sides, and how lopsided it is helps to read it."""
+        halved = {name: getattr(self, name) / 2 for name in ("shift", "zoom", "uneven_gain")}
+        return self.model_copy(update=halved | {"mirror": False})
+
+
+def normal(rng: np.random.Generator, *shape: int) -> np.ndarray:
+    return rng.standard_normal(shape, np.float32)
+
+
+@lru_cache(256)
+def linear_weights(count: int, knots: int) -> np.ndarray:
+    """Return [count, knots], which stretches `knots` values over `count` by linear interpolation."""
+    places = ((np.arange(count) + 0.5) * knots / count - 0.5).clip(0, knots - 1)
+    return np.maximum(1 - np.abs(places[:, None] - np.arange(knots)), 0).astype(np.float32)
+
+
+def cubic_weights(places: np.ndarray, count: int) -> np.ndarray:
+    """Return Catmull-Rom weights [..., places, count]. Linear ones would blur what is trained on."""
+    gap = np.minimum(np.abs(places[..., None].astype(np.float32) - np.arange(count, dtype=np.float32)), 2)
+    weights = np.where(gap < 1, (1.5 * gap - 2.5) * gap * gap + 1, ((2.5 - 0.5 * gap) * gap - 4) * gap + 2)
+    return weights / weights.sum(-1, keepdims=True)
+
+
+def slow_noise(rng: np.random.Generator, batch: int, frames: int, channels: int, every: int) -> np.ndarray:
+    """Return normal noise [batch, frames, channels] that takes a new value about once in `every` frames."""
+    knots = frames // every + 2
+    return linear_weights(frames, knots) @ normal(rng, batch, knots, channels)
+
+
+def warped_times(
+    count: int, length: int, pace: float, config: AugmentationConfig, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the times [length] at which to sample `count` frames. The first and last are held to fill the rest."""
     spare = max(length - 1 - (count - 1) / pace, 0)
-    times = (torch.arange(length) - spare * torch.rand(())) * pace
-    for spread, every in ((settings.warp_frames, 10), (settings.sway_frames, 25)):
+    times = (np.arange(length) - spare * rng.random()) * pace
+    for spread, every in ((config.warp_frames, 10), (config.sway_frames, 25)):
         if spread:
-            times += (
-                spread * functional.interpolate(torch.randn(1, 1, length // every + 2), length, mode="linear")[0, 0]
-            )
-    times = times.clamp(0, count - 1)
-    if _are_echoes(frames):
-        return resample_echo(frames, times), times
-    weights = _resampler(times, count).to(frames.device)
-    return (weights @ frames.flatten(1).float()).unflatten(1, frames.shape[1:]), times
+            times += spread * slow_noise(rng, 1, length, 1, every).ravel()
+    return times.clip(0, count - 1)
 
 
-def vary(batch: Tensor, settings: AugmentationConfig) -> Tensor:
-    """Vary maps [B, T, channels, H, W], clouds [B, T, N, 8], echoes [B, T, samples, 2] or audio [B, T, values]."""
-    if batch.ndim == 3:
-        lips, voices = batch[..., :-VOICE_VALUES], in_noise(batch[..., -VOICE_VALUES:], settings.audio_noise)
-        if not lips.numel():
-            return voices
-        return torch.cat([_vary_maps(lips.unflatten(2, LIPS_SHAPE), settings).flatten(2), voices], -1)
-    if _are_echoes(batch[0]):
-        return _occluded(vary_echoes(batch, settings), batch.new_zeros(1, 1, 2), settings)
-    return _vary_maps(batch, settings) if batch.ndim == 5 else _vary_clouds(batch, settings)
+def non_speech_times(speech: tuple[float, ...], count: int, length: int, rng: np.random.Generator) -> np.ndarray:
+    """Return times [length] that turn a speaker's own motion into something else: slow grimaces, or chewing."""
+    frames, centre = np.arange(length), rng.uniform(speech[0], speech[-1])
+    if rng.random() < 0.3:
+        return (centre + rng.uniform(1, 3) * np.sin(frames * rng.uniform(0.15, 0.5) + rng.uniform(0, 7))).clip(
+            0, count - 1
+        )
+    moves = np.cumsum(np.c_[rng.uniform(8, 40, length // 8 + 2), rng.uniform(3, 20, length // 8 + 2)]) - rng.uniform(
+        8, 30
+    )
+    poses = np.repeat(centre + np.cumsum(rng.normal(0, 3, len(moves) // 2 + 1)), 2)[1:-1]
+    return np.interp(frames, moves, poses).clip(0, count - 1)
 
 
-def _are_echoes(frames: Tensor) -> bool:
-    return frames.ndim == 3 and frames.shape[2] == 2
+def resampled(frames: np.ndarray, times: np.ndarray) -> np.ndarray:
+    flat = frames.reshape(len(frames), -1).astype(np.float32, copy=False)
+    return (cubic_weights(times, len(frames)) @ flat).reshape(-1, *frames.shape[1:])
 
 
-def _vary_maps(maps: Tensor, settings: AugmentationConfig) -> Tensor:
-    batch, _, channels, height, width = maps.shape
-    across, down = _warp(batch, width, settings, settings.mirror).to(maps), _warp(batch, height, settings).to(maps)
-    warped = (maps.reshape(batch, -1, width) @ across.mT).reshape(batch, -1, height, width)
-    warped = (down[:, None] @ warped).reshape(maps.shape)
-    uneven = functional.interpolate(torch.randn(batch, channels, 8, 3), (height, width), mode="bilinear")
-    log_gain = settings.gain * torch.randn(batch, channels, 1, 1) + settings.uneven_gain * uneven
-    warped = _vary_motion(warped, log_gain.exp()[:, None].to(maps), settings)
-    if settings.occlusion:
-        places = torch.cartesian_prod(torch.linspace(-1, 1, height), torch.linspace(-1, 1, width)).to(maps)
-        warped = _occluded(warped.flatten(3).mT, places[None], settings).mT.reshape(maps.shape)
-    return warped
+def with_noise(motion: np.ndarray, config: AugmentationConfig, rng: np.random.Generator) -> np.ndarray:
+    """Add a share of another recording of the batch [B, T, ...], and white noise."""
+    if config.crosstalk:
+        motion = motion + np.roll(motion, 1, 0) * (
+            config.crosstalk * normal(rng, len(motion), *[1] * (motion.ndim - 1))
+        )
+    # One draw serves the whole batch: random numbers cost more than all the rest.
+    return motion + config.noise * normal(rng, *motion.shape[1:]) if config.noise else motion
 
 
-def _vary_clouds(clouds: Tensor, settings: AugmentationConfig) -> Tensor:
-    batch = len(clouds)
-    scale, shift = torch.ones(batch, 1, 1, 8), torch.zeros(batch, 1, 1, 8)
-    scale[..., :2] += settings.zoom * torch.randn(batch, 1, 1, 2)
-    shift[..., :3] = settings.shift * _CLOUD_SPAN * torch.randn(batch, 1, 1, 3)
-    scale[..., [0, 3]] *= _sides(batch, settings.mirror)[..., None, None]
-    clouds = torch.addcmul(shift.to(clouds), clouds, scale.to(clouds))
-    gain = (settings.gain * torch.randn(batch, 1, 1, 2)).exp().to(clouds)
-    clouds[..., 6:] = _occluded(_vary_motion(clouds[..., 6:], gain, settings), clouds[:, 0, :, :2], settings)
-    if settings.roll_degrees:
-        angles = math.radians(settings.roll_degrees) * torch.randn(batch, 1, 1).to(clouds)
-        turns = torch.stack([angles.cos(), angles.sin(), -angles.sin(), angles.cos()], -1).reshape(batch, 1, 2, 2)
-        for pair in (slice(0, 2), slice(3, 5)):
-            clouds[..., pair] = clouds[..., pair] @ turns
-    if settings.jitter_mm:
-        clouds[..., :3] += settings.jitter_mm / CLOUD_UNIT_MM * torch.randn_like(clouds[0, ..., :3])
-    return clouds
-
-
-def _occluded(motion: Tensor, places: Tensor, settings: AugmentationConfig) -> Tensor:
-    """Hide a disc of motion [B, T, N, channels] for a while: to the front end, what it cannot see is at rest.
+def occluded(
+    motion: np.ndarray, places: np.ndarray, config: AugmentationConfig, rng: np.random.Generator
+) -> np.ndarray:
+    """Hide a disc of motion [B, T, N, channels] for a while: to a front end, what it cannot see is at rest.
 
     `places` [B or 1, N or 1, 2] span about -1 to 1.
     """
-    if not settings.occlusion:
+    if not config.occlusion:
         return motion
     batch, frames = motion.shape[:2]
-    near = (places - 0.5 * torch.randn(batch, 1, 2).to(places)).norm(dim=-1) < 0.8
-    since = torch.arange(frames) - torch.randint(frames, (batch, 1))
-    during = (since >= 0) & (since < torch.randint(*_HIDDEN_FRAMES, (batch, 1)))
-    during &= torch.rand(batch, 1) < settings.occlusion
-    return motion.masked_fill((during.to(near)[:, :, None] & near[:, None])[..., None], 0)
+    near = np.linalg.norm(places - 0.5 * normal(rng, batch, 1, 2), axis=-1) < 0.8
+    during = random_spans(rng, batch, frames, *_OCCLUDED_FRAMES) & (rng.random((batch, 1)) < config.occlusion)
+    return motion * ~(during[:, :, None] & near[:, None])[..., None]
 
 
-def _vary_motion(motion: Tensor, gain: Tensor, settings: AugmentationConfig) -> Tensor:
-    if settings.crosstalk:
-        shares = settings.crosstalk * torch.randn(len(motion), *[1] * (motion.ndim - 1)).to(motion)
-        motion.addcmul_(motion.roll(1, 0), shares)
-    if settings.noise:  # one draw serves the whole batch: random numbers cost more than all the rest
-        motion.add_(torch.randn(motion.shape[1:], device=motion.device), alpha=settings.noise)
-    return motion.mul_(gain)
+def random_spans(rng: np.random.Generator, batch: int, frames: int, shortest: int, longest: int) -> np.ndarray:
+    """Return a mask [batch, frames] with one run of `shortest` up to `longest` frames in each row."""
+    since = np.arange(frames) - rng.integers(frames, size=(batch, 1))
+    return (since >= 0) & (since < rng.integers(shortest, longest, (batch, 1)))
 
 
-def _warp(batch: int, cells: int, settings: AugmentationConfig, mirror: bool = False) -> Tensor:
+def augment_vectors(batch: np.ndarray, config: AugmentationConfig, rng: np.random.Generator) -> np.ndarray:
+    """Vary features [B, T, D] of which nothing is known, but that each has a spread of about 1."""
+    return with_noise(batch, config, rng) * np.exp(config.gain * normal(rng, len(batch), 1, batch.shape[2]))
+
+
+def augment_maps(maps: np.ndarray, config: AugmentationConfig, rng: np.random.Generator) -> np.ndarray:
+    """Vary [B, T, channels, H, W]."""
+    batch, _, channels, height, width = maps.shape
+    across, down = _warp(batch, width, config, rng, config.mirror), _warp(batch, height, config, rng)
+    warp = np.einsum("bij,bkl->bjlik", down, across).reshape(batch, height * width, height * width)
+    warped = (maps.reshape(batch, -1, height * width) @ warp).reshape(maps.shape)
+    rows, columns = linear_weights(height, _GAIN_KNOTS[0]), linear_weights(width, _GAIN_KNOTS[1])
+    uneven = rows @ normal(rng, batch, 1, channels, *_GAIN_KNOTS) @ columns.T
+    log_gain = config.gain * normal(rng, batch, 1, channels, 1, 1) + config.uneven_gain * uneven
+    warped = with_noise(warped, config, rng) * np.exp(log_gain)
+    places = np.dstack(np.meshgrid(np.linspace(-1, 1, height), np.linspace(-1, 1, width), indexing="ij"))
+    cells = warped.reshape(*maps.shape[:3], -1).mT
+    return occluded(cells, places.reshape(1, -1, 2), config, rng).mT.reshape(maps.shape)
+
+
+def _warp(
+    batch: int, cells: int, config: AugmentationConfig, rng: np.random.Generator, mirror: bool = False
+) -> np.ndarray:
     """Return matrices [B, cells, cells] that shift and zoom one axis."""
     middle = (cells - 1) / 2
-    places = (torch.arange(cells) - middle) * (1 + settings.zoom * torch.randn(batch, 1)) * _sides(batch, mirror)
-    places += cells * settings.shift * torch.randn(batch, 1)
-    return _resampler((places + middle).clamp(0, cells - 1), cells)
+    places = (np.arange(cells) - middle) * (1 + config.zoom * normal(rng, batch, 1)) * random_sides(batch, mirror, rng)
+    places += cells * config.shift * normal(rng, batch, 1)
+    return cubic_weights((places + middle).clip(0, cells - 1), cells)
 
 
-def _sides(batch: int, mirror: bool) -> Tensor:
-    return torch.randn(batch, 1).sign() if mirror else torch.ones(batch, 1)
-
-
-def _resampler(places: Tensor, count: int) -> Tensor:
-    """Cubic (Catmull-Rom) weights [..., places, count]. Linear ones would blur what is trained on."""
-    gap = (places[..., None] - torch.arange(count)).abs().clamp(max=2)
-    weights = torch.where(gap < 1, (1.5 * gap - 2.5) * gap * gap + 1, ((2.5 - 0.5 * gap) * gap - 4) * gap + 2)
-    return weights / weights.sum(-1, keepdim=True)
+def random_sides(batch: int, mirror: bool, rng: np.random.Generator) -> np.ndarray:
+    return np.sign(normal(rng, batch, 1)) if mirror else np.ones((batch, 1), np.float32)

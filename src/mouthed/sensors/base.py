@@ -1,14 +1,33 @@
 """What a sensor provides. Everything after its front end is written once, against these types."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
 
 import numpy as np
 
+from mouthed.core.errors import MouthedError
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from mouthed.core.progress import ProgressCallback
+    from mouthed.sensors.audio.features import Voice
+    from mouthed.sensors.augmentation import AugmentationConfig
+    from mouthed.sensors.simulation import SimulationConfig
+
+RATE_HZ = 25.0
+
+Layout = Literal["vectors", "maps", "clouds", "echoes", "audio"]
+"""What a frame of features is, which decides the networks that can take it."""
+
+Cells = dict[str, str]
+Manifests = dict[str, list[Cells]]
+"""Rows by the name of their manifest. The last is manifest.csv."""
 
 Settings = Mapping[str, Any]
 """A front end's settings. They are JSON values, stored in the model."""
@@ -20,7 +39,8 @@ EVERYTHING: Settings = {"everything": 1}
 class Recording(Protocol):
     """One take from one sensor. Its samples may stay on disk until they are used."""
 
-    sensor: ClassVar[str]
+    @property
+    def sensor(self) -> str: ...
 
     @property
     def seconds(self) -> float: ...
@@ -35,10 +55,11 @@ class Hints:
     intrinsics: tuple[float, ...] | None = None  # fx, fy, cx, cy in pixels
     depth_scale: float | None = None  # metres per unit
     fps: float | None = None
-    sensor: str | None = None  # settles a WAV, which may hold sonar or vibration
+    sensor: str | Sensor | None = None  # settles a WAV, which may hold sonar, vibration or audio
     probe: Path | None = None  # the JSON of what a sonar played
     played: Path | None = None  # the audio on its carrier, a channel for each beam
     units: str | None = None  # of an accelerometer's log
+    audio: Path | None = None  # the voice, for a model that fuses it with the lips
 
 
 @dataclass(frozen=True)
@@ -48,6 +69,7 @@ class Features:
     frames: np.ndarray  # [T, ...] float32, evenly spaced in time
     moving: bool  # false when nothing but the sensor's noise changed
     speech: tuple[float, float] | None = None  # a guess at the frames where speech starts and ends
+    kind: str = ""  # where a sensor has several kinds of input whose features differ, such as images and points
 
     @property
     def span(self) -> tuple[float, float]:
@@ -96,38 +118,185 @@ class Inspection:
     usable: bool = True
 
 
-class Sensor(Protocol):
+class Match(IntEnum):
+    """How sure a sensor is that a file is one of its recordings."""
+
+    NO = 0
+    POSSIBLE = 1  # it is read by this sensor when the model or the user says so
+    LIKELY = 2
+    CERTAIN = 3
+
+
+@dataclass(frozen=True)
+class LiveOptions:
+    hints: Hints = Hints()
+    settings: Settings = field(default_factory=dict)  # of the model that will listen
+    level_db: float = -20.0  # of anything that the source plays
+    paced: bool = True  # whether a recording is played at its own pace
+
+
+@dataclass(frozen=True)
+class WireFormat:
+    """How the bytes that a client streams become chunks."""
+
+    frame_bytes: int
+    chunk: Callable[[bytes], Recording]  # of whole frames
+
+
+class Sensor(ABC):
+    """All that depends on one kind of device. Import little at the top of its module: every sensor is shown files."""
+
     name: str
-    version: int  # of the front end: it changes whenever the features would
+    version = 1  # of the front end: change it whenever the features would change
+    suffixes: tuple[str, ...] = ()
+    presets = Path(__file__).with_name("presets")
+    starter: Path | None = None
+    has_beams = False  # whether one recording may hold several people
 
-    def claims(self, path: Path) -> bool:
-        """Say whether the path looks like one of this sensor's recordings."""
+    def __repr__(self) -> str:
+        return f"<sensor {self.name}>"
 
+    @property
+    def cached(self) -> bool:
+        """Whether features are kept on disk. By default only ours are: an edited front end would meet stale ones."""
+        return type(self).__module__.startswith("mouthed.")
+
+    def claims(self, path: Path) -> Match:
+        return Match.LIKELY if path.suffix.lower() in self.suffixes else Match.NO
+
+    def accepts(self, recording: Recording) -> bool:
+        """A subclass, such as another front end for the same device, takes its parent's recordings."""
+        return any(getattr(kind, "name", None) == recording.sensor for kind in type(self).__mro__)
+
+    def hints_for(self, path: Path, hints: Hints) -> Hints:
+        """Return the hints under which a file is read, without the other files that do not matter to it."""
+        return replace(hints, played=None, audio=None)
+
+    @abstractmethod
     def read(self, path: Path, hints: Hints) -> Recording: ...
 
+    @abstractmethod
     def features(self, recording: Any, settings: Settings) -> Features:
         """Run the front end over a whole recording. Raises NoSignalError when there is nothing to read."""
 
     def inspect(self, recording: Any, figure: Figure | None = None) -> Inspection:
         """Describe a recording, and draw it on `figure` if there is one."""
+        features = self.features(recording, {})
+        if figure is not None:
+            figure.subplots().imshow(features.frames.reshape(len(features.frames), -1).T, aspect="auto")
+        return Inspection({"kind": self.name, "seconds": round(recording.seconds, 3), "moving": features.moving})
+
+    def simulate(self, folder: Path, config: SimulationConfig, progress: ProgressCallback) -> Manifests:
+        """Write recordings of simulated people into an empty folder."""
+        raise MouthedError(f"{self.name} has no simulator. Give your own recordings.")
+
+    def sample(self, settings: Settings, folder: Path) -> tuple[Path, str]:
+        """Write a simulated recording of the usual size, for `bench`. Return it, and what it is."""
+        raise MouthedError(f"{self.name} has no simulator, so it cannot be timed. Time `transcribe` instead.")
+
+    def in_memory(self, recording: Any) -> Recording:
+        """Return the recording with its samples loaded, and nothing computed."""
+        return recording
 
 
-class LipSensor(Sensor, Protocol):
-    """A sensor that a recogniser can be trained on."""
+class LipSensor(Sensor):
+    """A sensor that a recogniser can be trained on. Beyond `read` and `features`, everything has a default."""
+
+    setting_names: frozenset[str] = frozenset()  # that `front_end` may hold in a preset
+    frame_shape: tuple[int, ...] = ()  # of its default features, if they can be fused with audio
+    sources: tuple[str, ...] = ()  # the live devices that `open_source` opens
+    longest_utterance_s = math.inf  # a longer recording is cut at its pauses
+    streams_by_default = False  # whether it takes a WebSocket client whose config names no sensor
+    synthesizes = False  # whether it has `synthesize`
+    has_surface = False  # whether `EVERYTHING` gives height maps of the mouth
 
     def rate_hz(self, settings: Settings) -> float:
         """Return the feature frames per second."""
+        return RATE_HZ
+
+    def layout(self, settings: Settings) -> Layout:
+        return "vectors"
 
     def kept(self, hints: Hints) -> Settings:
         """Return what a model keeps of the hints that it is trained with, as settings of its front end."""
+        return {}
 
     def beams(self, recording: Any, settings: Settings) -> Sequence[int | None]:
-        """Return the people that the recording follows: sonar's beams, or else just None."""
+        """Return the people that the recording follows: its beams, or else just None."""
+        return [None]
 
     def utterances(self, recording: Any, settings: Settings) -> Iterator[Utterance]:
         """Yield what each person said, in order of time."""
-
-    def listener(self, settings: Settings) -> Listener: ...
+        yield Utterance(self.features(recording, settings))
 
     def sketch(self, frames: np.ndarray) -> np.ndarray:
-        """Return features as [T, D], so that two utterances can be compared without a network."""
+        """Return features as [T, D], so that DTW can compare two utterances without a network."""
+        return frames.reshape(len(frames), -1)
+
+    # Audio
+
+    def has_soundtrack(self, path: Path) -> bool:
+        """Say whether a file may hold the voice too."""
+        return False
+
+    def with_audio(self, recording: Recording, audio: Voice | Path | None) -> Recording:
+        """Return what `features` takes. Only a sensor that is fused with audio has a use for it."""
+        return recording
+
+    def in_noise(
+        self, recording: Any, clean: Features, settings: Settings, noisy: Callable[[Voice], Voice]
+    ) -> Features:
+        """Return the features as they would be with noise on the voice."""
+        return clean
+
+    # Training
+
+    def resample(self, frames: np.ndarray, times: np.ndarray, settings: Settings) -> np.ndarray:
+        """Return features [T, ...] as they would be at other times, given in frames."""
+        from mouthed.sensors.augmentation import resampled
+
+        return resampled(frames, times)
+
+    def augment(
+        self, batch: np.ndarray, settings: Settings, config: AugmentationConfig, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Return random variations of features [B, T, ...]."""
+        from mouthed.sensors.augmentation import augment_vectors
+
+        return augment_vectors(batch.reshape(*batch.shape[:2], -1), config, rng).reshape(batch.shape)
+
+    def synthesize(self, text: str, rng: np.random.Generator) -> Recording:
+        """Return a new simulated person saying `text`."""
+        raise NotImplementedError
+
+    # Live use
+
+    def listener(self, settings: Settings) -> Listener:
+        raise MouthedError(f"a model that reads {self.name} cannot stream. Transcribe whole recordings.")
+
+    def open_source(self, kind: str, device: str, options: LiveOptions) -> Generator[Recording]:
+        """Yield chunks from one of `sources`. Closing the generator closes the device."""
+        raise NotImplementedError
+
+    def chunks(self, recording: Any, seconds: float) -> Iterator[Recording]:
+        """Yield a recording as a live source would. Where frames were dropped, a chunk is longer."""
+        start_s = 0.0
+        for index in range(1, (count := math.ceil((recording.seconds - 1e-6) / seconds)) + 1):
+            try:
+                part = recording.cut(start_s, None if index == count else index * seconds)
+            except MouthedError:  # no frame lies in it
+                continue
+            start_s = index * seconds
+            yield part
+
+    def wire_format(self, config: Mapping[str, Any], hints: Hints) -> WireFormat | None:
+        """Return how to read a WebSocket client, if its `config` message is for this sensor."""
+        return None
+
+    def join(self, chunks: Sequence[Any]) -> Recording:
+        """Return consecutive chunks of a source as one recording."""
+        raise MouthedError(f"takes of {self.name} cannot be recorded. Write them with the device's own software.")
+
+    def write_take(self, stem: Path, take: Any) -> Cells:
+        """Save a recording at `stem` with a suffix, and return its cells for a manifest, `path` among them."""
+        raise NotImplementedError

@@ -1,17 +1,16 @@
 """Writing a corpus of simulated people: what the sensors' simulators share."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from mouthed.core.files import write_text
 from mouthed.core.parallel import in_processes
 from mouthed.core.progress import ProgressCallback
-from mouthed.data.manifest import write_manifest
-
-Cells = dict[str, str]
+from mouthed.sensors.base import Cells
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,7 @@ class SimulationConfig:
     seed: int = 0
     prompts: Sequence[str] = ()  # normalised; without any, they speak the built-in prompts
     dialect: int = 0
+    options: Mapping[str, Any] = field(default_factory=dict)  # that only one sensor's simulator has
 
     def name(self, speaker: int) -> str:
         return f"sim{self.seed}-{speaker:03}"
@@ -41,6 +41,15 @@ class SimulationConfig:
             write_text(folder / "grammar.jsgf", built_in_grammar)
 
 
+@dataclass(frozen=True)
+class RecordedMotion:
+    """Real motion for a simulator to follow."""
+
+    text: str
+    speaker: str
+    load: Callable[[], tuple[np.ndarray, float]]  # gives points [T, N, 3] in metres, without gaps, and their rate
+
+
 def record_all[Job](
     record: Callable[[Job], list[Cells]], jobs: Sequence[Job], progress: ProgressCallback
 ) -> list[Cells]:
@@ -50,9 +59,3 @@ def record_all[Job](
         rows += [cells | {"source": "simulated"} for cells in found]
         progress.update("Simulating", done / len(jobs))
     return rows
-
-
-def finish(folder: Path, rows: Sequence[Cells]) -> Path:
-    """Write the manifest, last, so that a folder which has one is whole."""
-    write_manifest(folder / "manifest.csv", rows)
-    return folder / "manifest.csv"

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
 
+from mouthed.api import TaughtModel, teach
 from mouthed.core.errors import MouthedError
 from mouthed.core.progress import ProgressCallback
-from mouthed.data.live import probe_to_play
 from mouthed.data.takes import TakeFolder
-from mouthed.recognition.decoders.few_shot import FewShotClassifier
 from mouthed.recognition.recognizer import Recognizer
-from mouthed.recognition.teaching import teach
-from mouthed.sensors.sonar.probe import read_probe
+from mouthed.sensors.base import Hints
+from mouthed.sensors.sonar.clips import SonarClip
+from mouthed.sensors.sonar.sensor import probe_to_play
 
 
 class BusyError(MouthedError):
@@ -35,16 +35,20 @@ class Service:
         self, model: Path | str, folder: Path, probe: Path | None = None, limits: Limits | None = None
     ) -> None:
         given = Recognizer.load(model)
-        others = (Recognizer.load(f"starter:{name}") for name in {"depth", "sonar"} - {given.sensor.name})
-        self.recognizers = {recognizer.sensor.name: recognizer for recognizer in (given, *others)}
+        self._recognizers = {given.sensor.name: given}
         self.sensor, self.takes, self.limits = given.sensor.name, TakeFolder(folder), limits or Limits()
-        self.probe_file, self.probe = probe, read_probe(probe) if probe else None
-        self._untaught, self._teaching, self._open = self.recognizers["sonar"], Lock(), 0
-        self.readers = ThreadPoolExecutor(2)
+        self.hints, self.readers = Hints(probe=probe), ThreadPoolExecutor(2)
+        self._untaught, self._teaching, self._open = self.recognizer(SonarClip.sensor), Lock(), 0
         earlier = folder / "probe.json"
-        self.studio_probe = self.probe or (
-            read_probe(earlier) if earlier.exists() else probe_to_play(self._untaught.info)
+        self.studio_probe = probe_to_play(
+            self._untaught.info.front_end, probe or (earlier if earlier.exists() else None)
         )
+
+    def recognizer(self, sensor: str) -> Recognizer:
+        """Return the model that is served for a sensor: the one that was given, or else its starter."""
+        if sensor not in self._recognizers:
+            self._recognizers[sensor] = Recognizer.load(f"starter:{sensor}")
+        return self._recognizers[sensor]
 
     @contextmanager
     def connection(self) -> Iterator[None]:
@@ -57,12 +61,12 @@ class Service:
         finally:
             self._open -= 1
 
-    def teach(self) -> tuple[FewShotClassifier, list[str]]:
+    def teach(self) -> tuple[TaughtModel, list[str]]:
         """Teach the takes to the sonar model that the server started with, and serve the result from now on."""
         out, notices = self.takes.folder / "taught", list[str]()
         with self._teaching:
-            book = teach(
-                self._untaught.folder, self.takes.rows(), out, overwrite=True, progress=ProgressCallback(notices.append)
+            taught = teach(
+                self._untaught, self.takes.manifest, out=out, overwrite=True, progress=ProgressCallback(notices.append)
             )
-            self.recognizers["sonar"] = Recognizer.load(out)
-        return book, notices
+            self._recognizers[SonarClip.sensor] = taught.recognizer
+        return taught, notices

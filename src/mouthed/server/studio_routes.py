@@ -52,12 +52,12 @@ async def add_take(request: Request) -> JSONResponse:
 
 
 def _add_take(service: Service, body: bytes, asked: dict[str, str]) -> dict[str, Any]:
-    samples, recognizer = np.frombuffer(body, "<i2", len(body) // 2), service.recognizers["sonar"]
+    samples, recognizer = np.frombuffer(body, "<i2", len(body) // 2), service.recognizer(SonarClip.sensor)
     clip = SonarClip.of(samples, RATE_HZ, service.studio_probe)
     if not recognizer.sensor.features(clip, {}).moving:
         raise NoSignalError("nothing moved, so the take was not kept. Come closer, and try again.")
     name = service.takes.add(
-        clip, asked.get("text", "").strip(), asked.get("speaker", "").strip(), asked.get("replace")
+        recognizer.sensor, clip, asked.get("text", "").strip(), asked.get("speaker", "").strip(), asked.get("replace")
     )
     return _state(service) | {"saved": name}
 
@@ -72,8 +72,8 @@ def teach(request: Request) -> JSONResponse:
     service: Service = request.app.state.service
     if not service.takes.rows():
         raise MouthedError("there are no takes yet. Record some first.")
-    book, notices = service.teach()
-    return JSONResponse(book.to_json() | {"notices": notices, "model": str(service.takes.folder / "taught")})
+    taught, notices = service.teach()
+    return JSONResponse(taught.to_json() | {"notices": notices, "model": str(service.takes.folder / "taught")})
 
 
 def _state(service: Service) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import re
 import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -14,17 +15,21 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from mouthed.core.errors import MouthedError, parsing
+from mouthed.core.files import first_bytes
 from mouthed.data.checking import check_recording
-from mouthed.sensors.base import Hints
+from mouthed.data.manifest import Row
+from mouthed.sensors.registry import lip_sensors, starter_of
 from mouthed.server.service import Service
 
 _SUFFIXES = {
-    b"RIFF": ".wav",
-    b"RF64": ".wav",
-    b"fLaC": ".flac",
-    b"PK\3\4": ".npz",
-    b"#ROS": ".bag",
-    b"\x1aE\xdf\xa3": ".mkv",
+    rb"RIFF....AVI ": ".avi",
+    rb"RIFF|RF64": ".wav",
+    rb"fLaC": ".flac",
+    rb"PK\x03\x04": ".npz",
+    rb"#ROS": ".bag",
+    rb"\x1aE\xdf\xa3": ".mkv",  # WebM too
+    rb"....(ftyp|moov|mdat|wide)": ".mp4",  # QuickTime too
+    rb"\0\0\x01[\xba\xb3]": ".mpg",
 }
 
 
@@ -57,22 +62,28 @@ async def transcribe(request: Request) -> JSONResponse:
 
 def _read(service: Service, path: Path, picture: bool) -> dict[str, Any]:
     suffix = _suffix(path)
-    path, hints = path.rename(path.with_suffix(suffix)), Hints(probe=service.probe_file)
-    recognizer = service.recognizers["sonar" if suffix in (".wav", ".flac") else "depth"]
+    path = path.rename(path.with_suffix(suffix))
+    recognizer = service.recognizer(_sensor(service, path))
+    hints = recognizer.expecting(service.hints)
     found: dict[str, Any] = {"results": [said.to_json() for said in recognizer.transcribe_beams(path, hints=hints)]}
-    if picture and recognizer.sensor.name == "depth":
-        found["problems"] = check_recording(path, hints, drawn := path.with_suffix(".png")).problems
+    if picture and not recognizer.sensor.has_beams:
+        found["problems"] = check_recording(Row(path), hints, drawn := path.with_suffix(".png")).problems
         found["picture"] = f"data:image/png;base64,{base64.b64encode(drawn.read_bytes()).decode()}"
     return found
 
 
+def _sensor(service: Service, path: Path) -> str:
+    """Return the sensor that is surest of a file, among those that are served."""
+    served = (sensor for sensor in lip_sensors() if sensor.name == service.sensor or starter_of(sensor))
+    return max(served, key=lambda sensor: (sensor.claims(path), sensor.name == service.sensor)).name
+
+
 def _suffix(path: Path) -> str:
-    with path.open("rb") as file:
-        suffix = _SUFFIXES.get(file.read(4))
+    start = first_bytes(path, 12)
+    suffix = next((suffix for magic, suffix in _SUFFIXES.items() if re.match(magic, start, re.DOTALL)), None)
     if suffix is None:
-        raise MouthedError(
-            "the body is not a WAV, FLAC, .npz, .r3d, .bag or .mkv file. Send the file itself, and not a form."
-        )
+        kinds = "a video, or a WAV, FLAC, .npz, .r3d or .bag file"
+        raise MouthedError(f"the body is not {kinds}. Send the file itself, and not a form.")
     if suffix != ".npz":
         return suffix
     with parsing("archive"), ZipFile(path) as archive:

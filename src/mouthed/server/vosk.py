@@ -11,18 +11,12 @@ from starlette.concurrency import run_in_threadpool
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from mouthed.core.errors import MouthedError, parsing
-from mouthed.sensors.base import Recording
-from mouthed.sensors.depth.clips import MAX_FRAME_VALUES, DepthClip
-from mouthed.sensors.depth.formats.common import camera_matrix
-from mouthed.sensors.sonar.clips import SonarClip
-from mouthed.sensors.sonar.probe import probe_from_json
+from mouthed.sensors.registry import lip_sensors
 from mouthed.server.service import BusyError, Service
 from mouthed.text.language import Language
 from mouthed.text.transcript import Transcript
 
-DEFAULT_RATE_HZ = 48_000
 _MAX_TEXT_CHARACTERS = 2**17
-_LEAST_FRAME_VALUES = 16 * 16
 _UNKNOWN = "[unk]"
 
 
@@ -31,38 +25,28 @@ class Session:
 
     def __init__(self, service: Service, config: dict[str, Any]) -> None:
         with parsing("config", "See docs/live.md."):
-            self._camera, self._rate_hz = config.get("depth"), float(config.get("sample_rate", DEFAULT_RATE_HZ))
-            recognizer = service.recognizers["depth" if self._camera else "sonar"]
+            formats = (
+                (sensor, sensor.wire_format(config, service.hints))
+                for sensor in sorted(lip_sensors(), key=lambda sensor: sensor.streams_by_default)
+            )
+            self._sensor, self._format = next((sensor, found) for sensor, found in formats if found)
+            recognizer = service.recognizer(self._sensor.name)
             if phrases := config.get("phrase_list"):
                 kind = "commands" if _UNKNOWN in phrases else "grammar"
                 recognizer = recognizer.under(Language(kind, "\n".join(p for p in phrases if p != _UNKNOWN)))  # type: ignore[arg-type]
-            if "path" in config.get("probe", ()):
-                raise MouthedError("a probe from a file cannot be named by a client. Start the server with --probe.")
-            self._probe = probe_from_json(config["probe"]) if "probe" in config else service.probe
-            self._values = int(self._camera["width"]) * int(self._camera["height"]) if self._camera else 1
-            if self._camera and not _LEAST_FRAME_VALUES <= self._values <= MAX_FRAME_VALUES:
-                raise MouthedError("width and height are too small or too large. Give those of the camera.")
-            recognizer.stream().push(
-                self._chunk(bytes(2 * self._values))
-            )  # so that a config that cannot work is refused now
+            # So that a config that cannot work is refused now.
+            recognizer.stream().push(self._format.chunk(bytes(self._format.frame_bytes)))
         self._stream, self._pictures = recognizer.stream(), bool(config.get("echo"))
         self._waiting, self._partial, self._shown = b"", dict[int | None, Transcript](), self._stream.signal
 
     def feed(self, data: bytes) -> dict[str, Any]:
         data = self._waiting + data
-        whole = len(data) - len(data) % (2 * self._values)
+        whole = len(data) - len(data) % self._format.frame_bytes
         self._waiting = data[whole:]
-        return self._reply(self._stream.push(self._chunk(data[:whole])) if whole else [], ending=False)
+        return self._reply(self._stream.push(self._format.chunk(data[:whole])) if whole else [], ending=False)
 
     def finish(self) -> dict[str, Any]:
         return self._reply(self._stream.flush(), ending=True)
-
-    def _chunk(self, data: bytes) -> Recording:
-        if not (camera := self._camera):
-            return SonarClip.of(np.frombuffer(data, "<i2"), self._rate_hz, self._probe)
-        frames = np.frombuffer(bytearray(data), "<u2").reshape(-1, int(camera["height"]), int(camera["width"]))
-        intrinsics = camera_matrix(*map(float, camera["intrinsics"]))
-        return DepthClip(frames, float(camera["depth_scale"]), intrinsics, float(camera["fps"]))
 
     def _reply(self, results: list[Transcript], ending: bool) -> dict[str, Any]:
         """Vosk knows one speaker, so `text` joins the beams. `beams` keeps them apart."""
@@ -77,7 +61,7 @@ class Session:
                 for said in spoken
                 for w in said.words
             ]
-        if spoken and not self._camera:
+        if spoken and self._sensor.has_beams:
             reply["beams"] = [{"beam": said.beam, "text": said.text} for said in spoken]
         signal = self._stream.signal
         if signal.problem:

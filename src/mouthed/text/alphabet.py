@@ -9,10 +9,10 @@ A word learned whole needs far fewer examples than its letters do. Letters reach
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 from mouthed.core.errors import MouthedError
 from mouthed.text.normalize import words_of
@@ -28,13 +28,6 @@ class Alphabet:
     characters: str = ""
     words: tuple[str, ...] = ()
     by_script: bool = True  # whether words are those of `words_of`, or else whatever stands between spaces
-
-    @classmethod
-    def of(cls, inference: Mapping[str, Any]) -> Self:
-        """Return a model's alphabet. Where it does not say how words are split, its own units tell."""
-        characters, words = inference["characters"], tuple(inference["words"])
-        either_way = words_of(f"a{characters}") == [f"a{characters}"]
-        return cls(characters, words, inference.get("by_script", either_way))
 
     def split(self, text: str) -> list[str]:
         return words_of(text) if self.by_script else text.split()

@@ -43,7 +43,7 @@ def in_units(language: Language, alphabet: Alphabet) -> Automaton:
     return automaton
 
 
-class Decoder:
+class CtcSearch:
     """Searches under `language`; without one it decodes greedily, and corrects spelling toward `vocabulary`."""
 
     def __init__(

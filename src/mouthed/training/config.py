@@ -1,4 +1,4 @@
-"""Recipes: everything about a training run that a preset or a --config file can set."""
+"""The training configuration: everything about a run that a preset or a --config file can set."""
 
 import tomllib
 from pathlib import Path
@@ -6,38 +6,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError, model_validator
 
+from mouthed.core.config import Share, Strict
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.files import read_text
-from mouthed.training.models.config import NetworkConfig, Share, Strict
+from mouthed.sensors.augmentation import AugmentationConfig
+from mouthed.sensors.base import Sensor
+from mouthed.training.models.config import NetworkConfig
 
-_PRESETS = Path(__file__).parents[1] / "sensors"
-
-
-class AugmentationConfig(Strict):
-    """Standard deviations, unless a comment says otherwise."""
-
-    stretch: Share = 0  # the largest change of pace, as a share
-    octaves: Annotated[float, Field(ge=0, le=2)] = 0  # the same, as a power of two
-    warp_frames: NonNegativeFloat = 0
-    sway_frames: NonNegativeFloat = 0  # the same, changing only once a second
-    shift: NonNegativeFloat = 0  # as a share of the mouth's box
-    zoom: NonNegativeFloat = 0
-    gain: NonNegativeFloat = 0
-    uneven_gain: NonNegativeFloat = 0
-    noise: NonNegativeFloat = 0
-    crosstalk: NonNegativeFloat = 0  # how much of another recording's motion is added
-    turn: NonNegativeFloat = 0  # of an echo's phase, in radians
-    wobble: NonNegativeFloat = 0  # the same, changing several times a second
-    mirror: bool = False
-    occlusion: Share = 0  # the share of recordings in which a part of the mouth is hidden for a while
-    roll_degrees: NonNegativeFloat = 0  # of a cloud, about the camera's axis
-    jitter_mm: NonNegativeFloat = 0  # of each point of a cloud, in each frame
-    audio_noise: Share = 0  # the share of recordings whose audio gets noise
-
-    def for_one_speaker(self) -> Self:
-        """One face does not change its shape or its sides, and how lopsided it is helps to read it."""
-        halved = {name: getattr(self, name) / 2 for name in ("shift", "zoom", "uneven_gain")}
-        return self.model_copy(update=halved | {"mirror": False})
+type Changes = Path | dict[str, Any] | None
+"""To a preset: a TOML file, or its tables."""
 
 
 class Optimization(Strict):
@@ -121,22 +98,23 @@ class TrainingConfig(Strict):
     export: Export = Export()
 
 
-def preset(sensor: str, name: str) -> dict[str, Any]:
-    files = {file.stem: file for file in sorted((_PRESETS / sensor / "presets").glob("*.toml"))}
+def preset(sensor: Sensor, name: str) -> dict[str, Any]:
+    files = {file.stem: file for file in sorted(sensor.presets.glob("*.toml"))}
     if name not in files:
-        raise MouthedError(f"there is no {sensor} preset named '{name}'. Choose from: {', '.join(files)}.")
+        raise MouthedError(f"there is no {sensor.name} preset named '{name}'. Choose from: {', '.join(files)}.")
     return tomllib.loads(read_text(files[name]))
 
 
-def make_recipe(base: dict[str, Any], config: Path | None) -> TrainingConfig:
-    return configured(TrainingConfig, base, config)
+def make_recipe(base: dict[str, Any], changes: Changes) -> TrainingConfig:
+    return configured(TrainingConfig, base, changes)
 
 
-def configured[Settings: Strict](kind: type[Settings], base: dict[str, Any], config: Path | None) -> Settings:
-    """Return `base` with what a TOML file changes."""
-    with about(config or "the recipe"), parsing("TOML file", "Fix that line."):
+def configured[Config: Strict](kind: type[Config], base: dict[str, Any], changes: Changes) -> Config:
+    """Return `base` with the changes."""
+    with about(changes if isinstance(changes, Path) else "the configuration"), parsing("TOML file", "Fix that line."):
         try:
-            return kind.model_validate(_merged(base, tomllib.loads(read_text(config)) if config else {}))
+            tables = tomllib.loads(read_text(changes)) if isinstance(changes, Path) else changes
+            return kind.model_validate(_merged(base, tables or {}))
         except ValidationError as error:
             fault = error.errors()[0]
             raise MouthedError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}. See docs/training.md.") from error

@@ -3,29 +3,31 @@
 from collections.abc import Iterator
 
 from mouthed.core.errors import MouthedError
-from mouthed.sensors.audio.features import hears
+from mouthed.sensors.base import LipSensor
 from mouthed.training.config import TrainingConfig
 
-_FRONT_ENDS = {"depth": {"points", "audio", "lips"}, "sonar": {"bands", "separation"}}
 
-
-def check_recipe(recipe: TrainingConfig, sensor: str, private: bool) -> None:
+def check_recipe(recipe: TrainingConfig, sensor: LipSensor, private: bool) -> None:
     if fault := next(_faults(recipe, sensor, private), None):
         raise MouthedError(fault)
 
 
-def _faults(recipe: TrainingConfig, sensor: str, private: bool) -> Iterator[str]:
+def _faults(recipe: TrainingConfig, sensor: LipSensor, private: bool) -> Iterator[str]:
     front_end, design, varied = recipe.front_end, recipe.network, recipe.augmentation
-    points, audio, lips = front_end.get("points"), hears(front_end), front_end.get("lips", 1)
-    for name in sorted(front_end.keys() - _FRONT_ENDS[sensor]):
-        yield f"front_end.{name} is no setting for {sensor}. See docs/training.md."
-    if design.takes_clouds != (points is not None):
+    points, layout = front_end.get("points"), sensor.layout(front_end)
+    for name in sorted(front_end.keys() - sensor.setting_names - {"audio", "lips"}):
+        yield f"front_end.{name} is no setting for {sensor.name}. See docs/training.md."
+    if layout == "audio" and points:
+        yield "front_end.points cannot be fused with audio. Start from the preset audio or fusion."
+    if not design.custom and design.takes_clouds != (layout == "clouds"):
         yield "front_end.points goes with network.points, pointnet or pvconv. Start from a preset, such as points."
     if design.points and max(design.points.anchors, design.points.neighbours) > (points or 0):
         yield "network.points has more anchors or neighbours than there are points. Raise front_end.points."
-    if design.echoes != (sensor == "sonar" and "bands" not in front_end):
+    if not design.custom and design.echoes != (layout == "echoes"):
         yield "network.echoes is for sonar without front_end.bands. Start from a preset."
-    if design.fusion != audio or not (audio or lips):
+    if (not design.custom and design.fusion != (layout == "audio")) or not (
+        layout == "audio" or front_end.get("lips", 1)
+    ):
         yield "front_end.audio and lips do not fit the network. Start from the preset audio or fusion."
     if (varied.roll_degrees or varied.jitter_mm) and not points:
         yield "augmentation.roll_degrees and jitter_mm move the points of a cloud. Use a preset such as points."
@@ -35,5 +37,9 @@ def _faults(recipe: TrainingConfig, sensor: str, private: bool) -> Iterator[str]
     stem = design.points and (design.points.tnet_widths or design.points.convolution)
     if recipe.pruning.gates and (design.windows or not (stem or set(design.blocks) - {"retired"})):
         yield "this network has nothing that a gate could retire. Leave out pruning.gates."
-    if (recipe.synthetic.simulated or recipe.synthetic.flow) and (sensor != "depth" or audio):
-        yield "synthetic recordings have depth alone. Add rows from `mouthed simulate` to the manifest instead."
+    if design.details and not (len(sensor.frame_shape) == 1 and sum(design.details) < sensor.frame_shape[0]):
+        yield "network.details is for video's frames. Start from a preset."
+    if design.mobilenet and layout != "maps":
+        yield "network.mobilenet takes maps, which this front end does not give. Leave it out."
+    if (recipe.synthetic.simulated and not sensor.synthesizes) or (recipe.synthetic.flow and not sensor.has_surface):
+        yield "synthetic recordings of this kind cannot be made for this sensor. Add rows from `mouthed simulate` to the manifest instead."

@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from mouthed.metrics.error_rates import Outcome
+from mouthed.recognition.metadata import WindowSettings
 from mouthed.text.ngrams import estimate_arpa
 from mouthed.text.window_decoder import RIGHT, WRONG, WindowDecoder
 from mouthed.training.examples import Example, make_batch
@@ -23,7 +24,7 @@ _EXAMPLES = 300
 @torch.no_grad()
 def fit_correction(
     network: nn.Module, plan: TrainingPlan, windows: Windows, examples: Sequence[Example]
-) -> dict[str, Any]:
+) -> WindowSettings:
     """Return what a `WindowDecoder` needs. The CRF learns from augmented recordings, on which the network errs."""
     spoken, split = [example for example in examples if example.row.text], plan.alphabet.split
     word_s = np.median([np.ptp(example.speech) / len(split(example.row.text)) for example in spoken]) / plan.rate_hz
@@ -31,7 +32,7 @@ def fit_correction(
     arpa = estimate_arpa(" ".join(split(example.row.text)) for example in spoken)
     decoder, trainer = WindowDecoder(plan.alphabet, plan.frame_s, arpa, **settings), pycrfsuite.Trainer(verbose=False)
     for example in spoken[:_EXAMPLES]:
-        features = make_batch([example], plan.recipe.augmentation, plan.device).features
+        features = make_batch([example], plan, plan.recipe.augmentation).features
         guesses = decoder.guesses(network(features)[0][0].cpu().numpy())
         pairs = Outcome("", example.row.text, " ".join(decoder.words(guesses))).alignment()
         trainer.append(decoder.features(guesses), [RIGHT if said == read else WRONG for said, read in pairs if read])
@@ -42,4 +43,4 @@ def fit_correction(
         with tagger.open(path):
             learned = tagger.info()
     weights = learned.state_features | learned.transitions
-    return settings | {"crf": {":".join(key): weight for key, weight in weights.items()}}
+    return WindowSettings(**settings, crf={":".join(key): weight for key, weight in weights.items()})

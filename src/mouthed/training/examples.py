@@ -15,11 +15,11 @@ from mouthed.core.progress import ProgressCallback
 from mouthed.data.cache import cache_entry, read_entry
 from mouthed.data.loading import Source, each_row, usable_rows
 from mouthed.data.manifest import Row
-from mouthed.sensors.augmentation import retime, vary
+from mouthed.sensors.augmentation import AugmentationConfig, non_speech_times, warped_times
 from mouthed.sensors.base import Features, Hints, Settings
 from mouthed.sensors.registry import lip_sensor
 from mouthed.training import distributed
-from mouthed.training.config import AugmentationConfig
+from mouthed.training.plan import TrainingPlan
 from mouthed.training.stop_criteria import StopCriteria
 
 MAX_SECONDS = 60
@@ -35,38 +35,43 @@ class Cached:
     path: Path
     shape: tuple[int, ...]
 
-    def read(self) -> Tensor:
+    def read(self) -> np.ndarray:
         if not (features := read_entry(self.path)):
             raise MouthedError(f"{self.path}: left the cache during training. Run the same command to go on.")
-        return torch.from_numpy(features.frames).half()
+        return features.frames.astype(np.float16)
 
 
 @dataclass(frozen=True)
 class Example:
     row: Row
     fingerprint: str
-    stored: Tensor | Cached
+    stored: np.ndarray | Cached
     speech: tuple[float, ...]  # the frames around each word or, as a first guess, around them all
+    kind: str = ""
 
     @classmethod
     def of(cls, row: Row, fingerprint: str, features: Features, file: Path | None) -> Self:
-        stored = Cached(file, features.frames.shape) if file else torch.from_numpy(features.frames).half()
-        return cls(row, fingerprint, stored, features.span)
+        stored = Cached(file, features.frames.shape) if file else features.frames.astype(np.float16)
+        return cls(row, fingerprint, stored, features.span, features.kind)
+
+    @property
+    def array(self) -> np.ndarray:
+        """[T, ...] float16."""
+        return self.stored.read() if isinstance(self.stored, Cached) else self.stored
 
     @property
     def frames(self) -> Tensor:
-        """[T, ...] float16."""
-        return self.stored.read() if isinstance(self.stored, Cached) else self.stored
+        return torch.from_numpy(self.array)
 
     @property
     def length(self) -> int:
         return self.stored.shape[0]
 
-    def position(self, frames: Tensor) -> Tensor:
+    def position(self, frames: np.ndarray) -> np.ndarray:
         """Return where frames lie in the speech: 0 at its start and 1 at its end, with longer words taking more."""
         shares = [len(word) + WORD_OVERHEAD for word in self.row.text.split()] if len(self.speech) > 2 else [1]
         knots, along = [self.speech[0] - 1, *self.speech, self.speech[-1] + 1], np.cumsum([0, *shares]) / sum(shares)
-        return torch.from_numpy(np.interp(frames.numpy(), knots, [-1, *along, 2]))
+        return np.interp(frames, knots, [-1, *along, 2])
 
     @property
     def frame_shape(self) -> tuple[int, ...]:
@@ -92,7 +97,7 @@ def load_examples(
         stop = None
     for _, example in usable_rows(shuffled, load, hints, progress):
         room -= 2 * int(np.prod(example.stored.shape))
-        examples.append(replace(example, stored=example.frames) if room > 0 else example)
+        examples.append(replace(example, stored=example.array) if room > 0 else example)
         late = stop and stop.spent_s > _PREPARING_SHARE * stop.seconds
         if late and _ENOUGH_TO_START <= len(examples) < len(rows):
             progress.notice(f"Time to read only {len(examples)} of {len(rows)} recordings. Give more --minutes.")
@@ -103,7 +108,7 @@ def load_examples(
 
 def load_example(source: Source, row: Row, settings: Settings) -> Example:
     example = Example.of(row, source.fingerprint(row), *cache_entry(source, row, settings))
-    rate_hz = lip_sensor(source.sensor.name).rate_hz(settings)
+    rate_hz = lip_sensor(source.sensor).rate_hz(settings)
     speech = tuple((time_s - row.start_s) * rate_hz for time_s in row.word_times_s if row.text)
     if example.length > MAX_SECONDS * rate_hz:
         raise MouthedError(f"is longer than the {MAX_SECONDS} s allowed in training. Cut it with start_s and end_s.")
@@ -123,20 +128,21 @@ def epoch(examples: Sequence[Example], batch_frames: int, rng: np.random.Generat
     return [groups[index] for index in rng.permutation(len(groups))]
 
 
-def make_batch(
-    examples: Sequence[Example], settings: AugmentationConfig, device: torch.device, views: int = 1
-) -> Batch:
-    draws = 2 * torch.rand(len(examples)) - 1
-    paces = ((1 + settings.stretch * draws) * 2 ** (settings.octaves * draws)).tolist()
+def make_batch(examples: Sequence[Example], plan: TrainingPlan, config: AugmentationConfig, views: int = 1) -> Batch:
+    """Its randomness comes from PyTorch's generator, so one seed decides a whole step."""
+    rng, sensor, settings = np.random.default_rng(torch.randint(2**62, (2,)).tolist()), plan.sensor, plan.front_end
+    draws, tempo = rng.uniform(-1, 1, len(examples)), np.exp(rng.uniform(*np.log(config.tempo)))
+    paces = tempo * (1 + config.stretch * draws) * 2 ** (config.octaves * draws)
     longest = max(example.length / pace for example, pace in zip(examples, paces, strict=True))
     length = 4 * int(longest // 4 + 1)  # few distinct shapes, so that the convolutions' plans are reused
-    features, position = [], []
+    features, positions, texts = [], [], []
     for example, pace in zip(examples, paces, strict=True):
-        frames, times = retime(example.frames.to(device), length, pace, settings)
-        features.append(frames)
-        position.append(example.position(times))
-    return Batch(
-        vary(torch.stack(features * views), settings),
-        [e.row.text for e in examples] * views,
-        torch.stack(position * views),
-    )
+        if speaks := rng.random() >= config.non_speech:
+            times = warped_times(example.length, length, pace, config, rng)
+        else:
+            times = non_speech_times(example.speech, example.length, length, rng)
+        texts.append(example.row.text if speaks else "")
+        features.append(sensor.resample(example.frames.float().numpy(), times, settings))
+        positions.append(example.position(times))
+    varied = np.ascontiguousarray(sensor.augment(np.stack(features * views), settings, config, rng), np.float32)
+    return Batch(torch.from_numpy(varied).to(plan.device), texts * views, torch.from_numpy(np.stack(positions * views)))

@@ -1,16 +1,14 @@
 """PyTorch to ONNX, checked against PyTorch."""
 
 import io
-import logging
-import tempfile
+import platform
 import warnings
-from pathlib import Path
 
 import numpy as np
-import onnx
 import torch
 from torch import Tensor, nn
 
+from mouthed import __version__
 from mouthed.core.onnx import open_graph
 
 CHECKED_LENGTHS = (3, 41, 130, 333)
@@ -55,20 +53,10 @@ def export_recognizer(network: nn.Module, frame_shape: tuple[int, ...]) -> bytes
     return graph
 
 
-def quantized(graph: bytes) -> bytes:
-    """Return a graph whose matrix products take 8-bit integers.
-
-    Activations are scaled as they come. There is no calibration, so no recording leaves a trace in the result.
-    """
-    open_graph(graph)  # loads ONNX Runtime without its telemetry
-    from onnxruntime.quantization import quantize_dynamic
-
-    logging.disable(logging.WARNING)  # it advises on the root logger
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / "int8.onnx"
-            # With seven bits of weights, the sums cannot overflow on processors that lack VNNI.
-            quantize_dynamic(onnx.load_from_string(graph), path, ["MatMul"], per_channel=True, reduce_range=True)
-            return path.read_bytes()
-    finally:
-        logging.disable(logging.NOTSET)
+def library_versions() -> dict[str, str]:
+    return {
+        "python": platform.python_version(),
+        "mouthed": __version__,
+        "torch": str(torch.__version__),
+        "numpy": np.__version__,
+    }

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from torch import nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from mouthed.core.errors import MouthedError
 from mouthed.metrics.bootstrap import ratio
@@ -20,6 +21,7 @@ from mouthed.training.stop_criteria import StopCriteria
 
 _WARM_UP = 0.03
 _VALIDATIONS = 20
+_EMA_DECAY = 0.995
 _SAVE_EVERY_S = 30.0
 _MIN_STEPS = 20  # however short the time
 _EXPORT_S = 6.0
@@ -33,8 +35,8 @@ class Task(Protocol):
     def epoch(self, done: float) -> Iterator[Any]:
         """Yield one pass of batches. `done` is the share of the run that has passed."""
 
-    def backward(self, network: Any, batch: Any, done: float) -> None:
-        """Set the gradients of the network's parameters. In a team, only the leader's are used."""
+    def backward(self, network: Any, batch: Any, done: float) -> float | None:
+        """Set the gradients of the network's parameters. Return the loss, unless it may not be recorded."""
 
     def validate(self, network: Any, done: float) -> np.ndarray | None:
         """Return (errors, total) for each validation recording [N, 2], or None if there are none."""
@@ -49,6 +51,8 @@ class TrainingState:
     validated_at: float = 0.0
     latest: list[list[int]] = field(default_factory=list)  # as `Task.validate` returns
     best: list[list[int]] = field(default_factory=list)
+    losses: list[float] = field(default_factory=list)  # since the last point of the curve
+    curve: list[tuple[int, float, float | None]] = field(default_factory=list)  # step, loss, validation error
 
     @property
     def error_rate(self) -> float | None:
@@ -64,7 +68,7 @@ def _weights(network: nn.Module) -> list[torch.Tensor]:
 
 
 class TrainingLoop:
-    """Trains, and keeps a running average of the weights, which is what is validated and returned."""
+    """Trains, and keeps an exponential moving average (EMA) of the weights, which is what is validated and returned."""
 
     def __init__(self, network: nn.Module, task: Task, schedule: Optimization, checkpoint: Checkpoint | None) -> None:
         self.state = TrainingState()
@@ -86,12 +90,12 @@ class TrainingLoop:
 
     def _follow(self) -> None:
         batches = self._batches()
-        while self._confer():
+        while self._synchronize():
             batch = next(batches)
             self._network.zero_grad()
             self._task.backward(self._network, batch, self.state.done)
 
-    def _confer(self, going_on: bool = True) -> bool:
+    def _synchronize(self, going_on: bool = True) -> bool:
         """Pass the leader's weights and progress to the other processes. Say whether there is another step."""
         if distributed.size() > 1:
             distributed.share(news := torch.tensor([going_on, self.state.done], dtype=torch.float64))
@@ -105,7 +109,7 @@ class TrainingLoop:
         available_s = max(stop.seconds - earlier_s - began_s - min(_EXPORT_S, 0.15 * stop.seconds), 1e-3)
         on_step(state)
         batches, going_on = self._batches(), True
-        while self._confer(going_on):
+        while self._synchronize(going_on):
             self._step(next(batches))
             used = (stop.spent_s - began_s) / available_s
             by_time = min(earlier_done + (1 - earlier_done) * used, state.steps / _MIN_STEPS)
@@ -113,8 +117,8 @@ class TrainingLoop:
             state.done = min(max(by_time * stop.paced_by_time, by_count), 1)
             state.spent_s = earlier_s + stop.spent_s
             due = state.done >= min(state.validated_at + 1 / _VALIDATIONS, 1)
-            if due and (state.done == 1 or state.steps > 5 * _MIN_STEPS):
-                self._validate()
+            if due:
+                self._record(self._validate() if state.done == 1 or state.steps > 5 * _MIN_STEPS else None)
             state.validated_at = state.done if due else state.validated_at
             on_step(state)
             going_on = state.done < 1 and (used < 1 or stop.paced_by_time)
@@ -132,14 +136,21 @@ class TrainingLoop:
         for group in self._optimizer.param_groups:
             group["lr"] = self._schedule.learning_rate * min(0.05 + done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
         self._optimizer.zero_grad()
-        self._task.backward(self._network, batch, done)
+        if (loss := self._task.backward(self._network, batch, done)) is not None:
+            self.state.losses.append(loss)
         if not nn.utils.clip_grad_norm_(self._network.parameters(), 1.0, foreach=True).isfinite():
             raise MouthedError("training diverged. Lower schedule.learning_rate with --config.")
         self._optimizer.step()
         self.state.steps += 1
-        torch._foreach_lerp_(self._averaged, self._trained, max(0.005, 10 / (9 + self.state.steps)))
+        decay = min(_EMA_DECAY, 1 - 10 / (9 + self.state.steps))
+        get_ema_multi_avg_fn(decay)(self._averaged, self._trained, None)
 
-    def _validate(self) -> None:
+    def _record(self, error_rate: float | None) -> None:
+        if losses := self.state.losses:
+            self.state.curve.append((self.state.steps, round(sum(losses) / len(losses), 5), error_rate))
+            losses.clear()
+
+    def _validate(self) -> float | None:
         with torch.no_grad():
             counts = self._task.validate(self._average, self.state.done)
         if counts is not None:
@@ -147,6 +158,7 @@ class TrainingLoop:
             if not self.state.best or counts[:, 0].sum() <= sum(errors for errors, _ in self.state.best):
                 self.state.best = counts.tolist()
                 self._best.load_state_dict(self._average.state_dict())
+        return None if counts is None else self.state.error_rate
 
     def _select(self) -> nn.Module:
         """Go back to earlier weights only if they validated better by more than chance would give."""

@@ -5,6 +5,7 @@ The units that a new model gets, and the language that it keeps.
 
 import os
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -15,17 +16,21 @@ import torch
 from torch import nn
 
 from mouthed.core.errors import MouthedError, about, parsing
-from mouthed.core.model import WEIGHTS, ModelInfo, locate, read_info
+from mouthed.core.model import WEIGHTS
+from mouthed.data.dataset import Dataset
+from mouthed.data.loading import Source
 from mouthed.data.manifest import Row
+from mouthed.recognition.metadata import RecognizerInfo, read_info
 from mouthed.sensors.base import Hints, LipSensor, Settings
-from mouthed.sensors.registry import hints_for, lip_sensor, sensor_for
+from mouthed.sensors.registry import ModelName, lip_sensor, locate, starter_of
 from mouthed.text.alphabet import MIN_EXAMPLES, Alphabet
-from mouthed.text.ctc import Decoder, in_units
+from mouthed.text.ctc import CtcSearch, in_units
 from mouthed.text.language import Language
 from mouthed.training.compression.distillation import Teacher
 from mouthed.training.compression.pruning import surviving
-from mouthed.training.config import TrainingConfig, make_recipe, preset
+from mouthed.training.config import Changes, TrainingConfig, make_recipe, preset
 from mouthed.training.config_validation import check_recipe
+from mouthed.training.models.config import NetworkConfig
 from mouthed.training.models.gates import gates_of
 from mouthed.training.models.recognizer import RecognizerNetwork
 from mouthed.training.models.silentmatch import SilentMatch
@@ -36,14 +41,15 @@ from mouthed.training.stop_criteria import StopCriteria
 class TrainingOptions:
     """The options of `mouthed train`."""
 
-    manifest: Path
+    data: Dataset
     out: Path
-    valid: Path | None = None
-    grammar: Path | None = None
+    valid: Dataset | None = None
+    grammar: Language | None = None
+    network: nn.Module | None = None  # the user's own
     preset: str | None = None
-    config: Path | None = None
-    start_from: Path | str | None = None
-    teacher: Path | str | None = None
+    config: Changes = None
+    start_from: ModelName | None = None
+    teacher: ModelName | None = None
     stop: StopCriteria = field(default_factory=StopCriteria)
     epsilon: float | None = None
     delta: float | None = None
@@ -59,31 +65,35 @@ class TrainingPlan:
     recipe: TrainingConfig
     alphabet: Alphabet
     language: Language
-    start_from: Path | str | None
+    start_from: ModelName | None
     device: torch.device
     kept: Settings = field(default_factory=dict)  # of the hints, such as a probe
     timed: bool = False  # every row says when its words are
     teacher: Teacher | None = None
+    own_network: nn.Module | None = None
 
     @classmethod
-    def of_job(cls, options: TrainingOptions, rows: Sequence[Row]) -> Self:
+    def of_options(cls, options: TrainingOptions) -> Self:
         """With `job.epsilon`, nothing in the plan comes from the rows but their sensor."""
-        private = options.epsilon is not None
-        first = next((row.path for row in rows if row.path.exists()), rows[0].path)
-        with about(options.manifest):
-            sensor = lip_sensor(sensor_for(first, options.hints).name)
-        start_from = options.start_from or (f"starter:{sensor.name}" if private and not options.preset else None)
-        base, teacher = (read_info(locate(model)) if model else None for model in (start_from, options.teacher))
-        grammar = Language.read("grammar", options.grammar) if options.grammar else None
-        known = alphabet_of(base or teacher).joined(alphabet_of(teacher))
-        with about(options.manifest):
+        private, rows = options.epsilon is not None, options.data
+        first = next((row for row in rows if row.recording is not None or row.path.exists()), rows[0])
+        with about(rows.name):
+            sensor = lip_sensor((source := Source.of(first, options.hints)).sensor)
+        from_starter = private and not (options.preset or options.network) and starter_of(sensor)
+        start_from = options.start_from or (f"starter:{sensor.name}" if from_starter else None)
+        base, teacher = (read_info(model) if model else None for model in (start_from, options.teacher))
+        known, grammar = alphabet_of(base or teacher).joined(alphabet_of(teacher)), options.grammar
+        with about(rows.name):
             units = public_vocabulary(known, grammar, base or teacher) if private else vocabulary(known, grammar, rows)
         timed = not private and all(row.columns.get("word_times_s") for row in rows)
-        kept = _kept(base) | dict(sensor.kept(hints_for(first, options.hints)))
-        plan = cls(sensor, _recipe(options, sensor, base), *units, start_from, _device(options.device), kept, timed)
+        kept, recipe = _kept(base) | dict(sensor.kept(source.hints(first))), _recipe(options, sensor, base)
+        plan = cls(
+            lip_sensor(sensor, recipe.front_end), recipe, *units, start_from, _device(options.device), kept, timed,
+            own_network=options.network,
+        )  # fmt: skip
         return plan._under(options.teacher, teacher) if options.teacher and teacher else plan
 
-    def _under(self, model: Path | str, info: ModelInfo) -> Self:
+    def _under(self, model: ModelName, info: RecognizerInfo) -> Self:
         with about(model):
             if info.sensor != self.sensor.name:
                 raise MouthedError(f"reads {info.sensor}, and these are {self.sensor.name} recordings. Take another.")
@@ -96,19 +106,25 @@ class TrainingPlan:
         return replace(self, teacher=Teacher(str(model), info, cache(lambda s: own.network(s).eval()), self.alphabet))
 
     @classmethod
-    def of_model(cls, info: ModelInfo, start_from: Path | str | None) -> Self:
+    def of_model(cls, info: RecognizerInfo, start_from: ModelName | None) -> Self:
         """Return the plan of another model like this one, on the CPU."""
-        recipe, language = make_recipe(info.recipe, None), Language(**info.inference["language"])
+        recipe, language = make_recipe(info.recipe, None), info.inference.language
         return cls(
-            lip_sensor(info.sensor), recipe, alphabet_of(info), language, start_from, torch.device("cpu"), _kept(info)
+            lip_sensor(info.sensor, info.front_end),
+            recipe,
+            alphabet_of(info),
+            language,
+            start_from,
+            torch.device("cpu"),
+            _kept(info),
         )
 
     @cached_property
-    def base(self) -> ModelInfo | None:
-        return read_info(locate(self.start_from)) if self.start_from else None
+    def base(self) -> RecognizerInfo | None:
+        return read_info(self.start_from) if self.start_from else None
 
     @property
-    def parents(self) -> list[ModelInfo]:
+    def parents(self) -> list[RecognizerInfo]:
         return [info for info in (self.base, self.teacher and self.teacher.info) if info]
 
     @cached_property
@@ -130,8 +146,8 @@ class TrainingPlan:
         return 1 / (self.rate_hz * self.recipe.network.upsample)
 
     @cached_property
-    def decoder(self) -> Decoder:
-        return Decoder(self.alphabet, self.frame_s, self.language)
+    def search(self) -> CtcSearch:
+        return CtcSearch(self.alphabet, self.frame_s, self.language)
 
     @cached_property
     def adapting(self) -> bool:
@@ -146,7 +162,15 @@ class TrainingPlan:
     def network(self, frame_shape: tuple[int, ...]) -> RecognizerNetwork | SilentMatch:
         """Return the network that the run starts with."""
         design = self.recipe.network
-        network = (SilentMatch if design.windows else RecognizerNetwork)(design, frame_shape, self.alphabet.sizes)
+        if design.custom and self.own_network is None:
+            cause = f"{self.start_from or 'this configuration'}: has a network of its maker's own"
+            raise MouthedError(f"{cause}, whose code is not stored. Pass that module to `mouthed.train` as network=.")
+        sizes = frame_shape, self.alphabet.sizes
+        network = (
+            SilentMatch(design, *sizes)
+            if design.windows
+            else RecognizerNetwork(design, *sizes, deepcopy(self.own_network))
+        )
         if self.start_from:
             with about(self.start_from), parsing("model of this design"):
                 _adopt(network, safetensors.torch.load((locate(self.start_from) / WEIGHTS).read_bytes()))
@@ -174,15 +198,18 @@ def _adopt(network: nn.Module, weights: dict[str, torch.Tensor]) -> None:
         tensor[tuple(map(slice, weights[name].shape[:1]))] = weights[name]
 
 
-def _recipe(options: TrainingOptions, sensor: LipSensor, base: ModelInfo | None) -> TrainingConfig:
+def _recipe(options: TrainingOptions, sensor: LipSensor, base: RecognizerInfo | None) -> TrainingConfig:
     if base and base.sensor != sensor.name:
         raise MouthedError(
             f"{options.start_from}: reads {base.sensor}, and these are {sensor.name} recordings. Leave out --from."
         )
-    settings = base.recipe if base and not options.preset else preset(sensor.name, options.preset or "default")
+    settings = base.recipe if base and not options.preset else preset(sensor, options.preset or "default")
     recipe = make_recipe(settings, options.config)
-    with about(options.config or f"the preset {options.preset or 'default'}"):
-        check_recipe(recipe, sensor.name, options.epsilon is not None)
+    if options.network is not None:
+        kept = recipe.network.model_dump(include={"width", "dropout", "upsample", "prior_power", "noise"})
+        recipe = recipe.model_copy(update={"network": NetworkConfig(**kept, custom=True)})
+    with about(options.config if isinstance(options.config, Path) else f"the preset {options.preset or 'default'}"):
+        check_recipe(recipe, lip_sensor(sensor, recipe.front_end), options.epsilon is not None)
     if base:
         free = {"dropout": recipe.network.dropout, "noise": recipe.network.noise}  # they have no weights
         earlier = make_recipe(base.recipe, None).network.model_copy(update=free)
@@ -192,7 +219,7 @@ def _recipe(options: TrainingOptions, sensor: LipSensor, base: ModelInfo | None)
     return recipe
 
 
-def _kept(info: ModelInfo | None) -> dict[str, Any]:
+def _kept(info: RecognizerInfo | None) -> dict[str, Any]:
     return (
         {name: value for name, value in info.front_end.items() if name not in info.recipe["front_end"]} if info else {}
     )
@@ -206,8 +233,8 @@ def _device(name: str | None) -> torch.device:
     return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))  # torchrun gives each process its own
 
 
-def alphabet_of(info: ModelInfo | None) -> Alphabet:
-    return Alphabet.of(info.inference) if info else Alphabet()
+def alphabet_of(info: RecognizerInfo | None) -> Alphabet:
+    return info.inference.alphabet if info else Alphabet()
 
 
 def vocabulary(known: Alphabet, grammar: Language | None, rows: Sequence[Row]) -> tuple[Alphabet, Language]:
@@ -220,9 +247,11 @@ def vocabulary(known: Alphabet, grammar: Language | None, rows: Sequence[Row]) -
     return known.extended(texts).joined(Alphabet("".join(in_units(language, known).words))), language
 
 
-def public_vocabulary(known: Alphabet, grammar: Language | None, base: ModelInfo | None) -> tuple[Alphabet, Language]:
+def public_vocabulary(
+    known: Alphabet, grammar: Language | None, base: RecognizerInfo | None
+) -> tuple[Alphabet, Language]:
     if grammar:
         return known.extended(grammar.automaton.words * MIN_EXAMPLES), grammar
     if base:
-        return known, Language(**base.inference["language"])
+        return known, base.inference.language
     raise MouthedError("private training may not take its words from the transcripts. Give --grammar or --from.")

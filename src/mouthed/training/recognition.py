@@ -9,12 +9,13 @@ from torch import nn
 
 from mouthed.data.splits import hold_out
 from mouthed.metrics.error_rates import Outcome
+from mouthed.sensors.augmentation import AugmentationConfig
 from mouthed.training import distributed
 from mouthed.training.checkpoint import Checkpoint
 from mouthed.training.compression.pruning import settle_gates
-from mouthed.training.config import AugmentationConfig
 from mouthed.training.examples import Example, epoch, make_batch
-from mouthed.training.loop import TrainingLoop
+from mouthed.training.loop import StepHook, TrainingLoop
+from mouthed.training.models.familiarity import FamiliarityStem
 from mouthed.training.models.recognizer import Head
 from mouthed.training.objective import Network, training_loss
 from mouthed.training.plan import TrainingPlan
@@ -22,13 +23,14 @@ from mouthed.training.stop_criteria import StopCriteria
 
 REJOIN_AT = 0.7
 _ENOUGH_TO_RELEARN = 400  # recordings
+_ENOUGH_TO_KNOW = 500  # recordings, for a face to be familiar
 _PRIOR_RATE = 0.05
 Pool = tuple[float, Sequence[Example]]
 """Synthetic examples, and the share of each epoch that is drawn from them."""
 
 
 @dataclass(frozen=True)
-class Part:
+class MicroBatch:
     """One batch of a step. It has a seed of its own, so that it is the same whichever process computes it."""
 
     examples: list[Example]
@@ -46,7 +48,7 @@ class Recognition:
     pools: Sequence[Pool] = ()
     seed: int = 0
 
-    def epoch(self, done: float) -> Iterator[list[Part]]:
+    def epoch(self, done: float) -> Iterator[list[MicroBatch]]:
         recipe, rng = self.plan.recipe, np.random.default_rng([self.seed, int(done * 2**52)])
         recorded = [*self.train, *self.valid] if self._rejoined(done) else self.train
         alone = recorded[0].row.speaker and len({example.row.speaker for example in recorded}) == 1
@@ -57,23 +59,25 @@ class Recognition:
         each_step = -(-recipe.schedule.batches_per_step // distributed.size()) * distributed.size()
         for first in range(0, len(groups), each_step):
             step = (groups[(first + at) % len(groups)] for at in range(each_step))
-            parts = [Part(group, augmentation, int(rng.integers(2**63))) for group in step]
+            parts = [MicroBatch(group, augmentation, int(rng.integers(2**63))) for group in step]
             yield parts[distributed.rank() :: distributed.size()]
 
-    def backward(self, network: Network, parts: list[Part], done: float) -> None:
+    def backward(self, network: Network, parts: list[MicroBatch], done: float) -> float:
         settle_gates(network, self.plan.recipe.pruning, done)
-        count, usages = len(parts) * distributed.size(), []
+        count, usages, total = len(parts) * distributed.size(), [], 0.0
         for part in parts:
             _seed(part.seed, self.plan.device)
-            batch = make_batch(part.examples, part.augmentation, self.plan.device, self._views)
+            batch = make_batch(part.examples, self.plan, part.augmentation, self._views)
             loss, usage = training_loss(network, batch, self.plan, done)
             (loss / count).backward()
             usages.append(usage)
+            total += loss.item()
         means = [torch.stack(each).sum(0) / count for each in zip(*usages, strict=True)]
         distributed.collect(*(each.grad for each in network.parameters() if each.grad is not None), *means)
         heads = (head for head in network.children() if isinstance(head, Head))
         for head, mean in zip(heads, means, strict=True):
             head.prior.lerp_(mean, _PRIOR_RATE * self.learn_priors)
+        return total / len(parts)
 
     def validate(self, network: nn.Module, done: float) -> np.ndarray | None:
         return word_errors(network, self.plan, self.valid) if self.valid and not self._rejoined(done) else None
@@ -99,7 +103,7 @@ def word_errors(network: nn.Module, plan: TrainingPlan, examples: Sequence[Examp
     counts = []
     for example in examples:
         log_probs = network(example.frames[None].to(plan.device, torch.float32))[0][0].cpu().numpy()
-        counts.append(Outcome("", example.row.text, plan.decoder.decode(log_probs).text).counts[0])
+        counts.append(Outcome("", example.row.text, plan.search.decode(log_probs).text).counts[0])
     return np.array(counts)
 
 
@@ -120,5 +124,7 @@ def fit(
     share = min(len(examples) / _ENOUGH_TO_RELEARN, 1) if plan.adapting else 1
     rates = {name: share * getattr(plan.recipe.schedule, name) for name in ("learning_rate", "weight_decay")}
     network, valid = plan.network(examples[0].frame_shape), valid or [examples[index] for index in sorted(held)]
+    for stem in (module for module in network.modules() if isinstance(module, FamiliarityStem)):
+        stem.fit([example.array for example in examples[:_ENOUGH_TO_KNOW]] if plan.recipe.augmentation.familiar else [])
     task = Recognition(plan, kept, valid, bool(held), share == 1, synthesize(kept), seed)
     return TrainingLoop(network, task, plan.recipe.schedule.model_copy(update=rates), checkpoint).run(stop, on_step)

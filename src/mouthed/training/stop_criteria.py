@@ -3,6 +3,8 @@
 import time
 from dataclasses import dataclass, field
 
+from mouthed.core.errors import MouthedError
+
 DEFAULT_MINUTES = 15.0
 
 
@@ -14,6 +16,11 @@ class StopCriteria:
     steps: int | None = None
     started: float = field(default_factory=time.monotonic)
     paced_by_time: bool = True  # if not, the schedule follows the steps alone, and the minutes can only cut it short
+
+    def __post_init__(self) -> None:
+        for flag, limit in (("--minutes", self.minutes), ("--steps", self.steps)):
+            if limit is not None and not limit > 0:
+                raise MouthedError(f"{flag} is {limit}. Give a number above 0.")
 
     @property
     def seconds(self) -> float:

@@ -1,9 +1,9 @@
-"""Training a recogniser: from manifests to a model folder."""
+"""Training a recogniser: from a dataset to a model folder."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import partial
-from typing import Any
+from functools import partial, reduce
+from pathlib import Path
 
 import safetensors.torch
 import torch
@@ -11,103 +11,101 @@ from torch import nn
 
 from mouthed.core.errors import MouthedError, about
 from mouthed.core.ledger import Ledger
-from mouthed.core.model import ModelInfo, check_destination, fingerprint, write_model
+from mouthed.core.model import CurvePoint, Seen, TrainingInfo, check_destination, fingerprint, write_model
 from mouthed.core.progress import NO_PROGRESS, ProgressCallback
-from mouthed.data.manifest import Row, read_manifest
 from mouthed.recognition.card import model_card, use_notices
+from mouthed.recognition.metadata import GRAPH, Inference, RecognizerInfo, WindowSettings
 from mouthed.training import distributed
 from mouthed.training.augment.synthetic import synthesize
 from mouthed.training.checkpoint import Checkpoint
+from mouthed.training.compression.quantization import quantized
 from mouthed.training.dp.dp_sgd import fit_privately, open_ledger
 from mouthed.training.dp.feature_noise import describe_noise, refuse_guessing
 from mouthed.training.dp.safeguards import all_public, count_speakers, inherited_ledger, is_public, protected_examples
 from mouthed.training.examples import Example, load_examples
-from mouthed.training.export import export_recognizer, quantized
+from mouthed.training.export import export_recognizer, library_versions
 from mouthed.training.loop import TrainingState
 from mouthed.training.plan import TrainingOptions, TrainingPlan
 from mouthed.training.recognition import fit
 
-__all__ = ["TrainingOptions", "train"]
 
+def train(options: TrainingOptions, progress: ProgressCallback = NO_PROGRESS) -> RecognizerInfo:
+    """Train, export and write a model.
 
-def train(options: TrainingOptions, progress: ProgressCallback = NO_PROGRESS, rows: Sequence[Row] = ()) -> ModelInfo:
-    """Train, export and write a model, from `rows` of the job's manifest or else all of them.
-
-    After a kill, the same job goes on where it stopped. Under `torchrun`, every process calls this.
+    After a kill, the same options go on where they stopped. Under `torchrun`, every process calls this.
     """
     if options.delta is not None and options.epsilon is None:
         raise MouthedError("--delta alone makes nothing private. Give --epsilon too.")
     check_destination(options.out, options.overwrite)
-    rows = rows or read_manifest(options.manifest)
-    plan = TrainingPlan.of_job(options, rows)
-    with about(options.config or options.start_from):
-        refuse_guessing(plan.recipe.network.noise, rows)
+    plan = TrainingPlan.of_options(options)
+    with about(options.config if isinstance(options.config, Path) else options.start_from or "the configuration"):
+        refuse_guessing(plan.recipe.network.noise, options.data)
     torch.manual_seed(options.seed)
-    run = _Run(replace(options, hints=replace(options.hints, sensor=plan.sensor.name)), plan, progress)
+    run = TrainingRun(replace(options, hints=replace(options.hints, sensor=plan.sensor)), plan, progress)
     with distributed.joined(plan.device):
         settings = plan.recipe.model_dump(), asdict(plan.alphabet), options.seed, options.epsilon, options.delta
         distributed.check_same("settings and models", settings, list(map(asdict, plan.parents)))
-        info = run.plainly(rows) if options.epsilon is None else run.privately(rows, options.epsilon)
+        info = run.plainly() if options.epsilon is None else run.privately(options.epsilon)
     for notice in use_notices(info):
         progress.notice(notice)
     return info
 
 
-class _Run:
+class TrainingRun:
     def __init__(self, options: TrainingOptions, plan: TrainingPlan, progress: ProgressCallback) -> None:
         self._options, self._plan, self._progress = options, plan, progress
         self._state = TrainingState()
         self._checkpoint_path = options.out.resolve().with_name(f"{options.out.resolve().name}.checkpoint")
 
-    def plainly(self, rows: Sequence[Row]) -> ModelInfo:
+    def plainly(self) -> RecognizerInfo:
         options, plan = self._options, self._plan
-        valid_rows = read_manifest(options.valid) if options.valid else []
-        ledger = inherited_ledger(plan, [*rows, *valid_rows])
+        rows = [*options.data, *(options.valid or ())]
+        ledger = inherited_ledger(plan, rows)
         for model, info in ((options.start_from, plan.base), (options.teacher, plan.teacher and plan.teacher.info)):
             if info and info.ledger and not ledger:
                 self._progress.notice(f"Without --epsilon, the new model loses the privacy guarantee of {model}.")
         valid, examples = (
-            load_examples(some, self._plan.front_end, options.hints, self._progress, options.stop)
-            for some in (valid_rows, rows)
+            load_examples(some, plan.front_end, options.hints, self._progress, options.stop)
+            for some in (options.valid or (), options.data)
         )
-        data = [(str(row.path.resolve()), row.text, row.start_s, row.end_s, row.name) for row in (*rows, *valid_rows)]
+        places = [(str(row.path.resolve()), row.text, row.start_s, row.end_s, row.name) for row in rows]
+        in_memory = sorted(example.fingerprint for example in examples if example.row.recording is not None)
         synthetic = partial(synthesize, plan, options.hints, self._progress)
-        network = fit(plan, examples, options.stop, self._show, self._checkpoint(data), valid, synthetic)
-        facts = {
-            "recordings": len(examples),
-            "speakers": len({example.row.speaker for example in examples} - {""}),
-            "simulated": all(e.row.simulated for e in examples)
-            and all(p.training.get("simulated") for p in plan.parents),
-            "public": all_public([*rows, *valid_rows]) and all(map(is_public, plan.parents)),
-            "steps": self._state.steps,
-            "minutes": round(self._state.spent_s / 60, 1),
-            "valid_wer": self._state.error_rate,
-        }
-        decoding = {}
-        if windows := self._plan.recipe.network.windows:
+        network = fit(plan, examples, options.stop, self._show, self._checkpoint([places, in_memory]), valid, synthetic)
+        facts = TrainingInfo(
+            parameters=0,
+            recordings=len(examples),
+            speakers=len({example.row.speaker for example in examples} - {""}),
+            simulated=all(e.row.simulated for e in examples) and all(p.training.simulated for p in plan.parents),
+            public=all_public(rows) and all(map(is_public, plan.parents)),
+            steps=self._state.steps,
+            minutes=round(self._state.spent_s / 60, 1),
+            valid_wer=self._state.error_rate,
+            curve=[CurvePoint(*point) for point in self._state.curve],
+        )
+        windows = None
+        if sliding := plan.recipe.network.windows:
             from mouthed.training.crf_correction import fit_correction
 
-            decoding["windows"] = fit_correction(network, self._plan, windows, examples)
-        return self._write(
-            network, examples[0].frame_shape, facts, decoding, seen=_seen(examples, plan.parents), ledger=ledger
-        )
+            windows = fit_correction(network, plan, sliding, examples)
+        return self._write(network, examples, facts, ledger, _seen(examples, plan.parents), windows)
 
-    def privately(self, rows: Sequence[Row], epsilon: float) -> ModelInfo:
-        """Only the network and the number of speakers may pass from the rows into the model."""
+    def privately(self, epsilon: float) -> RecognizerInfo:
+        """Only the network, the number of speakers and the kind of recording may pass from the rows into the model."""
         options, plan, notice = self._options, self._plan, self._progress.notice
-        with about(options.manifest):
-            ledger = open_ledger(plan, count_speakers(rows), epsilon, options.delta, options.stop.steps)
+        with about(options.data.name):
+            ledger = open_ledger(plan, count_speakers(options.data), epsilon, options.delta, options.stop.steps)
         if options.valid:
             notice("--valid is not used: choosing weights on it would not be private. Run `evaluate` afterward.")
-        examples = load_examples(rows, plan.front_end, options.hints, self._progress)
-        with about(options.manifest):
+        examples = load_examples(options.data, plan.front_end, options.hints, self._progress)
+        with about(options.data.name):
             examples = protected_examples(examples, plan, self._progress)
-        checkpoint = self._checkpoint(str(options.manifest.resolve()), ledger)
+        checkpoint = self._checkpoint(str(Path(options.data.name).resolve()), ledger)
         network = fit_privately(plan, examples, ledger, options.stop, self._show, checkpoint)
         if distributed.leads() and self._state.done < 1:
             taken = f"{self._state.steps} of {ledger.spends[-1].steps} steps"
             notice(f"Time ran out after {taken}. The ledger counts them all; give more --minutes to use them.")
-        return self._write(network, examples[0].frame_shape, {}, {}, ledger=ledger)
+        return self._write(network, examples, TrainingInfo(parameters=0), ledger, Seen())
 
     def _checkpoint(self, data: object, ledger: Ledger | None = None) -> Checkpoint:
         options, plan = self._options, self._plan
@@ -116,52 +114,68 @@ class _Run:
             asdict(plan.language),
             repr(options.hints),
             plan.kept,
-            options.seed,
-            options.stop.steps,
+            repr(plan.own_network),
         )
-        limit = asdict(ledger) if ledger else options.stop.minutes
+        limit = options.seed, options.stop.steps, asdict(ledger) if ledger else options.stop.minutes
         mark = fingerprint(data, settings, limit, list(map(asdict, plan.parents)))
         return Checkpoint(self._checkpoint_path, mark, ledger)
 
     def _show(self, state: TrainingState) -> None:
         if state is not self._state and state.steps:
-            self._progress.notice(f"Resuming from step {progress.steps}.")
+            self._progress.notice(f"Resuming from step {state.steps}.")
         self._state, rate = state, state.error_rate
         self._progress.update("Training" if rate is None else f"Training, validation WER {rate:.1%}", state.done)
 
     def _write(
         self,
         network: nn.Module,
-        frame_shape: tuple[int, ...],
-        facts: dict[str, Any],
-        decoding: dict[str, Any],
-        **more: Any,
-    ) -> ModelInfo:
-        options, (plan, network) = self._options, self._plan.pruned(network, frame_shape)
-        inference = {**asdict(plan.alphabet), "frame_s": plan.frame_s, "language": asdict(plan.language)}
-        inference |= decoding | describe_noise(plan.recipe.network.noise, facts.get("valid_wer"))
+        examples: Sequence[Example],
+        facts: TrainingInfo,
+        ledger: Ledger | None,
+        seen: Seen,
+        windows: WindowSettings | None = None,
+    ) -> RecognizerInfo:
+        options, (plan, network) = self._options, self._plan.pruned(network, examples[0].frame_shape)
         origin = str(plan.start_from) if str(plan.start_from).startswith("starter:") else "an earlier model"
-        facts = facts | {
-            "parameters": sum(parameter.numel() for parameter in network.parameters()),
-            "started_from": origin if plan.base else None,
-            "distilled": plan.teacher is not None,
-            "has_private_runs": bool(more["ledger"]) or any(p.training["has_private_runs"] for p in plan.parents),
-            "device": plan.device.type,
-        }
-        sensor, recipe = plan.sensor, plan.recipe.model_dump()
-        info = ModelInfo("recognize", sensor.name, sensor.version, plan.front_end, inference, recipe, facts, **more)
+        info = RecognizerInfo(
+            sensor=plan.sensor.name,
+            front_end_version=plan.sensor.version,
+            front_end=plan.front_end,
+            inference=Inference(
+                **asdict(plan.alphabet),
+                frame_s=plan.frame_s,
+                language=plan.language,
+                kinds=sorted({example.kind for example in examples} - {""}) or None,
+                windows=windows,
+                noise=describe_noise(plan.recipe.network.noise, facts.valid_wer),
+            ),
+            recipe=plan.recipe.model_dump(),
+            training=replace(
+                facts,
+                parameters=sum(parameter.numel() for parameter in network.parameters()),
+                started_from=origin if plan.base else None,
+                distilled=plan.teacher is not None,
+                has_private_runs=bool(ledger) or any(parent.training.has_private_runs for parent in plan.parents),
+                device=plan.device.type,
+                seed=options.seed,
+                versions=library_versions(),
+            ),
+            seen=seen,
+            ledger=ledger,
+        )
         if distributed.leads():
-            graph = export_recognizer(network.cpu(), frame_shape)
-            graphs = {"recognizer": quantized(graph) if plan.recipe.export.int8 else graph}
+            graph = export_recognizer(network.cpu(), examples[0].frame_shape)
+            graphs = {GRAPH: quantized(graph) if plan.recipe.export.int8 else graph}
             check_destination(options.out, options.overwrite)
-            write_model(options.out, info, graphs, safetensors.torch.save(network.state_dict()), model_card(info))
+            weights = safetensors.torch.save(
+                {name: each.contiguous().clone() for name, each in network.state_dict().items()}
+            )
+            write_model(options.out, info, graphs, weights, model_card(info))
             self._checkpoint_path.unlink(missing_ok=True)
         return info
 
 
-def _seen(examples: Sequence[Example], parents: Sequence[ModelInfo]) -> dict[str, list[str]]:
-    ours = {
-        "speakers": {fingerprint(example.row.speaker) for example in examples if example.row.speaker},
-        "recordings": {example.fingerprint for example in examples},
-    }
-    return {kind: sorted(marks.union(*(info.seen.get(kind, ()) for info in parents))) for kind, marks in ours.items()}
+def _seen(examples: Sequence[Example], parents: Sequence[RecognizerInfo]) -> Seen:
+    speakers = [fingerprint(example.row.speaker) for example in examples if example.row.speaker]
+    ours = Seen(speakers, [example.fingerprint for example in examples])
+    return reduce(Seen.__or__, (parent.seen for parent in parents), Seen() | ours)

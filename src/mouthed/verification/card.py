@@ -1,7 +1,7 @@
 """The card in a verification model's folder."""
 
-from mouthed.core.model import ModelInfo
 from mouthed.verification.calibration import Calibration
+from mouthed.verification.model import VerifierInfo
 
 _CARD = """\
 # A mouthed speaker-verification model
@@ -37,7 +37,7 @@ def describe(calibration: Calibration) -> str:
     return f"for {100 * calibration.rate:g}% false accepts, set on {people}; {rates}"
 
 
-def model_card(info: ModelInfo) -> str:
-    calibration = Calibration(**info.inference["calibration"])
-    kind, warning = "simulated " * info.training["simulated"], f"\n\n**{SIMULATED}**" * calibration.simulated
-    return _CARD.format(info=info, kind=kind, threshold=describe(calibration), warning=warning, **info.training)
+def model_card(info: VerifierInfo) -> str:
+    calibration = info.inference.calibration
+    kind, warning = "simulated " * bool(info.training.simulated), f"\n\n**{SIMULATED}**" * calibration.simulated
+    return _CARD.format(info=info, kind=kind, threshold=describe(calibration), warning=warning, **vars(info.training))

@@ -3,14 +3,16 @@
 import hashlib
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mouthed.core.errors import MouthedError, about, parsing
-from mouthed.core.model import locate, read_info
+from mouthed.core.model import VERIFY, ModelInfo, read_metadata
 from mouthed.core.onnx import open_graph
+from mouthed.sensors.registry import locate
 from mouthed.sensors.vibration.motion_removal import Remover, remover
 from mouthed.sensors.vibration.sensor import SENSOR
 from mouthed.sensors.vibration.synchrony import synchrony
@@ -18,9 +20,7 @@ from mouthed.sensors.vibration.utterance import Utterance
 from mouthed.verification.calibration import Calibration
 from mouthed.verification.scoring import Embedded, scorer_for
 
-TASK = "verify"
 GRAPHS = ("voice", "face")
-_SHAPES_TEMPLATES = ("view", "anchors")
 
 
 def _visemes(utterance: Utterance, remove_motion: Remover) -> np.ndarray:
@@ -36,25 +36,38 @@ VIEWS: dict[str, Callable[[Utterance, Remover], np.ndarray]] = {
 """What a voice network can take, as [K, ...]. It gives an embedding for each of the K."""
 
 
+@dataclass(frozen=True)
+class VerifierInference:
+    view: str  # one of `VIEWS`
+    calibration: Calibration
+    narrow_margin: float  # what a log of a low rate must score above the threshold
+    face_threshold: float  # of the liveness detector
+    anchors: list[list[float]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerifierInfo(ModelInfo):
+    task: str = VERIFY
+    inference: VerifierInference
+
+
 class VerificationModel:
     def __init__(self, model: Path | str, threads: int = 1) -> None:
         self.folder = locate(model)
-        self.info = info = read_info(self.folder)
+        self.info = info = read_metadata(self.folder, VerifierInfo, VERIFY)
         with about(model), parsing("model"):
-            if info.task != TASK:
-                raise MouthedError("does not verify people. Give a folder from `mouthed auth train`.")
             if info.front_end_version != SENSOR.version:
                 raise MouthedError(f"needs version {info.front_end_version} of the front end. Train it again.")
             self.graphs = {name: (self.folder / f"{name}.onnx").read_bytes() for name in GRAPHS}
             self._sessions = {name: open_graph(graph, threads) for name, graph in self.graphs.items()}
-            self._view, self._remove_motion = VIEWS[info.inference["view"]], remover(info.front_end)
-            self.scorer = scorer_for(info.inference["anchors"])
-            self.calibration = Calibration(**info.inference["calibration"])
-            self.face_threshold = float(info.inference["face_threshold"])
-            self._narrow_margin = float(info.inference["narrow_margin"])
+            self._view, self._remove_motion = VIEWS[info.inference.view], remover(info.front_end)
+            self.scorer = scorer_for(info.inference.anchors)
+            self.calibration = info.inference.calibration
+            self.face_threshold = float(info.inference.face_threshold)
+            self._narrow_margin = float(info.inference.narrow_margin)
             if not np.isfinite([self.calibration.threshold(), self.face_threshold, self._narrow_margin]).all():
                 raise MouthedError("has a threshold that is not a number. Copy it again.")
-            self.digest = _digest(self.graphs, info.front_end, [info.inference[name] for name in _SHAPES_TEMPLATES])
+            self.digest = _digest(self.graphs, info.front_end, [info.inference.view, info.inference.anchors])
 
     def embed(self, utterance: Utterance) -> Embedded:
         vectors = self._run("voice", self._view(utterance, self._remove_motion))

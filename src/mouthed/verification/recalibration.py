@@ -1,6 +1,6 @@
 """Setting a trained model's threshold again, for another rate or another device."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from mouthed.core.errors import MouthedError, about
@@ -43,6 +43,6 @@ def notice_faces(passing: float, progress: ProgressCallback) -> None:
 
 def write_calibrated(model: VerificationModel, calibration: Calibration, out: Path, overwrite: bool) -> None:
     """The weights stay as they are, so enrolled users stay enrolled."""
-    info = replace(model.info, inference=model.info.inference | {"calibration": asdict(calibration)})
+    info = replace(model.info, inference=replace(model.info.inference, calibration=calibration))
     check_destination(out, overwrite)
     write_model(out, info, model.graphs, (model.folder / WEIGHTS).read_bytes(), model_card(info))

@@ -9,8 +9,9 @@ from typing import cast
 from mouthed.core.errors import MouthedError
 from mouthed.core.model import ModelInfo, fingerprint
 from mouthed.core.progress import ProgressCallback
+from mouthed.data.dataset import read_manifest
 from mouthed.data.loading import Source, usable_rows
-from mouthed.data.manifest import Row, read_manifest
+from mouthed.data.manifest import Row
 from mouthed.sensors.base import Hints
 from mouthed.sensors.vibration.log import VibrationLog
 from mouthed.sensors.vibration.utterance import Utterance
@@ -33,10 +34,10 @@ class Take:
 
     def trained(self, info: ModelInfo) -> bool:
         """Say whether a model has heard this log, or somebody of this name."""
-        return fingerprint(self.speaker) in info.seen["speakers"] or self.fingerprint in info.seen["recordings"]
+        return fingerprint(self.speaker) in info.seen.speakers or self.fingerprint in info.seen.recordings
 
 
-def named_rows(manifest: Path) -> list[Row]:
+def named_rows(manifest: Path) -> Sequence[Row]:
     rows = read_manifest(manifest, need_text=False)
     if unnamed := next((row for row in rows if not row.speaker), None):
         raise MouthedError(f"{manifest}: {unnamed.name} has no speaker. Fill in a 'speaker' column for every row.")

@@ -1,20 +1,19 @@
-"""A person's own phrases, recognised by how closely a movement follows each of their examples.
-
-Dynamic time warping.
-"""
+"""Few-shot recognition of a person's own phrases, by dynamic time warping (DTW) against each of their examples."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import safetensors.numpy
 
 from mouthed.core.kernels import kernel
 from mouthed.core.model import TAUGHT
+from mouthed.recognition.network import Network
+from mouthed.sensors.base import Features, LipSensor
 from mouthed.text.transcript import Transcript, Word
 
 Views = list[np.ndarray]
@@ -29,7 +28,8 @@ _ALIKE = 0.7  # the distance within two phrases, as a share of that between them
 _DETOUR = 0.02  # for a step that holds one of the two still, against a mean cost of about 1
 
 
-def views_of(views: Sequence[np.ndarray], span: tuple[float, float]) -> Views:
+def views_of(sensor: LipSensor, network: Network, features: Features) -> Views:
+    views, span = [sensor.sketch(features.frames), network.run(features.frames, "embeddings")], features.span
     first = max(int(span[0]) - _MARGIN_FRAMES, 0)
     return [_unit_frames(view[first : max(int(span[1]) + _MARGIN_FRAMES, first + 1)]) for view in views]
 
@@ -58,14 +58,10 @@ class FewShotClassifier:
         return cls(list(phrases), list(examples), apart + apart.mT)
 
     @classmethod
-    def load(cls, folder: Path, settings: dict[str, Any]) -> Self:
-        stored, phrases = safetensors.numpy.load((folder / TAUGHT).read_bytes()), settings["phrases"]
+    def load(cls, folder: Path, phrases: list[str]) -> Self:
+        stored = safetensors.numpy.load((folder / TAUGHT).read_bytes())
         examples = [[stored[f"{index}.{view}"].astype(np.float32) for view in (0, 1)] for index in range(len(phrases))]
         return cls(phrases, examples, stored["apart"])
-
-    def to_json(self) -> dict[str, Any]:
-        counts = {"phrases": self.names, "examples": len(self.phrases)}
-        return counts | {"right": self.held_out_right, "too_alike": self.too_alike()}
 
     def to_bytes(self) -> bytes:
         views = {
@@ -126,6 +122,24 @@ class FewShotClassifier:
         return np.c_[near, np.maximum(far, 1.2 * near + 1e-3)]
 
 
+@dataclass
+class FewShotDecoder:
+    classifier: FewShotClassifier
+    sensor: LipSensor
+    network: Network
+    rate_hz: float
+    spelled: bool = False
+    randomized: bool = False
+
+    @property
+    def phrases(self) -> list[str]:
+        return self.classifier.names
+
+    def decode(self, features: Features, always_answer: bool) -> Transcript:
+        start_s, end_s = (np.clip(features.span, 0, len(features.frames)) / self.rate_hz).round(3).tolist()
+        return self.classifier.answer(views_of(self.sensor, self.network, features), start_s, end_s, always_answer)
+
+
 @dataclass(frozen=True)
 class _Fit:
     shares: np.ndarray  # of each view
@@ -145,14 +159,14 @@ class _Fit:
 
 
 def _distances(views: Views, examples: Sequence[Views]) -> np.ndarray:
-    return np.array([distances(view, [example[index] for example in examples]) for index, view in enumerate(views)])
+    return np.array([dtw(view, [example[index] for example in examples]) for index, view in enumerate(views)])
 
 
 def _nearest(found: np.ndarray) -> float:
     return float(np.nanmean(np.sort(found)[:2]))
 
 
-def distances(query: np.ndarray, others: Sequence[np.ndarray]) -> np.ndarray:
+def dtw(query: np.ndarray, others: Sequence[np.ndarray]) -> np.ndarray:
     """Return the mean cost along the best path between unit-length frames [T, D] and each of the others."""
     costs = 1 - query @ np.concatenate(others).T
     return _best_paths(costs, np.cumsum([0, *map(len, others)]))

@@ -1,43 +1,47 @@
-"""Audio that was recorded beside depth, as log-mel frames that go with the lips' or in their place."""
+"""A voice, and its log-mel spectrogram at the frame rate of the lips."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
-from mouthed.core.audio import Audio
-from mouthed.core.errors import MouthedError, about
-from mouthed.data.manifest import Row
-from mouthed.sensors.base import Features, Settings
+from mouthed.core.audio import SUFFIXES, Audio
+from mouthed.core.errors import MouthedError, about, require
+from mouthed.sensors.base import RATE_HZ
+from mouthed.sensors.containers import open_container
 
 BANDS, _STEPS = 40, 2  # in each frame of the lips
 VOICE_VALUES = _STEPS * BANDS
-LIPS_SHAPE = (2, 18, 12)
 FLOOR, SPREAD = 1e-3, 3.0  # a value is log(1 + power / FLOOR) / SPREAD, where the mean power is 1
 MAX_SECONDS = 1800
-_FRAME_HZ, _WINDOW_S = 25, 0.032
+_WINDOW_S, _SOUNDTRACK_HZ = 0.032, 16_000
 _LOW_HZ, _HIGH_HZ = 60, 7600
-_SLACK_S = 0.5
+SLACK_S = 0.5  # by which audio and lips may differ in length
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Voice:
     samples: np.ndarray  # [N]
     rate_hz: float
 
+    sensor: ClassVar[str] = "audio"
+
     @classmethod
     def read(cls, path: Path, start_s: float = 0, end_s: float | None = None) -> Self:
+        """Read a WAV or FLAC file, or the sound of a video."""
         with about(path):
+            if path.suffix.lower() not in SUFFIXES:
+                return cls(_soundtrack(path, start_s, end_s), _SOUNDTRACK_HZ).cut(0, None)
             audio = Audio.open(path)
             if audio.rate_hz < 2 * _HIGH_HZ:
                 raise MouthedError(f"has {audio.rate_hz:g} samples a second. Give audio of 16 kHz or more.")
-            end_s = min(end_s or audio.seconds, audio.seconds)
-            if not 0 < end_s - start_s <= MAX_SECONDS:
-                raise MouthedError(f"must hold up to {MAX_SECONDS} s from {start_s:g} s on. Fix start_s and end_s.")
-            blocks = audio.blocks(int(start_s * audio.rate_hz), int(end_s * audio.rate_hz) + 1)
+            blocks = audio.blocks(*_span(audio.seconds, audio.rate_hz, start_s, end_s))
             return cls(np.concatenate([block.mean(1) for block in blocks]), audio.rate_hz)
+
+    def cut(self, start_s: float, end_s: float | None) -> Self:
+        return replace(self, samples=self.samples[slice(*_span(self.seconds, self.rate_hz, start_s, end_s))])
 
     @property
     def seconds(self) -> float:
@@ -59,8 +63,8 @@ class Voice:
     def log_mel(self, frames: int) -> np.ndarray:
         """Return [frames, VOICE_VALUES], which does not depend on the recording's level or rate."""
         size = round(_WINDOW_S * self.rate_hz)
-        starts = (np.arange(frames * _STEPS) * self.rate_hz / (_FRAME_HZ * _STEPS)).astype(int)
-        padded = np.pad(self.samples - self.samples.mean(), (size // 2, size + int(2 * _SLACK_S * self.rate_hz)))
+        starts = (np.arange(frames * _STEPS) * self.rate_hz / (RATE_HZ * _STEPS)).astype(int)
+        padded = np.pad(self.samples - self.samples.mean(), (size // 2, size + int(2 * SLACK_S * self.rate_hz)))
         windows = np.lib.stride_tricks.sliding_window_view(padded, size)
         taper, bank = np.hanning(size).astype(np.float32), _mel_bank(np.fft.rfftfreq(size, 1 / self.rate_hz))
         pieces = np.array_split(starts, len(starts) // 1000 + 1)
@@ -68,30 +72,27 @@ class Voice:
         return (np.log1p(power / (FLOOR * power.mean() + 1e-20)) / SPREAD).reshape(frames, -1).astype(np.float32)
 
 
+def _span(seconds: float, rate_hz: float, start_s: float, end_s: float | None) -> tuple[int, int]:
+    end_s = min(end_s or seconds, seconds)
+    if not 0 < end_s - start_s <= MAX_SECONDS:
+        raise MouthedError(f"must hold up to {MAX_SECONDS} s from {start_s:g} s on. Fix start_s and end_s.")
+    return int(start_s * rate_hz), int(end_s * rate_hz) + 1
+
+
 def _mel_bank(hz: np.ndarray) -> np.ndarray:
     edges = np.geomspace(700 + _LOW_HZ, 700 + _HIGH_HZ, BANDS + 2) - 700
     return np.stack([np.interp(hz, edges[band : band + 3], (0, 1, 0)) for band in range(BANDS)], 1)
 
 
-def hears(settings: Settings) -> bool:
-    return bool(settings.get("audio"))
-
-
-def audio_of(row: Row) -> Path:
-    if not row.audio:
-        raise MouthedError("has no audio, which this model needs. Name a WAV or FLAC file in an `audio` column.")
-    return row.audio
-
-
-def heard(voice: Voice, settings: Settings, lips: Callable[[Settings], Features]) -> Features:
-    """Return frames [T, lips + VOICE_VALUES]. With the setting `lips` at 0, the lips are not even read."""
-    if not settings.get("lips", 1):
-        frames = voice.log_mel(int(voice.seconds * _FRAME_HZ) + 1)
-        loudness = np.expm1(SPREAD * frames).mean(1)
-        return Features(frames, bool(loudness.max() > 3 * np.quantile(loudness, 0.2)))
-    seen = lips({})
-    count = len(seen.frames)
-    if abs(voice.seconds - count / _FRAME_HZ) > _SLACK_S:
-        cause = f"lasts {count / _FRAME_HZ:.1f} s, and its audio {voice.seconds:.1f} s"
-        raise MouthedError(f"{cause}. Cut the two so that they start and end together.")
-    return Features(np.c_[seen.frames.reshape(count, -1), voice.log_mel(count)], seen.moving, seen.span)
+def _soundtrack(path: Path, start_s: float, end_s: float | None) -> np.ndarray:
+    """Return a part of the sound of a video file, mixed down, at `_SOUNDTRACK_HZ`."""
+    with open_container(path) as container:
+        if not container.streams.audio:
+            raise MouthedError("has no sound, which this model needs. Name a WAV or FLAC file in an `audio` column.")
+        first, last = (round(at_s * _SOUNDTRACK_HZ) for at_s in (start_s, end_s or start_s + MAX_SECONDS + 1))
+        resampler, parts, at = require("av", "video").AudioResampler("flt", "mono", _SOUNDTRACK_HZ), [], 0
+        for frame in (each for coded in chain(container.decode(audio=0), [None]) for each in resampler.resample(coded)):
+            parts.append(frame.to_ndarray()[0, max(first - at, 0) : max(last - at, 0)].copy())
+            if (at := at + frame.samples) >= last:
+                break
+        return np.concatenate(parts)

@@ -14,9 +14,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mouthed.sensors.depth.clips import Clip, DepthClip, LazyFrames
+from mouthed.sensors.base import RATE_HZ
+from mouthed.sensors.depth.clips import Clip, DepthClip
 from mouthed.sensors.depth.features import is_moving, motion_maps, utterance_features
-from mouthed.sensors.depth.frontend import RATE_HZ, FrontEnd
+from mouthed.sensors.depth.frontend import FrontEnd
+from mouthed.sensors.frames import LazyFrames
 
 FILE = Path(__file__).with_name("graphs") / "neutral.npz"
 UNIT_M = 0.0001

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from mouthed.core.errors import MouthedError, require
-from mouthed.sensors.depth.clips import FPS_RANGE, DepthClip
+from mouthed.sensors.depth.clips import DepthClip
 from mouthed.sensors.depth.formats.common import camera_matrix
+from mouthed.sensors.frames import with_rates
 
 Frame = tuple[float, np.ndarray, float, np.ndarray]
 """The time in seconds, the image, its metres per unit, and its intrinsics."""
@@ -93,11 +94,5 @@ def record3d() -> Generator[DepthClip]:
 
 
 def _timed(frames: Iterable[Frame]) -> Iterator[DepthClip]:
-    """A frame lasts until the next, so each is held back until that has come."""
-    held: Frame | None = None
-    for frame in frames:
-        if held:
-            yield DepthClip(
-                held[1][None], held[2], held[3], float(np.clip(1 / max(frame[0] - held[0], 1e-3), *FPS_RANGE))
-            )
-        held = frame
+    for (_, image, depth_scale, intrinsics), fps in with_rates((frame[0], frame) for frame in frames):
+        yield DepthClip(image[None], depth_scale, intrinsics, fps)

@@ -1,38 +1,14 @@
 """The two kinds of depth recording: depth images, and points from a face tracker."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
 from mouthed.core.errors import MouthedError
-from mouthed.sensors.depth.views import DepthView, PointView, View
-
-MAX_SECONDS = 4 * 3600
-MAX_FRAME_VALUES = 4096 * 4096
-FPS_RANGE = (5, 240)
-_SPARSEST = 20  # times as long as its frames alone would last
-
-
-@dataclass(frozen=True)
-class LazyFrames:
-    """Frames that stay on disk until they are asked for."""
-
-    load: Callable[[int], np.ndarray]
-    indices: range
-
-    def __len__(self) -> int:
-        return len(self.indices)
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        return map(self.load, self.indices)
-
-    def __getitem__(self, part: slice) -> Self:
-        return replace(self, indices=self.indices[part])
-
-
-Frames = np.ndarray | LazyFrames | list[np.ndarray]
+from mouthed.sensors.depth.views import RANGE_M, DepthView, PointView, View
+from mouthed.sensors.frames import Frames, frame_times, frames_between
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +25,7 @@ class DepthClip:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "intrinsics", np.ascontiguousarray(self.intrinsics, np.float64))
-        object.__setattr__(self, "times_s", _clock(len(self.depth), self.fps, self.times_s))
+        object.__setattr__(self, "times_s", frame_times(len(self.depth), self.fps, self.times_s))
         k = self.intrinsics
         if k.shape != (3, 3) or not np.isfinite(k).all() or min(k[0, 0], k[1, 1]) <= 0 or k[2, :2].any():
             raise MouthedError("intrinsics must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] with positive fx and fy.")
@@ -66,7 +42,7 @@ class DepthClip:
         return float(self.clock_s[-1] + 1 / self.fps)
 
     def cut(self, start_s: float, end_s: float | None) -> Self:
-        part = _part(self.clock_s, self.seconds, start_s, end_s)
+        part = frames_between(self.clock_s, self.seconds, start_s, end_s)
         return replace(self, depth=self.depth[part], times_s=self.clock_s[part])
 
     def views(self) -> Iterator[View]:
@@ -83,7 +59,7 @@ class PointClip:
     sensor: ClassVar[str] = "depth"
 
     def __post_init__(self) -> None:
-        _clock(len(self.points), self.fps, None)
+        frame_times(len(self.points), self.fps, None)
 
     @property
     def clock_s(self) -> np.ndarray:
@@ -94,34 +70,23 @@ class PointClip:
         return len(self.points) / self.fps
 
     def cut(self, start_s: float, end_s: float | None) -> Self:
-        return replace(self, points=self.points[_part(self.clock_s, self.seconds, start_s, end_s)])
+        return replace(self, points=self.points[frames_between(self.clock_s, self.seconds, start_s, end_s)])
 
     def views(self) -> Iterator[View]:
-        return map(PointView, self.points)
+        for points in self.points:
+            _refuse_picture_shares((view := PointView(points)).points)
+            yield view
 
 
 Clip = DepthClip | PointClip
 
 
-def _clock(frames: int, fps: float, times_s: np.ndarray | None) -> np.ndarray:
-    if not frames:
-        raise MouthedError("holds no frames. Record it again.")
-    if not FPS_RANGE[0] <= fps <= FPS_RANGE[1]:
-        raise MouthedError(f"{fps:g} frames/s is outside {FPS_RANGE[0]} to {FPS_RANGE[1]}. Give the true rate (--fps).")
-    if frames / fps > MAX_SECONDS:
-        raise MouthedError(f"{frames} frames last longer than the {MAX_SECONDS // 3600} hours allowed. Split it.")
-    if times_s is None:
-        return np.arange(frames) / fps
-    times_s = np.asarray(times_s, np.float64)
-    if times_s.shape != (frames,) or not (np.diff(times_s) >= 0).all() or not times_s[-1] - times_s[0] <= MAX_SECONDS:
-        raise MouthedError(f"needs {frames} frame times, in seconds and in rising order. Fix them, or give --fps.")
-    if (span_s := times_s[-1] - times_s[0]) > max(60, _SPARSEST * frames / fps):
-        raise MouthedError(f"its {frames} frames are spread over {span_s:.0f} s. Give times in seconds, or give --fps.")
-    return times_s - times_s[0]
-
-
-def _part(clock_s: np.ndarray, seconds: float, start_s: float, end_s: float | None) -> slice:
-    first, last = np.searchsorted(clock_s + 1e-6, [start_s, np.inf if end_s is None else end_s])
-    if first >= last or (end_s or 0) > seconds + 0.5:
-        raise MouthedError(f"lasts {seconds:.2f} s, so it has no part from {start_s} to {end_s} s. Fix start_s, end_s.")
-    return slice(first, last)
+def _refuse_picture_shares(points: np.ndarray) -> None:
+    """MediaPipe's x and y lie between 0 and 1, and its z around 0. No camera sees a face there, beside its lens."""
+    if len(points) and points[0, 2] < RANGE_M[0]:  # they are sorted by z
+        x, y, z = np.median(points, 0)
+        if 0.05 < x < 1 and 0.05 < y < 1 and -0.2 < z < RANGE_M[0]:
+            raise MouthedError(
+                "holds MediaPipe's raw landmarks, which are shares of the picture and not metres. "
+                "Save all 468 or 478 as `landmarks`, with `width`, `height` and `fps`, and use a video model."
+            )

@@ -4,17 +4,16 @@ from functools import cache
 
 import numpy as np
 
-from mouthed.core.errors import MouthedError, NoSignalError
+from mouthed.core.errors import MouthedError
 from mouthed.sensors.base import EVERYTHING, Features, Settings
 from mouthed.sensors.depth.tracker import MOUTH
 from mouthed.sensors.depth.views import farthest_points, normals
+from mouthed.sensors.frontend import seen_frames, strays
 
 # Fixed, so that no statistic of anyone's recordings is stored. They bring both channels of speech to about 1.
 _GAINS = np.array([0.7, 4.0], np.float32)[:, None, None]
 _LIPS = np.s_[..., 4:16, 5:19]
-_STILL_RMS = 0.5
 _QUIET_RMS = 0.3  # a cell that moves less than this is mostly noise, and is not raised
-_WINDOW_FRAMES = 5
 CLOUD_UNIT_MM = 30.0
 
 NO_FACE = (
@@ -28,13 +27,7 @@ def utterance_features(maps: np.ndarray, settings: Settings) -> Features:
 
     The setting `points` asks for clouds [T, points, 8]; without it the result is motion maps [T, 2, 18, 12].
     """
-    seen = ~np.isnan(maps[:, 0, 0, 0])
-    if not seen.any():
-        raise NoSignalError(NO_FACE)
-    if seen.mean() < 0.25:
-        raise NoSignalError(
-            f"the mouth is in view for only {seen.mean():.0%} of the time. Cut that part out to read it."
-        )
+    seen = seen_frames(maps, NO_FACE)
     filled = maps if seen.all() else np.where(seen[:, None, None, None], maps, maps[seen].mean(0))
     if "points" in settings:
         frames = _clouds(filled, settings["points"])
@@ -69,14 +62,7 @@ def pooled_lips(maps: np.ndarray) -> np.ndarray:
 
 
 def is_moving(maps: np.ndarray) -> bool:
-    """Say whether the lips stray from rest, over any fifth of a second, by more than noise would explain."""
-    if len(maps) < 3:
-        return False
-    pooled = pooled_lips(maps - maps.mean(0))
-    window = min(_WINDOW_FRAMES, len(maps))
-    peak = np.convolve((pooled**2).mean(1), np.ones(window) / window, "valid").max()
-    changes = np.sort((np.diff(pooled, axis=0) ** 2).mean(1))
-    return bool(peak > _STILL_RMS**2 + 1.5 * changes[len(changes) // 5])
+    return len(maps) > 0 and strays(pooled_lips(maps))
 
 
 def _clouds(maps: np.ndarray, count: int) -> np.ndarray:

@@ -9,8 +9,9 @@ from mouthed.core.errors import NoSignalError
 from mouthed.sensors.base import Inspection
 from mouthed.sensors.depth.clips import Clip, DepthClip
 from mouthed.sensors.depth.features import utterance_features
-from mouthed.sensors.depth.frontend import MAX_BRIDGE_S, FrontEnd
-from mouthed.sensors.depth.tracker import MOUTH
+from mouthed.sensors.depth.frontend import FrontEnd
+from mouthed.sensors.depth.tracker import MOUTH, TrackedMouth
+from mouthed.sensors.frontend import MAX_BRIDGE_S
 
 
 @dataclass(frozen=True)
@@ -22,15 +23,20 @@ class Trace:
     maps: np.ndarray  # [T, 2, H, W]
 
 
+class _TracingFrontEnd(FrontEnd):
+    def __init__(self) -> None:
+        super().__init__()
+        self.poses: list[tuple[float, np.ndarray]] = []
+
+    def found(self, time_s: float, mouth: TrackedMouth) -> None:
+        self.poses.append((time_s, mouth.pose))
+
+
 def trace(clip: Clip) -> Trace:
-    front_end, times_s, poses = FrontEnd(), [], []
-    maps: list[np.ndarray] = []
-    for time_s, sighting in front_end.sightings(clip):
-        maps += front_end.resample(time_s, sighting)
-        if sighting:
-            times_s.append(time_s)
-            poses.append(sighting.pose)
-    return Trace(np.array(times_s), np.reshape(poses, (-1, 4, 4)), np.array([*maps, *front_end.flush()]))
+    front_end = _TracingFrontEnd()
+    maps = np.concatenate([front_end.push(clip), front_end.flush()])
+    times_s, poses = [time_s for time_s, _ in front_end.poses], [pose for _, pose in front_end.poses]
+    return Trace(np.array(times_s), np.reshape(poses, (-1, 4, 4)), maps)
 
 
 def describe(clip: Clip, found: Trace) -> Inspection:

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from mouthed.sensors.base import RATE_HZ
 from mouthed.sensors.depth.clips import Clip
-from mouthed.sensors.depth.frontend import RATE_HZ
 from mouthed.sensors.depth.inspection import Trace
 from mouthed.sensors.depth.tracker import MOUTH
 from mouthed.sensors.depth.views import DepthView, View

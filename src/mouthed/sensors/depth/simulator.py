@@ -10,20 +10,19 @@ A corpus of simulated people before a depth camera.
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
-from mouthed.core.files import new_folder
-from mouthed.core.progress import NO_PROGRESS, ProgressCallback
+from mouthed.core.progress import ProgressCallback
+from mouthed.sensors.base import Cells
 from mouthed.sensors.depth.clips import DepthClip
 from mouthed.sensors.depth.formats.npz import write_npz
 from mouthed.sensors.depth.geometry import blur, make_pose, rotation
-from mouthed.sensors.face.head import Head, draw_head
+from mouthed.sensors.face.head import Head, Speaker
 from mouthed.sensors.face.mesh import Mesh, ellipsoid, rasterize
-from mouthed.sensors.face.motion import Habits, speak
+from mouthed.sensors.face.motion import speak, sway
 from mouthed.sensors.face.prompts import draw_prompt, prompt_grammar
-from mouthed.sensors.simulation import Cells, SimulationConfig, finish, record_all
+from mouthed.sensors.simulation import SimulationConfig, record_all
 
 
 @dataclass(frozen=True)
@@ -105,28 +104,16 @@ def film(
     position_m = distance_m * np.array([rng.normal(0, 0.03), rng.uniform(0, 0.12), 1])
     body, wall_m = draw_body(rng), distance_m + rng.uniform(0.4, 1.2)
     frames, mouths = [], []
-    for shape, sway in zip(articulators, placement.sway * _wander(len(articulators), fps, rng), strict=True):
-        pose = make_pose(rotation(np.radians(angles_deg + sway[:3])), position_m + 0.002 * sway[3:])
+    for shape, drift in zip(articulators, placement.sway * sway(len(articulators), fps, rng), strict=True):
+        pose = make_pose(rotation(np.radians(angles_deg + drift[:3])), position_m + 0.002 * drift[3:])
         vertices = head.vertices(shape)
         frames.append(camera.measure(render(Mesh(vertices, head.rest.triangles) + body, pose, camera, wall_m), rng))
         mouths.append(pose[:3, :3] @ vertices[head.lips].mean(0) + pose[:3, 3])
     return Take(DepthClip(np.array(frames), camera.unit_m, camera.intrinsics, fps), np.array(mouths))
 
 
-def _wander(frames: int, fps: float, rng: np.random.Generator) -> np.ndarray:
-    """Return six slow curves [frames, 6] with a standard deviation of 1."""
-    phases = 2 * np.pi * (np.arange(frames)[:, None, None] / fps * rng.uniform(0.05, 0.7, (6, 4)) + rng.random((6, 4)))
-    return np.sin(phases).sum(-1) / np.sqrt(2)
-
-
-@dataclass(frozen=True)
-class Person:
-    head: Head
-    habits: Habits
-
-    @classmethod
-    def draw(cls, rng: np.random.Generator, dialect: int = 0) -> Self:
-        return cls(draw_head(rng), Habits.draw(rng, dialect))
+class Person(Speaker):
+    """Somebody before a depth camera."""
 
     def say(
         self, text: str, placement: str, rng: np.random.Generator, fps: float = 30.0, camera: Camera | None = None
@@ -136,11 +123,10 @@ class Person:
         return film(self.head, motion.articulators, PLACEMENTS[placement], rng, fps, camera)
 
 
-def simulate_depth(folder: Path, config: SimulationConfig, progress: ProgressCallback = NO_PROGRESS) -> Path:
-    """Write clips, and grammar.jsgf or phrases.txt, into a new folder. Return its manifest."""
-    new_folder(folder)
+def simulate_depth(folder: Path, config: SimulationConfig, progress: ProgressCallback) -> list[Cells]:
+    """Write clips, and grammar.jsgf or phrases.txt."""
     config.write_language(folder, prompt_grammar())
-    return finish(folder, record_all(partial(_record, folder, config), range(config.speakers), progress))
+    return record_all(partial(_record, folder, config), range(config.speakers), progress)
 
 
 def _record(folder: Path, config: SimulationConfig, speaker: int) -> list[Cells]:

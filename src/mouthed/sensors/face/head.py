@@ -4,10 +4,12 @@ Lengths are millimetres: x to the camera's right, y down, z away, with the line 
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from mouthed.sensors.face.mesh import Mesh, ellipsoid, grid_triangles
+from mouthed.sensors.face.motion import Habits
 
 # y, then the midline's z without nose and lips, the half width, how far back the sides lie, and their squareness.
 _PROFILE = np.array([
@@ -33,6 +35,18 @@ class Head:
 
     def vertices(self, articulators: np.ndarray) -> np.ndarray:
         return self.rest.vertices + np.tensordot(articulators.astype(np.float32), self.shapes, 1)
+
+
+@dataclass(frozen=True)
+class Speaker:
+    """A simulated person, with a face and habits of their own."""
+
+    head: Head
+    habits: Habits
+
+    @classmethod
+    def draw(cls, rng: np.random.Generator, dialect: int = 0) -> Self:
+        return cls(draw_head(rng), Habits.draw(rng, dialect))
 
 
 def draw_head(rng: np.random.Generator, variety: float = 1.0) -> Head:

@@ -65,3 +65,9 @@ def speak(text: str, habits: Habits, fps: float, rng: np.random.Generator, rest_
         total[near] += pull * (target + habits.accent[name] + rng.normal(0, 0.04, len(target)))
         weight[near] += pull
     return Motion(total / weight * habits.vigour, np.reshape(word_times, (-1, 2)))
+
+
+def sway(frames: int, fps: float, rng: np.random.Generator) -> np.ndarray:
+    """Return six slow curves [frames, 6] with a standard deviation of 1: how a head turns and drifts."""
+    phases = 2 * np.pi * (np.arange(frames)[:, None, None] / fps * rng.uniform(0.05, 0.7, (6, 4)) + rng.random((6, 4)))
+    return np.sin(phases).sum(-1) / np.sqrt(2)

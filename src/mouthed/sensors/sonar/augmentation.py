@@ -1,42 +1,45 @@
 """Augmenting echoes [B, T, samples, 2] as the signals that they are: a change of pace moves their Doppler too."""
 
-import math
+import numpy as np
 
-import torch
-from torch import Tensor
-from torch.nn import functional
-
-from mouthed.training.config import AugmentationConfig
+from mouthed.sensors.augmentation import AugmentationConfig, linear_weights, normal, occluded
 
 _WOBBLE_FRAMES, _GAIN_FRAMES = 3, 10
+_SHARPNESS = -0.75  # of cubic convolution (Keys), which keeps more of a fast echo than Catmull-Rom's -0.5
 
 
-def resample_echo(frames: Tensor, times: Tensor) -> Tensor:
+def resample_echo(frames: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Return frames [T, samples, 2] at other times, given in frames. Where time stands still, nothing moves."""
-    count, samples = frames.shape[:2]
-    ends = torch.cat([times, 2 * times[-1:] - times[-2:-1]])
-    places = functional.interpolate(ends[None, None], len(times) * samples + 1, mode="linear", align_corners=True)[0, 0]
-    grid = torch.stack([2 * places[:-1] * samples / (count * samples - 1) - 1, torch.zeros(len(places) - 1)], 1)
-    signal = frames.float().flatten(0, 1).T[None, :, None]
-    moved = functional.grid_sample(signal, grid[None, None].to(signal), "bicubic", "border", align_corners=True)[
-        0, :, 0
-    ]
-    return (moved * (places.diff() > 0).to(moved)).T.unflatten(0, (-1, samples))
+    samples, echo = frames.shape[1], frames.astype(np.float32).view(np.complex64).ravel()
+    ends = np.r_[times, 2 * times[-1] - times[max(len(times) - 2, 0)]]
+    places = samples * np.interp(np.arange(len(times) * samples + 1) / samples, np.arange(len(ends)), ends)
+    whole, gap = places[:-1].astype(int), (places[:-1] % 1).astype(np.float32)
+    before, after = _SHARPNESS * gap * (1 - gap) ** 2, _SHARPNESS * gap**2 * (1 - gap)
+    ease = gap**2 * (3 - 2 * gap)
+    weights = before, 1 - ease - after, ease - before, after
+    moved = sum(weight * echo.take(whole + offset, mode="clip") for offset, weight in enumerate(weights, -1))
+    return (moved * (np.diff(places) > 0)).view(np.float32).reshape(-1, samples, 2)
 
 
-def vary_echoes(batch: Tensor, settings: AugmentationConfig) -> Tensor:
+def augment_echoes(batch: np.ndarray, config: AugmentationConfig, rng: np.random.Generator) -> np.ndarray:
     size, frames, samples, _ = batch.shape
-    echoes = torch.view_as_complex(batch.contiguous()).flatten(1)
+    echoes = batch.view(np.complex64).reshape(size, -1)
 
-    def wander(every: int) -> Tensor:
-        return functional.interpolate(torch.randn(size, 1, frames // every + 2), frames * samples, mode="linear")[:, 0]
+    def wander(every: int) -> np.ndarray:
+        knots = frames // every + 2
+        return normal(rng, size, knots) @ linear_weights(frames * samples, knots).T
 
-    if settings.crosstalk:
-        shares = torch.polar(settings.crosstalk * torch.randn(size, 1).abs(), 2 * math.pi * torch.rand(size, 1))
-        echoes = echoes + echoes.roll(1, 0).flip(1) * shares.to(echoes)
-    if settings.noise:
-        loudness = settings.noise * (2 * torch.rand(size, 1)).to(batch)
-        echoes = echoes + loudness * torch.randn(frames * samples, dtype=echoes.dtype, device=batch.device)
-    log_gains = settings.gain * torch.randn(size, 1) + settings.uneven_gain * wander(_GAIN_FRAMES)
-    angles = settings.turn * torch.randn(size, 1) + settings.wobble * wander(_WOBBLE_FRAMES)
-    return torch.view_as_real(echoes * torch.polar(log_gains.exp(), angles).to(echoes)).unflatten(1, (frames, samples))
+    if config.crosstalk:
+        shares = _polar(config.crosstalk * np.abs(normal(rng, size, 1)), 2 * np.pi * rng.random((size, 1), np.float32))
+        echoes = echoes + np.roll(echoes, 1, 0)[:, ::-1] * shares
+    if config.noise:
+        loudness = config.noise * 2**0.5 * rng.random((size, 1), np.float32)
+        echoes = echoes + loudness * normal(rng, 2 * frames * samples).view(np.complex64)
+    log_gains = config.gain * normal(rng, size, 1) + config.uneven_gain * wander(_GAIN_FRAMES)
+    angles = config.turn * normal(rng, size, 1) + config.wobble * wander(_WOBBLE_FRAMES)
+    varied = (echoes * _polar(np.exp(log_gains), angles)).view(np.float32).reshape(batch.shape)
+    return occluded(varied, np.zeros((1, 1, 2)), config, rng)
+
+
+def _polar(sizes: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    return np.stack([sizes * np.cos(angles), sizes * np.sin(angles)], -1).view(np.complex64)[..., 0]

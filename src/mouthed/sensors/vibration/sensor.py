@@ -5,27 +5,33 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mouthed.core import audio
-from mouthed.sensors.base import Features, Hints, Inspection, Settings
+from mouthed.core.progress import SILENT, ProgressCallback
+from mouthed.sensors.base import Features, Hints, Inspection, Manifests, Match, Sensor, Settings
 from mouthed.sensors.vibration.header import HEAD_CHARACTERS, Header
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from mouthed.sensors.simulation import SimulationConfig
     from mouthed.sensors.vibration.log import VibrationLog
 
 
-class VibrationSensor:
-    name = "vibration"
-    version = 1
+_TABLES = (".csv", ".tsv", ".txt")
 
-    def claims(self, path: Path) -> bool:
-        if path.suffix.lower() in audio.SUFFIXES:
-            return True
+
+class VibrationSensor(Sensor):
+    name = "vibration"
+    suffixes = (*_TABLES, *audio.SUFFIXES)
+    presets, starter = Path(__file__).with_name("presets"), Path(__file__).with_name("starter")
+
+    def claims(self, path: Path) -> Match:
+        if path.suffix.lower() not in _TABLES:
+            return Match.POSSIBLE if super().claims(path) else Match.NO
         try:
             with path.open(encoding="utf-8-sig", errors="replace") as file:
-                return Header.find(file.read(HEAD_CHARACTERS)) is not None
+                return Match.CERTAIN if Header.find(file.read(HEAD_CHARACTERS)) else Match.POSSIBLE
         except OSError, csv.Error:
-            return False
+            return Match.POSSIBLE
 
     def read(self, path: Path, hints: Hints) -> VibrationLog:
         from mouthed.sensors.vibration.formats import read
@@ -45,6 +51,19 @@ class VibrationSensor:
         from mouthed.sensors.vibration.inspection import inspect
 
         return inspect(recording, figure)
+
+    def simulate(self, folder: Path, config: SimulationConfig, progress: ProgressCallback) -> Manifests:
+        from mouthed.sensors.vibration.simulator.corpus import simulate_vibration
+
+        return simulate_vibration(folder, config, progress, **config.options)
+
+    def sample(self, settings: Settings, folder: Path) -> tuple[Path, str]:
+        from mouthed.sensors.simulation import SimulationConfig
+
+        rows = self.simulate(folder, SimulationConfig(1, 4, options={"attacks": 0, "moving": 0}), SILENT)[
+            "manifest.csv"
+        ]
+        return folder / rows[0]["path"], "accelerometer log at 1000 Hz"
 
 
 SENSOR = VibrationSensor()

@@ -15,7 +15,6 @@ from mouthed.data.loading import Source, usable_rows
 from mouthed.data.manifest import Row
 from mouthed.sensors.base import EVERYTHING, Features, Hints
 from mouthed.sensors.depth.features import utterance_features
-from mouthed.sensors.depth.simulator import PLACEMENTS, Person
 from mouthed.training.augment.flow import face_of, generate_faces, on_face
 from mouthed.training.examples import Example
 from mouthed.training.plan import TrainingPlan
@@ -35,13 +34,14 @@ def _simulated(plan: TrainingPlan, rows: Sequence[Row], progress: ProgressCallba
     def film(number: int) -> Example | None:
         def features() -> Features:
             rng = np.random.default_rng([_SEED, number])
-            take = Person.draw(rng).say(row.text, str(rng.choice(list(PLACEMENTS))), rng, plan.rate_hz)
-            return plan.sensor.features(take.clip, plan.front_end)
+            return plan.sensor.features(plan.sensor.synthesize(row.text, rng), plan.front_end)
 
         row = Row(Path(), rows[number].text)
         with suppress(NoSignalError):
             return Example.of(
-                row, "", *cached([plan.sensor.version, plan.front_end, _SEED, number, row.text], features)
+                row,
+                "",
+                *cached([plan.sensor.name, plan.sensor.version, plan.front_end, _SEED, number, row.text], features),
             )
         return None
 

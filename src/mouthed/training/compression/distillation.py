@@ -8,14 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mouthed.core.model import ModelInfo
+from mouthed.recognition.metadata import RecognizerInfo
 from mouthed.text.alphabet import OTHER, PARTS, SPACE, Alphabet
 
 
 @dataclass(frozen=True)
 class Teacher:
     name: str
-    info: ModelInfo
+    info: RecognizerInfo
     network: Callable[[tuple[int, ...]], nn.Module]  # for a shape of frames
     student: Alphabet  # has every character of the teacher's
 
@@ -23,7 +23,7 @@ class Teacher:
     def targets(self, features: Tensor, temperature: float) -> list[Tensor]:
         """Return the teacher's softened chances of the student's letters, and of its word parts."""
         log_probs = self.network(tuple(features.shape[2:]))(features)[0].float()
-        letters, parts = log_probs.split(Alphabet.of(self.info.inference).sizes, -1)
+        letters, parts = log_probs.split(self.info.inference.alphabet.sizes, -1)
         heads = letters, parts[:, :: log_probs.shape[1] // features.shape[1]]
         targets = []
         for head, places, units in zip(heads, self._places, self.student.sizes, strict=True):
@@ -33,7 +33,7 @@ class Teacher:
 
     @cached_property
     def _places(self) -> tuple[Tensor, Tensor]:
-        own = Alphabet.of(self.info.inference)
+        own = self.info.inference.alphabet
         letters = [*range(SPACE), *self.student.letters(own.characters)]
         parts = [*range(OTHER + PARTS), *(part for word in own.words for part in self.student.parts(word))]
         return torch.tensor(letters), torch.tensor(parts)

@@ -25,7 +25,7 @@ from mouthed.training.checkpoint import Checkpoint
 from mouthed.training.compression.pruning import settle_gates
 from mouthed.training.dp.safeguards import earlier_spends, refuse_leaks
 from mouthed.training.examples import Example, make_batch
-from mouthed.training.loop import TrainingLoop
+from mouthed.training.loop import StepHook, TrainingLoop
 from mouthed.training.models.recognizer import RecognizerNetwork
 from mouthed.training.objective import training_loss
 from mouthed.training.plan import TrainingPlan
@@ -127,7 +127,7 @@ class PrivateRecognition:
     def _loss(self, network: RecognizerNetwork, speaker: list[Example], done: float) -> Tensor:
         recipe = self._plan.recipe
         chosen = torch.randperm(len(speaker))[: recipe.private.recordings_per_speaker].tolist()
-        batch = make_batch([speaker[index] for index in chosen], recipe.augmentation, self._plan.device)
+        batch = make_batch([speaker[index] for index in chosen], self._plan, recipe.augmentation)
         return training_loss(network, batch, self._plan, done)[0]
 
 

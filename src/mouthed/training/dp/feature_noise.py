@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import torch
 
 from mouthed.core.errors import MouthedError
-from mouthed.core.model import locate, read_info
 from mouthed.core.progress import ProgressCallback
 from mouthed.data.manifest import Row
+from mouthed.recognition.metadata import NoiseSettings, NoiseStage, read_info
 from mouthed.sensors.base import Hints
+from mouthed.sensors.registry import ModelName
 from mouthed.training.examples import load_examples
 from mouthed.training.models.config import Noise
 from mouthed.training.models.recognizer import RecognizerNetwork
@@ -24,10 +23,10 @@ _GUESSING_WER = 0.7
 
 
 @torch.no_grad()
-def clip_norms(model: Path | str, public: Sequence[Row], hints: Hints, progress: ProgressCallback) -> dict[str, float]:
+def clip_norms(model: ModelName, public: Sequence[Row], hints: Hints, progress: ProgressCallback) -> dict[str, float]:
     """Return, for each stage, the norm that 98% of the public recordings stay within."""
-    plan = TrainingPlan.of_model(read_info(locate(model)), model)
-    examples = load_examples(public, plan.front_end, hints, progress)
+    plan = TrainingPlan.of_model(read_info(model), model)
+    examples = load_examples(public, plan.front_end, replace(hints, sensor=plan.sensor), progress)
     if not isinstance(network := plan.network(examples[0].frame_shape), RecognizerNetwork):
         raise MouthedError(f"{model}: SilentMatch takes no noise. Use the default preset.")
     encoder = network.eval().encoder
@@ -47,10 +46,11 @@ def refuse_guessing(noise: Noise, rows: Sequence[Row]) -> None:
             )
 
 
-def describe_noise(noise: Noise, valid_wer: float | None) -> dict[str, Any]:
-    """Return what inference and the card need to know, which is nothing for a model without noise."""
+def describe_noise(noise: Noise, valid_wer: float | None) -> NoiseSettings | None:
+    """Return what inference and the card need to know."""
     stages = {
-        stage: asdict(each) | {"epsilon": each.epsilon(noise.delta)} for stage, each in noise.mechanisms().items()
+        stage: NoiseStage(each.clip_norm, each.sigma, each.epsilon(noise.delta))
+        for stage, each in noise.mechanisms().items()
     }
     guesses = noise.allow_guessing if valid_wer is None else valid_wer >= _GUESSING_WER
-    return {"noise": {"stages": stages, "delta": noise.delta, "guesses": guesses}} if stages else {}
+    return NoiseSettings(stages, noise.delta, guesses) if stages else None

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from mouthed.core.errors import MouthedError
 from mouthed.core.ledger import Ledger, Spend
-from mouthed.core.model import ModelInfo
 from mouthed.core.progress import ProgressCallback
 from mouthed.data.manifest import Row
 from mouthed.privacy.accounting import epsilon_of
+from mouthed.recognition.metadata import RecognizerInfo
 from mouthed.training.examples import Example
 from mouthed.training.plan import TrainingPlan
 
@@ -28,8 +28,8 @@ def count_speakers(rows: Sequence[Row]) -> int:
 
 def protected_examples(examples: Sequence[Example], plan: TrainingPlan, progress: ProgressCallback) -> list[Example]:
     """Return the examples that the public alphabet can spell, having checked that each is protected."""
-    recorded, owners = (info for info in plan.parents if not info.training.get("simulated")), dict[str, str]()
-    exposed = {mark for info in recorded for mark in info.seen.get("recordings", ())}
+    recorded, owners = (info for info in plan.parents if not info.training.simulated), dict[str, str]()
+    exposed = {mark for info in recorded for mark in info.seen.recordings}
     for example in examples:
         if example.fingerprint in exposed:
             source = "--from or --teacher" if plan.teacher else plan.start_from
@@ -37,6 +37,9 @@ def protected_examples(examples: Sequence[Example], plan: TrainingPlan, progress
             raise MouthedError(f"{cause}. Start from a public model.")
         if (other := owners.setdefault(example.fingerprint, example.row.speaker)) != example.row.speaker:
             raise MouthedError(f"{example.row.name} is listed under '{other}' and '{example.row.speaker}'. Keep one.")
+    if len(kinds := sorted({example.kind for example in examples})) > 1:
+        cause = f"holds {' and '.join(kinds)}, and a model records what it has seen, which could give a speaker away"
+        raise MouthedError(f"{cause}. Train privately on one kind.")
     known = set(plan.alphabet.characters)
     spelled = [example for example in examples if all(map(known.issuperset, plan.alphabet.split(example.row.text)))]
     if len(spelled) < len(examples):
@@ -47,9 +50,9 @@ def protected_examples(examples: Sequence[Example], plan: TrainingPlan, progress
     return spelled
 
 
-def is_public(info: ModelInfo) -> bool:
+def is_public(info: RecognizerInfo) -> bool:
     """Say whether the weights have only ever been fitted to simulated people, or to rows marked as public."""
-    return bool(info.training.get("public") or info.training.get("simulated"))
+    return bool(info.training.public or info.training.simulated)
 
 
 def all_public(rows: Sequence[Row]) -> bool:
@@ -66,6 +69,11 @@ def refuse_leaks(plan: TrainingPlan) -> None:
     if (teacher := plan.teacher) and not (teacher.info.ledger or is_public(teacher.info)):
         cause = "was fitted to recordings without privacy, and a student would carry them on whatever its epsilon"
         raise MouthedError(f"{teacher.name}: {cause}. Take a teacher that is private, or trained on public rows.")
+    if plan.own_network is not None and list(plan.own_network.buffers()):
+        cause = (
+            "the network has buffers, such as BatchNorm's, which could keep statistics of the recordings without noise"
+        )
+        raise MouthedError(f"{cause}. Use LayerNorm or GroupNorm.")
     if plan.recipe.synthetic.flow:
         cause = "a flow model is fitted to the recordings without noise, which would void the claim"
         raise MouthedError(f"{cause}. Set synthetic.flow to 0.")

@@ -2,18 +2,14 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
+from mouthed.core.config import Share, Strict
 from mouthed.privacy.mechanisms import GaussianMechanism
 
-Share = Annotated[float, Field(ge=0, lt=1)]
 Width = Annotated[int, Field(ge=1, le=4096)]
 Widths = Annotated[tuple[Width, ...], Field(max_length=16)]
 Block = Literal["convolution", "dilated", "conformer", "recurrent", "retired"]
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class PointStem(Strict):
@@ -83,6 +79,7 @@ class NetworkConfig(Strict):
     mobilenet: Widths = ()  # the channels of each stage
     fusion: bool = False  # of audio, with motion maps or alone
     echoes: bool = False
+    details: Widths = ()  # the sizes of the groups that end each frame, and that count only on a familiar face
     windows: Windows | None = None
     blocks: Annotated[tuple[Block, ...], Field(max_length=64)] = ()
     kernel: Annotated[int, Field(ge=1, le=255)] = 5  # frames; an even number counts as the next odd one
@@ -92,10 +89,11 @@ class NetworkConfig(Strict):
     upsample: Annotated[int, Field(ge=1, le=8)] = 2  # output frames for each input frame
     prior_power: Annotated[float, Field(ge=0, le=1)] = 0.25  # how strongly rare units are favoured over the blank
     noise: Noise = Noise()
+    custom: bool = False  # the user's own module takes the place of the stem and the layers along time
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
-        names = "points", "pointnet", "pvconv", "mobilenet", "fusion", "echoes", "windows"
+        names = "points", "pointnet", "pvconv", "mobilenet", "fusion", "echoes", "details", "windows"
         if len(stems := [name for name in names if getattr(self, name)]) > 1:
             raise ValueError(f"{stems[0]} and {stems[1]} are both stems, and a network has one")
         if "conformer" in self.blocks and self.width % self.heads:

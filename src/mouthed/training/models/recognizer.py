@@ -10,9 +10,11 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from mouthed.core.errors import MouthedError
 from mouthed.privacy.mechanisms import GaussianMechanism
 from mouthed.training.models.config import NetworkConfig
 from mouthed.training.models.echo import EchoStem
+from mouthed.training.models.familiarity import FamiliarityStem
 from mouthed.training.models.fusion import Fusion
 from mouthed.training.models.gates import Gate
 from mouthed.training.models.mobilenet import MobileNet
@@ -33,6 +35,8 @@ def _stem(config: NetworkConfig, frame_shape: tuple[int, ...]) -> nn.Module:
         return MobileNet(config.mobilenet, frame_shape, config.width)
     if config.fusion:
         return Fusion(frame_shape[0], config.width, config.kernel, config.dropout)
+    if config.details:
+        return FamiliarityStem(frame_shape[0], config.details, config.width)
     if config.echoes:
         return EchoStem(config.width)
     return nn.Sequential(nn.Flatten(2), nn.Linear(math.prod(frame_shape), config.width))
@@ -48,6 +52,20 @@ def _block(config: NetworkConfig, index: int) -> nn.Module:
             return nn.Identity()
     dilation = 2 ** (index % _DILATIONS) if kind == "dilated" else 1
     return ConvolutionBlock(config.width, config.kernel, config.expansion, config.dropout, dilation)
+
+
+def _width_of(module: nn.Module, frame_shape: tuple[int, ...]) -> int:
+    frames = torch.zeros(2, 24, *frame_shape)
+    wanted = f"the network must turn features [batch, frames, {', '.join(map(str, frame_shape))}] into [batch, frames, width]"
+    try:
+        with torch.no_grad():
+            found = module.eval()(frames)
+    except RuntimeError as error:
+        raise MouthedError(f"{wanted}, and it failed: {error}") from error
+    if not isinstance(found, Tensor) or found.ndim != 3 or found.shape[:2] != frames.shape[:2]:
+        raise MouthedError(f"{wanted}. Keep every frame, and return one tensor.")
+    module.train()
+    return found.shape[2]
 
 
 class Blocks(nn.ModuleList):
@@ -89,10 +107,16 @@ class Head(nn.Module):
 class RecognizerNetwork(nn.Module):
     """Any noise in the design goes on what enters the encoder ("points") and leaves it ("features")."""
 
-    def __init__(self, config: NetworkConfig, frame_shape: tuple[int, ...], units: tuple[int, int]) -> None:
+    def __init__(
+        self, config: NetworkConfig, frame_shape: tuple[int, ...], units: tuple[int, int], own: nn.Module | None = None
+    ) -> None:
         super().__init__()
-        width, stem = config.width, _stem(config, frame_shape)
-        self.encoder = nn.Sequential(OrderedDict(stem=stem, velocity=WithVelocity(width), blocks=Blocks(config)))
+        if own is None:
+            width = config.width
+            layers = {"stem": _stem(config, frame_shape), "velocity": WithVelocity(width), "blocks": Blocks(config)}
+        else:
+            width, layers = _width_of(own, frame_shape), {"stem": own}
+        self.encoder = nn.Sequential(OrderedDict(layers))
         self.noise = nn.ModuleDict({stage: ClipAndNoise(each) for stage, each in config.noise.mechanisms().items()})
         widths = [width, *(2 * hidden for hidden in config.grus)]
         grus = (BiGRU(inputs, hidden, config.dropout) for inputs, hidden in zip(widths, config.grus, strict=False))

@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from mouthed.core.config import Share, Strict
 from mouthed.sensors.vibration.motion_removal import CUTOFF_HZ, STEPS
 from mouthed.training.config import Optimization
-from mouthed.training.models.config import Share, Strict
 from mouthed.training.models.safari import HEADS
 
 Batch = Annotated[int, Field(ge=2)]

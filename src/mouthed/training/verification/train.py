@@ -4,7 +4,7 @@ Whom each member of the ensemble never hears, so that they can set its threshold
 """
 
 import time
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from itertools import permutations
 from pathlib import Path
 
@@ -14,14 +14,14 @@ import torch
 from torch import Tensor, nn
 
 from mouthed.core.errors import MouthedError, about
-from mouthed.core.model import ModelInfo, check_destination, fingerprint, write_model
+from mouthed.core.model import Seen, TrainingInfo, check_destination, fingerprint, write_model
 from mouthed.core.onnx import open_graph
 from mouthed.core.progress import NO_PROGRESS, ProgressCallback
 from mouthed.sensors.base import Hints
 from mouthed.sensors.vibration.sensor import SENSOR
 from mouthed.training.checkpoint import Checkpoint
 from mouthed.training.config import configured, preset
-from mouthed.training.export import trace
+from mouthed.training.export import library_versions, trace
 from mouthed.training.loop import TrainingLoop
 from mouthed.training.stop_criteria import StopCriteria
 from mouthed.training.verification.config import VerifierConfig
@@ -35,7 +35,7 @@ from mouthed.verification.calibration import (
     refuse_unshowable,
 )
 from mouthed.verification.card import model_card
-from mouthed.verification.model import TASK
+from mouthed.verification.model import VerifierInference, VerifierInfo
 from mouthed.verification.recalibration import notice_faces
 from mouthed.verification.takes import Take, named_rows, read_people
 
@@ -58,10 +58,10 @@ class VerifierTrainingOptions:
     overwrite: bool = False
 
 
-def train(options: VerifierTrainingOptions, progress: ProgressCallback = NO_PROGRESS) -> ModelInfo:
+def train(options: VerifierTrainingOptions, progress: ProgressCallback = NO_PROGRESS) -> VerifierInfo:
     """Train, calibrate, export and write a model. After a kill, the same job goes on where it stopped."""
     check_destination(options.out, options.overwrite)
-    recipe = configured(VerifierConfig, preset(SENSOR.name, options.preset), options.config)
+    recipe = configured(VerifierConfig, preset(SENSOR, options.preset), options.config)
     takes = read_people(named_rows(options.manifest), options.hints, progress)
     torch.manual_seed(options.seed)
     with about(options.manifest):
@@ -75,8 +75,10 @@ def train(options: VerifierTrainingOptions, progress: ProgressCallback = NO_PROG
 
     progress.update("Setting the thresholds", 0)
     info = _calibrated(options, recipe, takes, task, network.eval())
-    info.training.update(steps=loop.state.steps, minutes=round(loop.state.spent_s / 60, 1))
-    notice_faces(info.training["face_passes"], progress)
+    info = replace(
+        info, training=replace(info.training, steps=loop.state.steps, minutes=round(loop.state.spent_s / 60, 1))
+    )
+    notice_faces(info.training.face_passes or 0, progress)
     graphs = _graphs(network, task, takes)
     weights = {name: tensor for name, tensor in network.state_dict().items() if not name.startswith("losses.")}
     check_destination(options.out, options.overwrite)
@@ -113,30 +115,30 @@ def _less_calibration(
 
 def _calibrated(
     options: VerifierTrainingOptions, recipe: VerifierConfig, takes: list[Take], task: Verification, network: Networks
-) -> ModelInfo:
+) -> VerifierInfo:
     trials, narrow_margin, anchors = task.cross_fit(network)
     face_threshold, face_passes = task.face_threshold(network)
     confidence = _CONFIDENCE["alone" if recipe.voice.members == 1 else "cross-fitted"]
-    inference = {
-        "view": recipe.voice.view,
-        "calibration": asdict(Calibration.of(trials, options.rate, any(take.simulated for take in takes), confidence)),
-        "narrow_margin": narrow_margin,
-        "face_threshold": face_threshold,
-        "anchors": anchors.tolist(),
-    }
-    seen = {
-        "speakers": sorted({fingerprint(take.speaker) for take in takes}),
-        "recordings": sorted(take.fingerprint for take in takes),
-    }
-    facts = {
-        "recordings": len(takes),
-        "speakers": len(seen["speakers"]),
-        "simulated": all(take.simulated for take in takes),
-        "parameters": sum(weight.numel() for net in (network.voice, network.face) for weight in net.parameters()),
-        "face_passes": face_passes,
-    }
-    front_end = recipe.front_end.model_dump()
-    return ModelInfo(TASK, SENSOR.name, SENSOR.version, front_end, inference, recipe.model_dump(), facts, seen)
+    calibration = Calibration.of(trials, options.rate, any(take.simulated for take in takes), confidence)
+    seen = Seen(sorted({fingerprint(take.speaker) for take in takes}), sorted(take.fingerprint for take in takes))
+    training = TrainingInfo(
+        parameters=sum(weight.numel() for net in (network.voice, network.face) for weight in net.parameters()),
+        seed=options.seed,
+        versions=library_versions(),
+        recordings=len(takes),
+        speakers=len(seen.speakers),
+        simulated=all(take.simulated for take in takes),
+        face_passes=face_passes,
+    )
+    return VerifierInfo(
+        sensor=SENSOR.name,
+        front_end_version=SENSOR.version,
+        front_end=recipe.front_end.model_dump(),
+        inference=VerifierInference(recipe.voice.view, calibration, narrow_margin, face_threshold, anchors.tolist()),
+        recipe=recipe.model_dump(),
+        training=training,
+        seen=seen,
+    )
 
 
 def _graphs(network: Networks, task: Verification, takes: list[Take]) -> dict[str, bytes]:

@@ -6,9 +6,9 @@ from pathlib import Path
 from mouthed.core.errors import MouthedError, about
 from mouthed.sensors.base import Hints
 from mouthed.sensors.depth.clips import Clip
-from mouthed.sensors.depth.formats.arrays import read_npy
 from mouthed.sensors.depth.formats.folders import read_folder
 from mouthed.sensors.depth.formats.kinect import read_mkv
+from mouthed.sensors.depth.formats.npy import read_npy
 from mouthed.sensors.depth.formats.npz import read_npz
 from mouthed.sensors.depth.formats.realsense import read_bag
 from mouthed.sensors.depth.formats.record3d import read_export, read_r3d

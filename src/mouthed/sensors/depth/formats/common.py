@@ -1,18 +1,17 @@
 """What the depth formats share: numbered frames, size limits, and filling gaps from the user's hints."""
 
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
 
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.files import check_packing
 from mouthed.sensors.base import Hints
-from mouthed.sensors.depth.clips import MAX_FRAME_VALUES, DepthClip, Frames, LazyFrames
+from mouthed.sensors.depth.clips import DepthClip
+from mouthed.sensors.frames import Frames, LazyFrames
 
 MILLIMETRES = 0.001  # what Kinect and RealSense write. Under a unit that is far off, no face is found
 
@@ -24,20 +23,6 @@ def numbers(name: PurePath) -> list[int]:
 def in_order[Name: PurePath](names: Iterable[Name]) -> list[Name]:
     """Sort frames by their numbers (9 before 10), leaving out the hidden twins that macOS adds."""
     return sorted((name for name in names if not name.name.startswith(".")), key=lambda name: (numbers(name), name))
-
-
-def check_frame_size(shape: Sequence[int]) -> None:
-    if math.prod(shape) > MAX_FRAME_VALUES:
-        raise MouthedError(f"a frame of {list(shape)} is larger than the 4096 x 4096 allowed. Crop or shrink it.")
-
-
-def open_archive(path: Path) -> ZipFile:
-    """Ask each of its members for a number of bytes: without one, Python unpacks past the size that is stated."""
-    archive = ZipFile(path)
-    if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in archive.filelist):
-        raise MouthedError("is packed by a method that has no bound on its size. Save it as an ordinary ZIP archive.")
-    check_packing(sum(member.file_size for member in archive.filelist), path.stat().st_size)
-    return archive
 
 
 def lazy_frames[Name: PurePath](

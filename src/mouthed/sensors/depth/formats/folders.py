@@ -8,20 +8,20 @@ import numpy as np
 
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.files import read_text
+from mouthed.sensors.arrays import check_frame_size
 from mouthed.sensors.base import Hints
 from mouthed.sensors.depth.clips import DepthClip
-from mouthed.sensors.depth.formats.arrays import read_frame
 from mouthed.sensors.depth.formats.cameras import described, floats
 from mouthed.sensors.depth.formats.common import (
     MILLIMETRES,
     Metadata,
     as_matrix,
-    check_frame_size,
     in_order,
     lazy_frames,
     numbers,
     resized,
 )
+from mouthed.sensors.depth.formats.npy import read_frame
 
 _STRAY_COLOUR = (1440, 1920)
 

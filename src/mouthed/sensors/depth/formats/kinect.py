@@ -9,9 +9,10 @@ import numpy as np
 
 from mouthed.core.errors import MouthedError, parsing, require
 from mouthed.core.files import check_packing
+from mouthed.sensors.arrays import check_frame_size
 from mouthed.sensors.base import Hints
 from mouthed.sensors.depth.clips import DepthClip
-from mouthed.sensors.depth.formats.common import MILLIMETRES, Metadata, camera_matrix, check_frame_size, streamed_frames
+from mouthed.sensors.depth.formats.common import MILLIMETRES, Metadata, camera_matrix, streamed_frames
 
 _WHAT = "Azure Kinect recording"
 _CODECS = ("rawvideo", "ffv1")  # as it is recorded, and as people pack it without loss

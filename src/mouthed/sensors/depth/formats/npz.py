@@ -8,10 +8,11 @@ import numpy as np
 
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.files import atomic_file
+from mouthed.sensors.arrays import StoredArray, open_archive
 from mouthed.sensors.base import Hints
-from mouthed.sensors.depth.clips import Clip, DepthClip, LazyFrames, PointClip
-from mouthed.sensors.depth.formats.arrays import StoredArray
-from mouthed.sensors.depth.formats.common import Metadata, as_matrix, open_archive
+from mouthed.sensors.depth.clips import Clip, DepthClip, PointClip
+from mouthed.sensors.depth.formats.common import Metadata, as_matrix
+from mouthed.sensors.frames import LazyFrames
 
 _CLOUD_COLUMNS, _CLOUD_FPS = 6, 30.0  # position and normal; TrueDepth's rate
 _MOUTH_RADIUS_M = 0.04

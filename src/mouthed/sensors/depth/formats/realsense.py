@@ -15,9 +15,11 @@ import numpy as np
 
 from mouthed.core.errors import MouthedError, parsing, require
 from mouthed.core.files import check_packing
+from mouthed.sensors.arrays import check_frame_size
 from mouthed.sensors.base import Hints
-from mouthed.sensors.depth.clips import MAX_FRAME_VALUES, DepthClip
-from mouthed.sensors.depth.formats.common import Metadata, as_matrix, check_frame_size, streamed_frames
+from mouthed.sensors.depth.clips import DepthClip
+from mouthed.sensors.depth.formats.common import Metadata, as_matrix, streamed_frames
+from mouthed.sensors.frames import MAX_FRAME_VALUES
 
 _WHAT = "RealSense recording"
 _DEPTH = re.compile(r"(/device_\d+/sensor_\d+)/(Depth_\d+)/image/data")

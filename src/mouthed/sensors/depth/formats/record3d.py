@@ -10,18 +10,11 @@ import numpy as np
 
 from mouthed.core.errors import MouthedError, parsing, require
 from mouthed.core.files import read_text
+from mouthed.sensors.arrays import check_frame_size, open_archive
 from mouthed.sensors.base import Hints
-from mouthed.sensors.depth.clips import MAX_FRAME_VALUES, DepthClip
-from mouthed.sensors.depth.formats.common import (
-    Metadata,
-    as_matrix,
-    check_frame_size,
-    in_order,
-    lazy_frames,
-    numbers,
-    open_archive,
-    resized,
-)
+from mouthed.sensors.depth.clips import DepthClip
+from mouthed.sensors.depth.formats.common import Metadata, as_matrix, in_order, lazy_frames, numbers, resized
+from mouthed.sensors.frames import MAX_FRAME_VALUES
 
 _MAX_METADATA_BYTES = 64 * 2**20
 

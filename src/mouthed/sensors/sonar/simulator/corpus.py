@@ -4,30 +4,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from mouthed.core.audio import Audio, write_wav
-from mouthed.core.errors import MouthedError, about
-from mouthed.core.files import new_folder
-from mouthed.core.progress import NO_PROGRESS, ProgressCallback
-from mouthed.data.loading import Source
-from mouthed.data.manifest import Row
-from mouthed.sensors.base import Hints
-from mouthed.sensors.depth.clips import PointClip
-from mouthed.sensors.depth.simulator import Person
+from mouthed.core.errors import MouthedError
+from mouthed.core.progress import SILENT, ProgressCallback
+from mouthed.sensors.base import Cells
+from mouthed.sensors.face.head import Speaker
 from mouthed.sensors.face.motion import speak
 from mouthed.sensors.face.prompts import SONAR_GRAMMAR
-from mouthed.sensors.simulation import Cells, SimulationConfig, finish, record_all
+from mouthed.sensors.simulation import RecordedMotion, SimulationConfig, record_all
 from mouthed.sensors.sonar.beamforming import Array
-from mouthed.sensors.sonar.probe import Probe, Sweep, write_probe
+from mouthed.sensors.sonar.emitter.emitter import USABLE_SHARE
+from mouthed.sensors.sonar.probe import Probe, Sweep, read_probe, usual_probe, write_probe
 from mouthed.sensors.sonar.simulator.bodies import Face, body
 from mouthed.sensors.sonar.simulator.room import BABBLE_RATE_HZ, Room, SeatedPerson, babble, record
 from mouthed.text.language import Language
 
 ANGLES_DEG = ((0.0,), (-20.0, 20.0), (-35.0, 0.0, 35.0), (-45.0, -15.0, 15.0, 45.0))
 DISTANCE_RANGE_M = (0.05, 4.0)
-MAX_SECONDS = 120
 _FPS = 50.0
 _PACE, _PAUSE_S = 0.7, 0.08  # the paper's people spoke a little slowly
 _SEATING = 0.03  # how far from their stated distance people sit, as a share of it
@@ -54,6 +51,26 @@ class Scene:
             raise MouthedError(f"{self.rate_hz} samples/s cannot hold this probe. Give a higher --rate.")
         Array().check(self.angles_deg, self.probe.centre_hz)
 
+    @classmethod
+    def of(
+        cls,
+        users: int | None = None,
+        angles: Sequence[float] | None = None,
+        distance: Sequence[float] | None = None,
+        yaw: float = 0,
+        pitch: float = 0,
+        pace: float = 1,
+        playing: bool = False,
+        probe: Path | str | None = None,
+        rate: int = 96_000,
+    ) -> Self:
+        """Take the options of `mouthed simulate sonar`."""
+        chosen = read_probe(probe) if probe else usual_probe(users or len(angles or ()) or max(len(distance or ()), 2))
+        if (beams := len(chosen.shifts_s)) > len(ANGLES_DEG) or users not in (None, beams):
+            remedy = f"Give a probe with one for each of 1 to {len(ANGLES_DEG)} users"
+            raise MouthedError(f"{probe}: has {beams} beams. {remedy}.")
+        return cls(chosen, angles or ANGLES_DEG[beams - 1], distance or (1.5,), (yaw, pitch), pace, playing, rate)
+
     def groups(self, count: int) -> list[range]:
         """Divide so many people among recordings."""
         users = len(self.angles_deg)
@@ -70,33 +87,28 @@ class _Turn:
 
 
 def simulate_sonar(
-    folder: Path, config: SimulationConfig, scene: Scene, progress: ProgressCallback = NO_PROGRESS
-) -> Path:
-    """Write recordings, probe.json, and grammar.jsgf or phrases.txt, into a new folder. Return its manifest."""
-    _start(folder, scene)
-    config.write_language(folder, SONAR_GRAMMAR)
-    return finish(
-        folder, record_all(partial(_simulated_group, folder, config, scene), scene.groups(config.speakers), progress)
-    )
+    folder: Path,
+    config: SimulationConfig,
+    scene: Scene,
+    progress: ProgressCallback,
+    motion: Sequence[RecordedMotion] = (),
+) -> list[Cells]:
+    """Write recordings and probe.json. Simulated people speak a grammar, which is written too, unless there is `motion`.
 
-
-def sonify(
-    folder: Path, rows: Sequence[Row], scene: Scene, seed: int, progress: ProgressCallback = NO_PROGRESS
-) -> Path:
-    """Like `simulate_sonar`, for the point clips of a manifest. Neighbouring rows share a recording."""
-    _face_of(rows[0])
-    _start(folder, scene)
-    jobs = [{index: rows[index] for index in group} for group in scene.groups(len(rows))]
-    return finish(folder, record_all(partial(_recorded_group, folder, scene, seed), jobs, progress))
-
-
-def _start(folder: Path, scene: Scene) -> None:
-    new_folder(folder)
+    Neighbouring items of `motion` share a recording.
+    """
+    if motion:
+        motion[0].load()  # a wrong manifest is refused before anything is written
     write_probe(folder / "probe.json", scene.probe)
+    if motion:
+        jobs = [{index: motion[index] for index in group} for group in scene.groups(len(motion))]
+        return record_all(partial(_recorded_group, folder, scene, config.seed), jobs, progress)
+    config.write_language(folder, SONAR_GRAMMAR)
+    return record_all(partial(_simulated_group, folder, config, scene), scene.groups(config.speakers), progress)
 
 
 def _simulated_group(folder: Path, config: SimulationConfig, scene: Scene, speakers: range) -> list[Cells]:
-    people = {speaker: Person.draw(config.rng(speaker), config.dialect) for speaker in speakers}
+    people = {speaker: Speaker.draw(config.rng(speaker), config.dialect) for speaker in speakers}
     grammar, rows = Language("grammar", SONAR_GRAMMAR).automaton, []
     for take in range(config.takes):
         turns = []
@@ -115,7 +127,7 @@ def _simulated_group(folder: Path, config: SimulationConfig, scene: Scene, speak
 
 
 def mouthing(
-    person: Person, text: str, pace: float, rng: np.random.Generator, rest_s: float = 0.5
+    person: Speaker, text: str, pace: float, rng: np.random.Generator, rest_s: float = 0.5
 ) -> tuple[Face, np.ndarray]:
     """Return the skin around a person's mouth as they say `text`, and the times [words + 1] around the words."""
     habits, rest = person.habits, person.head.rest
@@ -130,33 +142,16 @@ def mouthing(
     ]
 
 
-def _recorded_group(folder: Path, scene: Scene, seed: int, rows: dict[int, Row]) -> list[Cells]:
+def _recorded_group(folder: Path, scene: Scene, seed: int, motions: dict[int, RecordedMotion]) -> list[Cells]:
     turns = []
-    for index, row in rows.items():
-        face, rng = _face_of(row), np.random.default_rng([seed, index])
-        turns.append(_Turn(replace(face, fps=face.fps * scene.pace), {"text": row.text, "speaker": row.speaker}, rng))
-    return _record(folder, f"{min(rows):05}", turns, scene)
-
-
-def _face_of(row: Row) -> Face:
-    """A point that is missing in some frames moves through them in a straight line."""
-    with about(row.path):
-        clip = Source(row.path, Hints(sensor="depth")).recording(row)
-        if not isinstance(clip, PointClip) or clip.seconds > MAX_SECONDS:
-            raise MouthedError(
-                f"--motion takes point clips of at most {MAX_SECONDS} s, with their points in one order."
-            )
-        tracks = np.array(list(clip.points), np.float32).transpose(1, 0, 2)
-        seen, frames = np.isfinite(tracks.sum(2)), np.arange(tracks.shape[1])
-        filled = [
-            [np.interp(frames, frames[known], axis) for axis in track[known].T]
-            for track, known in zip(tracks, seen, strict=True)
-            if known.sum() >= 2
-        ]
-        if not filled:
-            raise MouthedError("has no point that is seen twice. Remove it from the manifest.")
-        points = np.array(filled, np.float32).transpose(2, 0, 1)
-        return Face(points - points.mean((0, 1)), clip.fps).steadied()
+    for index, motion in motions.items():
+        points, fps = motion.load()
+        face, cells = (
+            Face(points - points.mean((0, 1)), fps).steadied(),
+            {"text": motion.text, "speaker": motion.speaker},
+        )
+        turns.append(_Turn(replace(face, fps=fps * scene.pace), cells, np.random.default_rng([seed, index])))
+    return _record(folder, f"{min(motions):05}", turns, scene)
 
 
 def _record(folder: Path, name: str, turns: Sequence[_Turn], scene: Scene) -> list[Cells]:
@@ -175,3 +170,13 @@ def _record(folder: Path, name: str, turns: Sequence[_Turn], scene: Scene) -> li
         write_wav(folder / cells["played"], played.blocks(), BABBLE_RATE_HZ, users)
     write_wav(folder / cells["path"], [record(scene.probe, sitters, seconds, room, rng, played)], scene.rate_hz, 1)
     return [cells | turn.cells | {"beam": str(beam)} for beam, turn in enumerate(turns)]
+
+
+def write_sample(probe: Probe, folder: Path) -> tuple[Path, str]:
+    """Write one recording with somebody on each beam. Return it, and what it is."""
+    beams = len(probe.shifts_s)
+    rate_hz = next(hz for hz in (48_000, 96_000, 192_000, 384_000) if probe.high_hz <= USABLE_SHARE * hz)
+    spread_deg = np.degrees(np.arcsin(np.linspace(-0.85, 0.85, beams)))
+    scene = Scene(probe, tuple(ANGLES_DEG[beams - 1] if beams <= len(ANGLES_DEG) else spread_deg), rate_hz=rate_hz)
+    [row, *_] = simulate_sonar(folder, SimulationConfig(beams, 1), scene, SILENT)
+    return folder / row["path"], f"sonar at {rate_hz} Hz, with {beams} {'beam' if beams == 1 else 'beams'}"

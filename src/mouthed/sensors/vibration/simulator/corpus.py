@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from mouthed.core.files import new_folder
-from mouthed.core.progress import NO_PROGRESS, ProgressCallback
-from mouthed.data.manifest import write_manifest
-from mouthed.sensors.simulation import Cells, SimulationConfig, finish, record_all
+from mouthed.core.progress import ProgressCallback
+from mouthed.sensors.base import Cells, Manifests
+from mouthed.sensors.simulation import SimulationConfig, record_all
 from mouthed.sensors.vibration.formats import write_table
 from mouthed.sensors.vibration.log import VibrationLog
 from mouthed.sensors.vibration.simulator.body import MOVING
@@ -21,22 +20,18 @@ _SESSIONS = 4  # the headset is put on afresh for each; the first two enrol
 
 
 def simulate_vibration(
-    folder: Path,
-    config: SimulationConfig,
-    attacks: int = 0,
-    moving: float = 0.0,
-    progress: ProgressCallback = NO_PROGRESS,
-) -> Path:
-    """Write logs into a new folder, and return manifest.csv, which lists the genuine ones.
+    folder: Path, config: SimulationConfig, progress: ProgressCallback, attacks: int = 2, moving: float = 0.2
+) -> Manifests:
+    """Write logs. manifest.csv lists the genuine ones, and enroll.csv and test.csv split those by session.
 
-    enroll.csv and test.csv split those by session. test.csv adds `attacks` of each kind on each person, and the body
-    moves in the share `moving` of its own logs.
+    test.csv adds `attacks` of each kind on each person, and the body moves in the share `moving` of its own logs.
     """
-    new_folder(folder)
     rows = record_all(partial(_record, folder, config, attacks, moving), range(config.speakers), progress)
-    write_manifest(folder / "enroll.csv", [row for row in rows if row["session"] in ("0", "1")])
-    write_manifest(folder / "test.csv", [row for row in rows if row["session"] not in ("0", "1")])
-    return finish(folder, [row for row in rows if not row["attack"]])
+    return {
+        "enroll.csv": [row for row in rows if row["session"] in ("0", "1")],
+        "test.csv": [row for row in rows if row["session"] not in ("0", "1")],
+        "manifest.csv": [row for row in rows if not row["attack"]],
+    }
 
 
 def _record(folder: Path, config: SimulationConfig, attacks: int, moving: float, speaker: int) -> list[Cells]:

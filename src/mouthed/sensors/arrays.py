@@ -2,19 +2,18 @@
 
 import math
 import weakref
+from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
 from typing import IO, Self
-from zipfile import ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
 from numpy.lib import format as npy
 
 from mouthed.core.errors import MouthedError, parsing
-from mouthed.sensors.base import Hints
-from mouthed.sensors.depth.clips import Clip, Frames, LazyFrames, PointClip
-from mouthed.sensors.depth.formats.cameras import described
-from mouthed.sensors.depth.formats.common import check_frame_size
+from mouthed.core.files import check_packing
+from mouthed.sensors.frames import MAX_FRAME_VALUES, Frames, LazyFrames
 
 _MAX_HEADER_BYTES = 2**16
 _MAX_WHOLE_BYTES = 2**30
@@ -72,14 +71,15 @@ class StoredArray:
         return np.frombuffer(bytearray(self._file.read(size)), self.dtype)
 
 
-def read_frame(path: Path) -> np.ndarray:
-    return StoredArray.open(path).frame()
+def check_frame_size(shape: Sequence[int]) -> None:
+    if math.prod(shape) > MAX_FRAME_VALUES:
+        raise MouthedError(f"a frame of {list(shape)} is larger than the 4096 x 4096 allowed. Crop or shrink it.")
 
 
-def read_npy(path: Path, hints: Hints) -> Clip:
-    """Take one depth frame, a stack of them, or points [T, N, 3]."""
-    with parsing(".npy file"):
-        array = StoredArray.open(path)
-        frames = [array.frame()] if len(array.shape) == 2 else array.frames()
-    metadata = described(path, array.shape[-2:], array.dtype.kind != "f")
-    return PointClip(frames, metadata.rate(hints)) if array.shape[-1] == 3 else metadata.clip(frames, hints)
+def open_archive(path: Path) -> ZipFile:
+    """Ask each of its members for a number of bytes: without one, Python unpacks past the size that is stated."""
+    archive = ZipFile(path)
+    if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in archive.filelist):
+        raise MouthedError("is packed by a method that has no bound on its size. Save it as an ordinary ZIP archive.")
+    check_packing(sum(member.file_size for member in archive.filelist), path.stat().st_size)
+    return archive
