@@ -1,0 +1,1 @@
+"""Time and memory of training, and of every feature through each interface."""

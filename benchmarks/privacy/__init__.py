@@ -1,0 +1,1 @@
+"""What each privacy mechanism protects, and what it costs."""

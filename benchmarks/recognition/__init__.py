@@ -1,0 +1,1 @@
+"""Accuracy of recognisers, for any sensor."""

@@ -1,0 +1,1 @@
+"""Benchmarks of live recognition and of the server."""

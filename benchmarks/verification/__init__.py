@@ -1,0 +1,1 @@
+"""Benchmarks of speaker verification from vibration."""
