@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 import soundfile
 import typer.main
-from wearers import spoken
 
 import mouthed
 from mouthed.cli import app, main
 from mouthed.data.dataset import read_manifest
 from mouthed.data.manifest import write_manifest
+from mouthed.sensors.depth.sensor import SENSOR
 from mouthed.sensors.sonar.probe import probe_from_json
 from mouthed.training.config import make_recipe, preset
 
@@ -76,14 +76,14 @@ def with_sonar():
     return {"samples": samples, "microphone": np.array_split(samples, 5)}
 
 
-def with_vibration():
+def with_vibration(wearers):
     for seed, name in enumerate(("wearers", "new-device"), 3):
         assert run(f"simulate vibration {name} --speakers 20 --takes 4 --attacks 0 --seed {seed}") == 0
         listed(rows := read_manifest(Path(name, "manifest.csv")), f"{name}.csv")
     for name, row in zip(("one", "two", "three", "four"), rows, strict=False):
         shutil.copy(row.path, f"{name}.csv")
     Path("quick.toml").write_text("[face]\nwidth = 8\npairs = 2\nforgeries = 200")
-    return {"samples_ms2": spoken(0, 0).samples}
+    return {"samples_ms2": wearers.spoken(0, 0).samples}
 
 
 def run_shell(line, monkeypatch):
@@ -105,18 +105,18 @@ def run_shell(line, monkeypatch):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
 )
-def test_the_examples_run(page, corpus, take, landmarks, model, tmp_path, monkeypatch):
+def test_the_examples_run(page, wearers, corpus, take, landmarks, model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = BLOCK.findall(page.read_text("utf-8"))
     if page.stem == "authentication":
-        names = with_vibration()
+        names = with_vibration(wearers)
     else:
         names = with_sonar() if page.stem in ("sonar", "live") else with_depth(corpus, take, landmarks)
         shutil.copytree(model, "model")
     for kind, text in blocks:
         if kind == "toml":
             (path := Path(text.split()[1])).write_text(text)
-            make_recipe(preset("depth", "default"), path)
+            make_recipe(preset(SENSOR, "default"), path)
     for kind, text in blocks:
         assert kind in ("sh", "python", "pycon", "toml", "json", "jsgf", "csv"), text
         for line in text.splitlines() if kind == "sh" else ():

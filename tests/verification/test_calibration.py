@@ -1,0 +1,73 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import norm
+from sklearn.metrics import roc_curve
+
+from mouthed import MouthedError, Verifier
+from mouthed.metrics.detection import Trials
+from mouthed.verification.calibration import Calibration
+from mouthed.verification.model import VerificationModel
+from mouthed.verification.store import Store
+
+STARTER = "starter:vibration"
+
+
+def normal_trials(people, logs, seed):
+    """Impostors score N(0, 1), of which half the variance belongs to the pair. Genuine scores are 3 higher."""
+    rng, names = np.random.default_rng(seed), np.arange(people).astype(str)
+    pairs = np.repeat(rng.normal(size=(people, people)) + 3 * 2**0.5 * np.eye(people), logs, axis=0)
+    return Trials.of_table((pairs + rng.normal(size=pairs.shape)) / 2**0.5, names, np.repeat(names, logs))
+
+
+def test_eer_and_min_dcf_agree_with_scikit_learn_and_the_formula():
+    trials = normal_trials(150, 2, 0)
+    accepts, hits, _ = roc_curve(trials.genuine, trials.scores, drop_intermediate=False)
+    assert trials.eer() == pytest.approx(np.interp(0, accepts + hits - 1, accepts))
+    assert trials.min_dcf() == pytest.approx(np.min(1 - hits + 99 * accepts))
+    estimate = trials.estimate(trials.eer)
+    assert estimate.low < norm.cdf(-1.5) < estimate.high
+    assert replace(trials, scores=np.zeros(len(trials.scores))).eer() == 0.5
+
+
+def test_thresholds_err_on_the_safe_side_also_among_several():
+    calibrations = [Calibration.of(normal_trials(20, 4, seed), 0.01, False) for seed in range(20)]
+    rates = np.array([[n * norm.sf(one.threshold(n)) for n in (1, 4, 50)] for one in calibrations])
+    assert (np.mean(rates <= 0.01, axis=0) >= 0.8).all()
+    assert np.median(rates[:, 0]) > 0.002
+
+
+@pytest.mark.parametrize(("people", "rate", "cause"), [(19, 0.05, "needs 20 people"), (20, 0.001, "on 56 people")])
+def test_a_rate_that_the_data_cannot_show_is_refused(people, rate, cause):
+    with pytest.raises(MouthedError, match=cause):
+        Calibration.of(normal_trials(people, 50, 0), rate, False)
+
+
+def test_calibrating_on_real_logs_admits_them_and_keeps_users_enrolled(wearers, cli, wearer_corpus, tmp_path):
+    real = shutil.copytree(wearer_corpus, tmp_path / "real", ignore=shutil.ignore_patterns("*-blind-*", "*-mimic-*"))
+    for path in real.iterdir():
+        path.write_text(path.read_text().replace("simulated", "other"))
+    assert cli("auth", "calibrate", STARTER, real / "manifest.csv", "--out", tmp_path / "model").code == 0
+    Verifier.load(STARTER, tmp_path / "store", secret=bytes(32)).enroll(
+        "a", [wearers.spoken(0, take) for take in range(6)]
+    )
+    model = VerificationModel(tmp_path / "model")
+
+    def accepted(person, take):
+        """Each attempt meets the store as it was enrolled, so that no lockout decides it."""
+        store = Store(shutil.copytree(tmp_path / "store", tmp_path / f"store-{person}-{take}"), bytes(32))
+        decision = Verifier(model, store).verify(replace(wearers.spoken(person, take), simulated=False), "a")
+        assert decision.reason in ("match", "no_match", "no_face_movement"), decision.message
+        return decision.accepted
+
+    # Every one of these logs counts: none is chosen by how it scores.
+    own, others = [accepted(0, take) for take in range(10, 40)], [accepted(person, 0) for person in range(1, 31)]
+    print("MEASURED", sum(own), sum(others))
+    assert np.mean(own) >= 0.7 and np.mean(others) <= 0.1
+
+    assert cli("auth", "calibrate", tmp_path / "model", "--rate", 0.05, "--out", tmp_path / "lax").code == 0
+    assert VerificationModel(tmp_path / "lax").calibration.threshold() < model.calibration.threshold()
+    assert "cannot show" in cli("auth", "calibrate", tmp_path / "model", "--rate", 0.001, "--out", tmp_path / "x").err
+    assert "already exists" in cli("auth", "calibrate", tmp_path / "model", "--out", tmp_path / "model").err
