@@ -1,12 +1,14 @@
 """The voice networks and the face check, as one task for the training loop."""
 
 from collections.abc import Iterator, Sequence
+from itertools import permutations
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mouthed.core.errors import MouthedError
 from mouthed.metrics.detection import Trials
 from mouthed.sensors.vibration.motion_removal import remover
 from mouthed.sensors.vibration.utterance import Utterance
@@ -19,11 +21,13 @@ from mouthed.training.verification.objectives import (
     VisemeObjective,
     VoiceObjective,
 )
-from mouthed.training.verification.train import held_out
-from mouthed.verification.calibration import trials_among
+from mouthed.verification.calibration import MIN_LOGS, MIN_PEOPLE, lowest_rate, refuse_unshowable, trials_among
 from mouthed.verification.model import VIEWS
 from mouthed.verification.scoring import Embedded, scorer_for
 from mouthed.verification.takes import Take
+
+_MIN_HEARD = 4
+_ENOUGH = 100  # people held out by one member
 
 Batch = list[tuple[Tensor, Tensor]]
 
@@ -97,3 +101,18 @@ class Verification:
     @torch.no_grad()
     def face_threshold(self, network: Networks) -> tuple[float, float]:
         return self.faces.threshold(network.face, self._unheard)
+
+
+def held_out(people: int, members: int, rate: float) -> list[np.ndarray]:
+    """Return each member's people: a third or less, or as many more as it takes to show the rate."""
+    if people < (needed := MIN_PEOPLE + _MIN_HEARD * (members == 1)):
+        raise MouthedError(f"has {people} people with {MIN_LOGS} usable logs each, and needs {needed}. Record more.")
+    fewest = min(-(-people // max(members, 3)), _ENOUGH)
+    for count in range(fewest, max(min(people - _MIN_HEARD, MIN_PEOPLE), min(people // 2, _ENOUGH)) + 1):
+        folds = [(member * people // members + np.arange(count)) % people for member in range(members)]
+        pairs = {pair for fold in folds for pair in permutations(fold.tolist(), 2)}
+        covered = len({first for first, _ in pairs})
+        if covered >= MIN_PEOPLE and rate >= lowest_rate(len(pairs)):
+            break
+    refuse_unshowable(rate, covered, len(pairs))
+    return folds

@@ -5,7 +5,6 @@ Whom each member of the ensemble never hears, so that they can set its threshold
 
 import time
 from dataclasses import dataclass, field, replace
-from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from mouthed.core.errors import MouthedError, about
+from mouthed.core.errors import about
 from mouthed.core.model import Seen, TrainingInfo, check_destination, fingerprint, write_model
 from mouthed.core.onnx import open_graph
 from mouthed.core.progress import NO_PROGRESS, ProgressCallback
@@ -26,14 +25,7 @@ from mouthed.training.loop import TrainingLoop
 from mouthed.training.stop_criteria import StopCriteria
 from mouthed.training.verification.config import VerifierConfig
 from mouthed.training.verification.task import Networks, Verification
-from mouthed.verification.calibration import (
-    DEFAULT_RATE,
-    MIN_LOGS,
-    MIN_PEOPLE,
-    Calibration,
-    lowest_rate,
-    refuse_unshowable,
-)
+from mouthed.verification.calibration import DEFAULT_RATE, Calibration
 from mouthed.verification.card import model_card
 from mouthed.verification.model import VerifierInference, VerifierInfo
 from mouthed.verification.recalibration import notice_faces
@@ -41,8 +33,6 @@ from mouthed.verification.takes import Take, named_rows, read_people
 
 # Members alone score impostors higher than they do together, so their threshold already errs on the safe side.
 _CONFIDENCE = {"alone": 0.9, "cross-fitted": 0.75}
-_MIN_HEARD = 4
-_ENOUGH = 100  # people held out by one member
 
 
 @dataclass(frozen=True)
@@ -158,18 +148,3 @@ def _export(network: nn.Module, examples: list[Tensor], free_axis: int) -> bytes
         found = session.run(None, {"features": features.numpy()})[0]
         np.testing.assert_allclose(found, network(features).numpy(), 0.01, 0.01, err_msg="ONNX differs from PyTorch")
     return graph
-
-
-def held_out(people: int, members: int, rate: float) -> list[np.ndarray]:
-    """Return each member's people: a third or less, or as many more as it takes to show the rate."""
-    if people < (needed := MIN_PEOPLE + _MIN_HEARD * (members == 1)):
-        raise MouthedError(f"has {people} people with {MIN_LOGS} usable logs each, and needs {needed}. Record more.")
-    fewest = min(-(-people // max(members, 3)), _ENOUGH)
-    for count in range(fewest, max(min(people - _MIN_HEARD, MIN_PEOPLE), min(people // 2, _ENOUGH)) + 1):
-        folds = [(member * people // members + np.arange(count)) % people for member in range(members)]
-        pairs = {pair for fold in folds for pair in permutations(fold.tolist(), 2)}
-        covered = len({first for first, _ in pairs})
-        if covered >= MIN_PEOPLE and rate >= lowest_rate(len(pairs)):
-            break
-    refuse_unshowable(rate, covered, len(pairs))
-    return folds

@@ -6,8 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from mouthed.sensors.vibration.log import GRAVITY_MS2
-from mouthed.sensors.vibration.simulator.people import RATE_HZ
-from mouthed.sensors.vibration.simulator.signals import acceleration, band_noise, direction
+from mouthed.sensors.vibration.simulator.signals import RATE_HZ, acceleration, band_noise, direction
 
 _NECK_M = 0.1  # from the axis of a turn to the headset
 

@@ -8,8 +8,9 @@ from scipy.spatial.transform import Rotation
 
 from mouthed.sensors.vibration.log import GRAVITY_MS2, VibrationLog
 from mouthed.sensors.vibration.simulator.body import MOTIONS
-from mouthed.sensors.vibration.simulator.people import RATE_HZ, Person, Script
+from mouthed.sensors.vibration.simulator.people import Person, Script
 from mouthed.sensors.vibration.simulator.signals import (
+    RATE_HZ,
     at_level,
     band_noise,
     direction,

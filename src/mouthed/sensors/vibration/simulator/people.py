@@ -10,10 +10,9 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from mouthed.sensors.face.motion import Habits, speak
-from mouthed.sensors.vibration.simulator.signals import acceleration, band_noise, peak, resonance
+from mouthed.sensors.vibration.simulator.signals import RATE_HZ, acceleration, band_noise, peak, resonance
 from mouthed.text.visemes import VISEMES, visemes
 
-RATE_HZ = 1000
 COMMANDS = (
     "open facebook dot com", "what's my battery", "open beat saber", "how do i change my profile picture",
     "show me my packages", "send a message", "call my mother", "set the volume to full", "turn off bluetooth",

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft, rfftfreq
 
-from mouthed.sensors.vibration.simulator.people import RATE_HZ
+RATE_HZ = 1000
 
 
 def rms(signal: np.ndarray) -> float:
