@@ -1,4 +1,7 @@
-"""Make the neutral face and its modes of motion from simulated people: python tools/make_neutral_face.py."""
+"""Make the anonymiser's neutral face and its PCA modes of motion: python tools/make_neutral_face.py.
+
+Both come from simulated people.
+"""
 
 from dataclasses import asdict
 
@@ -24,9 +27,8 @@ def main() -> None:
     takes = (Person.draw(rng).say(draw_prompt(rng), rng.choice(list(PLACEMENTS)), rng) for _ in range(_PEOPLE))
     clips = [_symmetric(maps) for maps in (FrontEnd().push(take.clip) for take in takes) if not np.isnan(maps).any()]
     motion = np.concatenate([motion_maps(maps) for maps in clips])
-    motion[:, :, :2] = motion[:, :, 15:] = motion[:, 1, 11:] = (
-        0  # the nose and the jaw's outline tell mostly of the face
-    )
+    # The nose and the jaw's outline carry identity more than words.
+    motion[:, :, :2] = motion[:, :, 15:] = motion[:, 1, 11:] = 0
     motion = motion.reshape(len(motion), -1)
     analysis = np.linalg.eigh(motion.T @ motion)[1][:, : -_MODES - 1 : -1]
     sizes = (motion @ analysis).std(0)
@@ -40,18 +42,18 @@ def main() -> None:
     depth_m = render(draw_head(rng, variety=0).rest, make_pose(np.eye(3), np.array(_POSITION_M)), _CAMERA, 9)
     on_face = depth_m < _POSITION_M[2] + 0.1
     depth_m = on_face * blur(depth_m * on_face, 1) / (blur(on_face.astype("f4"), 1) + 1e-9)
-    spreads = _spread(_CAMERA.size[0], y + _POSITION_M[1]), _spread(_CAMERA.size[1], x)
+    spreads = _interpolation_weights(_CAMERA.size[0], y + _POSITION_M[1]), _interpolation_weights(_CAMERA.size[1], x)
     face = NeutralFace(analysis, sizes, _CAMERA.intrinsics, depth_m, *spreads, patterns, opening)
     with atomic_file(FILE) as file:
         np.savez_compressed(file, **{name: array.astype(np.float32) for name, array in asdict(face).items()})
 
 
 def _symmetric(maps: np.ndarray) -> np.ndarray:
-    """A lopsided smile tells who it is, and hardly what is said."""
+    """Average with the mirror image: asymmetry identifies a speaker, and hardly helps to read words."""
     return (maps + maps[..., ::-1]) / 2
 
 
-def _spread(pixels: int, cells_m: np.ndarray) -> np.ndarray:
+def _interpolation_weights(pixels: int, cells_m: np.ndarray) -> np.ndarray:
     """Return the weights [pixels, cells] of linear interpolation, fading to nothing outside the cells."""
     pixels_m = (np.arange(pixels) - (pixels - 1) / 2) * _POSITION_M[2] / _CAMERA.focal_px
     return np.maximum(1 - np.abs(pixels_m[:, None] - cells_m) / MOUTH.cell_m, 0)

@@ -1,6 +1,6 @@
-"""Examples for the mouth finder: faces of every kind, at any angle, among things that are not faces.
+"""Train the depth face detector's coarse and fine CNNs: python tools/train_face_detector.py OUT.
 
-Train the mouth finder on simulated scenes: python tools/train_face_detector.py OUT.
+The examples are simulated scenes: varied faces at any angle, among distractors that are not faces.
 """
 
 import multiprocessing
@@ -36,15 +36,17 @@ def draw_examples(seed: int) -> Examples:
     seeds = seeds[:4] + [seeds[i] for i in rng.permutation(len(seeds))[:2]]
     others = [seed for seed in seeds if face is None or _distance_m(seed, face) > 0.085]
     coarse: list[tuple[np.ndarray, np.ndarray | None]] = [(seed, None) for seed in others[:4]]
-    fine: list[tuple[np.ndarray, np.ndarray | None]] = [(seed @ _nudge(rng, 0.02, 25), None) for seed in others[:2]]
+    fine: list[tuple[np.ndarray, np.ndarray | None]] = [
+        (seed @ _jitter_pose(rng, 0.02, 25), None) for seed in others[:2]
+    ]
     fine = [(pose @ _roll(rng.uniform(0, 360)), None) for pose, _ in fine]
     if face is not None:
         spots = [(face @ np.r_[rng.normal((0, -0.025, -0.008), (0.015, 0.02, 0.006)), 1])[:3] for _ in range(2)]
         seeds += [from_axes(np.array([0.0, 1, 0]), spot, spot) for spot in spots]
         coarse += [(seed, face) for seed in seeds if _distance_m(seed, face) < 0.055]
-        fine += [(face @ _nudge(rng, 0.011 * size, 12 * size), face) for size in (0.15, 0.3, 0.6, 1)]
+        fine += [(face @ _jitter_pose(rng, 0.011 * size, 12 * size), face) for size in (0.15, 0.3, 0.6, 1)]
         astray = _roll(rng.uniform(80, 280)) if rng.random() < 0.6 else make_pose(np.eye(3), _far_offset(rng))
-        fine.append((face @ _nudge(rng, 0.012, 10) @ astray, None))
+        fine.append((face @ _jitter_pose(rng, 0.012, 10) @ astray, None))
     return {stage: _examples(view, looks, stage) for stage, looks in (("coarse", coarse), ("fine", fine))}
 
 
@@ -84,10 +86,10 @@ def _scene(rng: np.random.Generator) -> tuple[View, np.ndarray | None]:
         scene += Mesh(vertices, head.rest.triangles) + _glasses(rng)
     if rng.random() < 0.7:
         scene += draw_body(rng)
-    return _photograph(scene, pose, side, pixel_m, rng), face if has_face else None
+    return _render_view(scene, pose, side, pixel_m, rng), face if has_face else None
 
 
-def _photograph(scene: Mesh, pose: np.ndarray, side: int, pixel_m: float, rng: np.random.Generator) -> View:
+def _render_view(scene: Mesh, pose: np.ndarray, side: int, pixel_m: float, rng: np.random.Generator) -> View:
     distance_m = pose[2, 3]
     camera = Camera(
         size=(side, side),
@@ -134,7 +136,7 @@ def _clutter(rng: np.random.Generator, has_face: bool) -> Mesh:
 
 
 def _glasses(rng: np.random.Generator) -> Mesh:
-    """Return spectacles, a headset, or nothing to speak of."""
+    """Return spectacles, a headset, or a negligibly small mesh."""
     kind = rng.random()
     if kind < 0.12:
         left, right = (ellipsoid((x, -0.066, -0.002), (0.026, 0.018, 0.003)) for x in (-0.033, 0.033))
@@ -147,7 +149,7 @@ def _distance_m(seed: np.ndarray, face: np.ndarray) -> float:
     return float(np.linalg.norm(seed[:3, 3] - (face @ (0, -0.018, -0.005, 1))[:3]))
 
 
-def _nudge(rng: np.random.Generator, metres: float, degrees: float) -> np.ndarray:
+def _jitter_pose(rng: np.random.Generator, metres: float, degrees: float) -> np.ndarray:
     return make_pose(rotation(np.radians(rng.normal(0, degrees, 3))), rng.normal(0, metres, 3))
 
 

@@ -40,7 +40,7 @@ class Diffusion:
         for _ in range(max(len(self._bodies) // _BATCH, 1)):
             faces = self._faces[rng.integers(len(self._faces) - _FRAMES, size=(_BATCH, 1)) + np.arange(_FRAMES)]
             bodies = self._bodies[rng.integers(len(self._bodies), size=_BATCH)] * rng.lognormal(0, 0.4, (_BATCH, 1, 1))
-            shares = np.minimum(rng.integers(1, _STEPS + 30, (_BATCH, 1, 1)), _STEPS) / _STEPS  # every walk starts at 1
+            shares = np.minimum(rng.integers(1, _STEPS + 30, (_BATCH, 1, 1)), _STEPS) / _STEPS  # inference starts at 1
             # The sensor may be mounted any way round, and the wearer may lean.
             mounts = np.linalg.qr(rng.normal(size=(_BATCH, 3, 3)))[0] * rng.choice([-1, 1], (_BATCH, 3, 1))
             bodies = shares * bodies @ (np.eye(3) + rng.normal(0, 0.2, (_BATCH, 3, 3)))

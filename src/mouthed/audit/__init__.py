@@ -1,1 +1,4 @@
-"""Measuring what a model, or a corpus, gives away. An attack that fails proves nothing; one that succeeds does."""
+"""Privacy audits: membership inference, re-identification, model inversion and canaries.
+
+An attack that succeeds proves a leak. One that fails proves nothing.
+"""

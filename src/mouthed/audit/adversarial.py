@@ -1,4 +1,4 @@
-"""Reading under attack: an adversary who has the weights and the transcript changes the network's input."""
+"""White-box adversarial attacks (FGSM and PGD) on the network's input, for `evaluate --attack`."""
 
 from dataclasses import replace
 from functools import cache
@@ -20,10 +20,11 @@ from mouthed.training.plan import TrainingPlan
 
 RADIUS = 0.05
 STEPS = {"random": 0, "fgsm": 1, "pgd": 10}
-"""Random signs are the control: what a change of that size does without an adversary."""
+"""Gradient steps of each attack. "random" is the control: a perturbation of the same size with random signs."""
 
 
 def attack(model: ModelName, kind: str, radius: float) -> Condition:
+    """Return an evaluation condition that changes each feature by up to `radius`, to raise the transcript's loss."""
     if kind not in STEPS:
         raise MouthedError(f"there is no attack named '{kind}'. Choose from: {', '.join(STEPS)}.")
     if not 0 < radius <= 100:

@@ -28,7 +28,7 @@ from mouthed.training.models.recognizer import RecognizerNetwork
 from mouthed.training.plan import TrainingPlan
 
 SWEEP = (0.5, 1.5, 4.0, 8.0)
-_LEAST_RECORDINGS, _LEAST_SPEAKERS = 5, 4
+_MIN_RECORDINGS, _MIN_SPEAKERS = 5, 4
 _MAX_VALUES = 20
 _NOT_ATTRIBUTES = {"path", "text", "speaker", "start_s", "end_s", "audio", "played"}
 _NOT_PRIVATE = "This report is computed from the recordings without noise. It is not itself private."
@@ -50,7 +50,10 @@ class AuditOptions:
 def audit(options: AuditOptions, progress: ProgressCallback = NO_PROGRESS) -> dict[str, Any]:
     """Return the findings as JSON values. Each figure has a `value`, and the `low` and `high` of its 95% interval."""
     info = read_info(options.model)
-    columns, start_from = known_columns([*options.members, *options.others], options.attributes), _origin(options, info)
+    columns, start_from = (
+        known_columns([*options.members, *options.others], options.attributes),
+        _base_model(options, info),
+    )
     plan = TrainingPlan.of_model(info, options.model)
     (members, inside), (others, outside) = (
         _load(rows, plan, replace(options.hints, sensor=plan.sensor), progress)
@@ -77,7 +80,7 @@ def audit(options: AuditOptions, progress: ProgressCallback = NO_PROGRESS) -> di
         "ledger": info.ledger,
         "bounds": info.ledger and bounds(info.ledger),
         "membership": membership(examples, member, readings, reference),
-        **_identity(examples, {"recordings": recordings, "embeddings": readings.embeddings}, columns),
+        **_identity_attacks(examples, {"recordings": recordings, "embeddings": readings.embeddings}, columns),
         "notices": [_NOT_PRIVATE],
     }
     progress.update("Auditing", 0.5)
@@ -93,7 +96,7 @@ def audit(options: AuditOptions, progress: ProgressCallback = NO_PROGRESS) -> di
     return json.loads(json.dumps(found, default=asdict))
 
 
-def _origin(options: AuditOptions, info: RecognizerInfo) -> ModelName | None:
+def _base_model(options: AuditOptions, info: RecognizerInfo) -> ModelName | None:
     origin = info.training.started_from
     if options.start_from or origin is None or origin.startswith("starter:"):
         return options.start_from or origin
@@ -107,13 +110,13 @@ def _origin(options: AuditOptions, info: RecognizerInfo) -> ModelName | None:
 def _load(
     rows: Sequence[Row], plan: TrainingPlan, hints: Hints, progress: ProgressCallback
 ) -> tuple[list[Example], list[np.ndarray]]:
-    def whole(row: Row) -> Source:
-        """Of a model that also hears, only the lips are attacked."""
+    def lips_source(row: Row) -> Source:
+        """Of an audio-visual model's recordings, only the lips are attacked."""
         return Source.of(row, replace(hints, sensor=plan.sensor.name))
 
     def load(source: Source, row: Row) -> tuple[Example, np.ndarray]:
         example = load_example(source, row, plan.front_end)
-        return example, cached_features(whole(row), row, {**EVERYTHING, **plan.kept}).frames.astype(np.float16)
+        return example, cached_features(lips_source(row), row, {**EVERYTHING, **plan.kept}).frames.astype(np.float16)
 
     loaded = [both for _, both in usable_rows(rows, load, hints, progress)]
     return [example for example, _ in loaded], [everything for _, everything in loaded]
@@ -122,14 +125,14 @@ def _load(
 def _check(members: Sequence[Example], others: Sequence[Example]) -> None:
     if both := {example.fingerprint for example in members} & {example.fingerprint for example in others}:
         raise MouthedError(f"{len(both)} recordings are in both --members and --others. Keep each in one.")
-    if min(len(members), len(others)) < _LEAST_RECORDINGS:
-        raise MouthedError(f"too few recordings to audit. Give at least {_LEAST_RECORDINGS} in each manifest.")
-    if len(set(speakers_of([*members, *others]))) < _LEAST_SPEAKERS:
-        raise MouthedError(f"an audit needs {_LEAST_SPEAKERS} speakers. Add some, or remove the speaker column.")
+    if min(len(members), len(others)) < _MIN_RECORDINGS:
+        raise MouthedError(f"too few recordings to audit. Give at least {_MIN_RECORDINGS} in each manifest.")
+    if len(set(speakers_of([*members, *others]))) < _MIN_SPEAKERS:
+        raise MouthedError(f"an audit needs {_MIN_SPEAKERS} speakers. Add some, or remove the speaker column.")
 
 
 def _reference(start_from: ModelName | None, plan: TrainingPlan, examples: Sequence[Example]) -> Readings | None:
-    """The model that training started from shows how hard each recording is."""
+    """Return the base model's outputs, which calibrate the membership tests for each recording's difficulty."""
     if start_from is None:
         return None
     base = TrainingPlan.of_model(read_info(start_from), start_from)
@@ -138,7 +141,7 @@ def _reference(start_from: ModelName | None, plan: TrainingPlan, examples: Seque
     return read(base.network(examples[0].frame_shape), base.alphabet, examples)
 
 
-def _identity(
+def _identity_attacks(
     examples: Sequence[Example], views: dict[str, list[np.ndarray]], columns: Sequence[str]
 ) -> dict[str, Any]:
     speakers, described = speakers_of(examples), {name: reidentification.describe(view) for name, view in views.items()}
@@ -146,13 +149,13 @@ def _identity(
     for column in columns or sorted({name for example in examples for name in example.row.columns} - _NOT_ATTRIBUTES):
         values = np.array([example.row.columns.get(column, "") for example in examples])
         given = values != ""
-        if 2 <= len(set(values[given])) <= _MAX_VALUES and len(set(speakers[given])) >= _LEAST_SPEAKERS:
+        if 2 <= len(set(values[given])) <= _MAX_VALUES and len(set(speakers[given])) >= _MIN_SPEAKERS:
             attributes[column] = {
                 view: reidentification.attribute({k: v[given] for k, v in each.items()}, values[given], speakers[given])
                 for view, each in described.items()
             }
         elif columns:
-            cause = f"'{column}' needs 2 to {_MAX_VALUES} values, over at least {_LEAST_SPEAKERS} speakers"
+            cause = f"'{column}' needs 2 to {_MAX_VALUES} values, over at least {_MIN_SPEAKERS} speakers"
             raise MouthedError(f"{cause}. Put numbers into bands.")
     linked = {view: reidentification.reidentification(each, speakers) for view, each in described.items()}
     return {"attributes": attributes, "reidentification": {view: each for view, each in linked.items() if each}}

@@ -1,6 +1,7 @@
-"""A lower bound on epsilon from one training run (Steinke, Nasr and Jagielski, 2023).
+"""Privacy auditing with canaries: a lower bound on epsilon from one run (Steinke, Nasr and Jagielski, 2023).
 
-Each canary speaker is included or not by a coin. Guessing too many of the coins right rules out a small epsilon.
+Each canary is a made-up speaker that is included in training with probability 1/2. The auditor guesses from the losses
+which were included. Too many right guesses rule out a small epsilon.
 """
 
 from collections.abc import Callable, Sequence
@@ -35,11 +36,15 @@ class CanaryResult:
 def canary_bound(
     members: Sequence[Example], alphabet: Alphabet, delta: float, retrain: Callable[[Sequence[Example]], nn.Module]
 ) -> CanaryResult:
-    """Canaries are random motion under random words: nothing but learning one by heart lowers its loss."""
+    """Retrain with canaries and guess which were included.
+
+    A canary is random motion with a random transcript, so only memorisation lowers its loss. That loss is compared with
+    the loss of the same motion under other transcripts.
+    """
     rng, template = np.random.default_rng(0), members[0]
     words = alphabet.words or tuple(alphabet.characters)
     spread = template.frames.float().std(0)
-    canaries, twins = [], []
+    canaries, controls = [], []
     for number in range(CANARIES):
         knots = torch.from_numpy(rng.normal(size=(_FRAMES // 8, *template.frame_shape)))
         frames = (template.frames.float().mean(0) + 2 * spread * knots.repeat_interleave(8, 0)).half().numpy()
@@ -48,19 +53,19 @@ def canary_bound(
             for text in rng.choice(words, 4)
         )
         canaries.append(said)
-        twins += unsaid
+        controls += unsaid
     included = entropy.uniform(CANARIES) < 0.5
     network = retrain([*members, *(canary for canary, taken in zip(canaries, included, strict=True) if taken)])
-    own, other = (np.log(read(network, alphabet, each).loss) for each in (canaries, twins))
+    own, other = (np.log(read(network, alphabet, each).loss) for each in (canaries, controls))
     ranked = included[np.argsort(own - other.reshape(CANARIES, -1).mean(1))]
     right = int(ranked[:_GUESSED].sum() + (~ranked[-_GUESSED:]).sum())
     return CanaryResult(CANARIES, 2 * _GUESSED, right, lower_bound(right, 2 * _GUESSED, delta))
 
 
 def lower_bound(right: int, guesses: int, delta: float) -> float:
-    """Return the largest epsilon under which so many right guesses would be rarer than one time in twenty."""
+    """Return the largest epsilon under which this many right guesses have a probability below 5%."""
 
-    def surprise(epsilon: float) -> float:
+    def p_value_excess(epsilon: float) -> float:
         return binom.sf(right - 1, guesses, expit(epsilon)) + 2 * CANARIES * delta - _SIGNIFICANCE
 
-    return float(brentq(surprise, 0, 50)) if surprise(0) < 0 else 0.0
+    return float(brentq(p_value_excess, 0, 50)) if p_value_excess(0) < 0 else 0.0

@@ -1,4 +1,4 @@
-"""Inversion: how much of the mouth's surface can be rebuilt from a recording's embeddings?"""
+"""Model inversion: how much of the mouth's surface can be reconstructed from a recording's embeddings?"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _STEPS = 100
 
 
 @dataclass(frozen=True)
-class Likeness:
+class ReconstructionQuality:
     chamfer_mm: Estimate  # the mean distance to the nearest point, averaged over both directions
     f1: Estimate  # of the points within `MATCH_MM`
 
@@ -32,7 +32,7 @@ def inversion(
     examples: Sequence[Example],
     embeddings: Sequence[np.ndarray],
     heights_mm: Sequence[np.ndarray],
-) -> dict[str, Likeness]:
+) -> dict[str, ReconstructionQuality]:
     """Attack one fold of speakers, having learned from the rest. `heights_mm` are the true surfaces, each [T, H, W]."""
     known, attacked = (np.flatnonzero(mask).tolist() for mask in next(by_speaker(speakers_of(examples))))
     known, attacked = (each[:: -(-len(each) // most)] for each, most in ((known, _LEARNED), (attacked, _ATTACKED)))
@@ -47,11 +47,13 @@ def inversion(
     typical = torch.tensor(np.mean([each.mean(0, np.float32) for each in inputs], 0))
     guesses = {
         "average_face": np.tile(surfaces.mean(0), (len(attacked) * _FRAMES, 1)),
-        "optimisation": decoded(inputs, [_optimised(network, embeddings[i], typical) for i in attacked]),
+        "optimisation": decoded(
+            inputs, [_invert_by_gradient_descent(network, embeddings[i], typical) for i in attacked]
+        ),
         "decoder": decoded([embeddings[i] for i in known], [embeddings[i] for i in attacked]),
     }
     truth = np.concatenate([_sampled(heights_mm[i]) for i in attacked])
-    return {name: _likeness(guess, truth) for name, guess in guesses.items()}
+    return {name: _reconstruction_quality(guess, truth) for name, guess in guesses.items()}
 
 
 def _sampled(sequence: np.ndarray) -> np.ndarray:
@@ -59,13 +61,15 @@ def _sampled(sequence: np.ndarray) -> np.ndarray:
 
 
 def _with_context(sequence: np.ndarray) -> np.ndarray:
-    """Each sampled frame, beside the whole recording's spread, which shows the face that it came from."""
+    """Append the recording's standard deviation over time, which identifies the face, to each sampled frame."""
     spread = sequence.reshape(len(sequence), -1).std(0, np.float32)
     return np.c_[_sampled(sequence), np.tile(spread, (_FRAMES, 1))]
 
 
-def _optimised(network: RecognizerNetwork, embeddings: np.ndarray, typical: torch.Tensor) -> np.ndarray:
-    """Return an input that gives these embeddings, and stays near the typical one in all else."""
+def _invert_by_gradient_descent(
+    network: RecognizerNetwork, embeddings: np.ndarray, typical: torch.Tensor
+) -> np.ndarray:
+    """Return an input that gives these embeddings, with an L2 penalty on its distance from the mean input."""
     change = torch.zeros(1, len(embeddings), *typical.shape, requires_grad=True)
     optimizer, target = torch.optim.Adam([change], 0.05), torch.from_numpy(embeddings)
     no_noise = [torch.zeros(1, len(embeddings), *shape) for shape in network.draws.values()]
@@ -76,7 +80,7 @@ def _optimised(network: RecognizerNetwork, embeddings: np.ndarray, typical: torc
     return (typical + change.detach()[0]).numpy()
 
 
-def _likeness(guesses: np.ndarray, truths: np.ndarray) -> Likeness:
+def _reconstruction_quality(guesses: np.ndarray, truths: np.ndarray) -> ReconstructionQuality:
     x, y = (1000 * axis.ravel() for axis in np.meshgrid(*MOUTH.axes_m()))
     figures = []
     for pair in zip(guesses, truths, strict=True):
@@ -85,4 +89,4 @@ def _likeness(guesses: np.ndarray, truths: np.ndarray) -> Likeness:
         precision, recall = (gaps < MATCH_MM).mean(1)
         figures.append((gaps.mean(), 2 * precision * recall / (precision + recall + 1e-9)))
     by_recording = np.reshape(figures, (-1, _FRAMES, 2)).mean(1)
-    return Likeness(*(ratio(column, np.ones(len(column))) for column in by_recording.T))
+    return ReconstructionQuality(*(ratio(column, np.ones(len(column))) for column in by_recording.T))

@@ -25,7 +25,7 @@ def membership(
     speakers, texts = speakers_of(examples), np.array([example.row.text for example in examples])
     tests = {
         "loss": -np.log(readings.loss),
-        "classifier": _classifier(readings, member, speakers),
+        "classifier": _classifier_attack(readings, member, speakers),
         "likelihood_ratio": likelihood_ratio(examples, member, readings, reference),
     }
     found = {"recording": {name: Detection.of(member, scores, speakers) for name, scores in tests.items()}}
@@ -40,14 +40,14 @@ def membership(
     if shared.any():
         _, commands = np.unique(texts[shared], return_inverse=True)
         found["command"] = {
-            name: Detection.of(member[shared], _within(commands, scores[shared]), speakers[shared])
+            name: Detection.of(member[shared], _centred_by_group(commands, scores[shared]), speakers[shared])
             for name, scores in (tests | {"top_logit": readings.top_logit}).items()
         }
     return found
 
 
 def bounds(ledger: Ledger) -> dict[str, float]:
-    """Return the most that any test of one speaker's membership can reach, by the guarantee alone."""
+    """Return the upper bounds that (epsilon, delta) puts on any membership test for one speaker."""
     odds = np.exp(min(ledger.epsilon, 50))
     return {
         "auc": min(float(expit(ledger.epsilon)) + ledger.delta, 1),
@@ -58,10 +58,11 @@ def bounds(ledger: Ledger) -> dict[str, float]:
 def likelihood_ratio(
     examples: Sequence[Example], member: np.ndarray, readings: Readings, reference: Readings | None
 ) -> np.ndarray:
-    """Score how far a recording's loss is below what a non-member as hard as it would have.
+    """A likelihood-ratio attack with difficulty calibration: score each recording by its expected less its real loss.
 
-    Difficulty is learned from other speakers' non-members: from the words, the length and the reference model's loss.
-    Log-losses are taken as Gaussian, and those of members as shifted down, so the shortfall ranks as the ratio does.
+    The expected log-loss is a ridge regression on the words, the length and the reference model's loss, fitted to other
+    speakers' non-members. Log-losses are taken as Gaussian, with those of members shifted down, so this difference
+    ranks recordings as the likelihood ratio does.
     """
     words = CountVectorizer(analyzer=lambda text: ["", *text.split()]).fit_transform(e.row.text for e in examples)
     measures = [np.log([len(example.frames) for example in examples]), *([np.log(reference.loss)] if reference else [])]
@@ -74,18 +75,18 @@ def likelihood_ratio(
     return scores
 
 
-def _classifier(readings: Readings, member: np.ndarray, speakers: np.ndarray) -> np.ndarray:
-    """The paper's test: a shallow network on the loss and the top logit."""
+def _classifier_attack(readings: Readings, member: np.ndarray, speakers: np.ndarray) -> np.ndarray:
+    """DepthSense+DP's attack: a small MLP on the loss and the top logit."""
     signs, scores = scale(np.c_[np.log(readings.loss), readings.top_logit]), np.zeros(len(member))
     for known, scored in by_speaker(speakers):
         if 0 < (share := member[known].mean()) < 1:
             attacker = MLPClassifier((8,), solver="lbfgs", alpha=1, max_iter=60, random_state=0)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 attacker.fit(signs[known], member[known])
-            # A fold with more members leaves fewer to learn from. Taking that share away keeps the folds comparable.
+            # The prior of membership differs between folds. Subtracting it makes their scores comparable.
             scores[scored] = attacker.predict_proba(signs[scored])[:, 1] - share
     return scores
 
 
-def _within(groups: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def _centred_by_group(groups: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return scores - (np.bincount(groups, scores) / np.bincount(groups))[groups]

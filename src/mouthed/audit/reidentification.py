@@ -1,4 +1,4 @@
-"""Re-identification and attribute inference. Each attacker learns from the very data that it attacks."""
+"""Re-identification and attribute inference, by linear attackers that are cross-validated on the audited data."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from mouthed.audit.subject import by_speaker
 from mouthed.metrics.detection import Detection
 
 Descriptions = dict[str, np.ndarray]
-"""Several ways to sum up each recording [N, D]. An attacker tries each, and the one that finds most is reported."""
+"""Named sets of summary features, each [recordings, D]. The attacker tries every set, and the best AUC is reported."""
 
 _MODES, _COMPONENTS = 12, 60
 _MAX_PAIRED = 400  # recordings of a fold, as the pairs grow with the square
@@ -21,12 +21,14 @@ _MAX_FRAMES = 6000
 
 
 def describe(sequences: Sequence[np.ndarray]) -> Descriptions:
-    """Sum up sequences [T, ...] by their mean (shape), their spread (range), and how their main modes move (habits)."""
+    """Summarise sequences [T, ...] by their mean (shape), deviation (range) and dynamics of PCA modes (habits)."""
     flat = [sequence.reshape(len(sequence), -1) for sequence in sequences]
     means, spreads = (np.array([measure(f, 0, np.float32) for f in flat]) for measure in (np.mean, np.std))
     stride = sum(map(len, flat)) // _MAX_FRAMES + 1
     modes = _pca(np.concatenate([f[::stride] - mean for f, mean in zip(flat, means, strict=True)]), _MODES)
-    habits = np.array([_habits((f - mean) @ modes.components_.T) for f, mean in zip(flat, means, strict=True)])
+    habits = np.array(
+        [_motion_statistics((f - mean) @ modes.components_.T) for f, mean in zip(flat, means, strict=True)]
+    )
     shape, spread = (
         _pca(each, _COMPONENTS).transform(each) for each in (means, np.log(spreads + 0.05 * spreads.mean() + 1e-9))
     )
@@ -36,13 +38,13 @@ def describe(sequences: Sequence[np.ndarray]) -> Descriptions:
 
 
 def reidentification(descriptions: Descriptions, speakers: np.ndarray) -> Detection | None:
-    """Same speaker or not, for pairs of recordings of people that the attacker has never seen."""
+    """Speaker linkage: tell same-speaker pairs from others by cosine similarity, among held-out speakers."""
     found = []
     for vectors in descriptions.values():
         firsts, seconds, scores = [], [], []
         for known, scored in by_speaker(speakers):
             chosen = np.flatnonzero(scored)[np.argsort(speakers[scored], kind="stable")][:_MAX_PAIRED]
-            prints = normalize(_speaker_space(vectors[known], speakers[known], vectors[chosen]))
+            prints = normalize(_lda_projection(vectors[known], speakers[known], vectors[chosen]))
             one, other = np.triu_indices(len(chosen), 1)
             firsts.append(speakers[chosen[one]])
             seconds.append(speakers[chosen[other]])
@@ -54,7 +56,7 @@ def reidentification(descriptions: Descriptions, speakers: np.ndarray) -> Detect
 
 
 def attribute(descriptions: Descriptions, values: np.ndarray, speakers: np.ndarray) -> Detection:
-    """Each value against the rest, pooled."""
+    """Attribute inference by one-vs-rest ridge regression, with the trials of all values pooled."""
     truth = values[:, None] == np.unique(values)[None]
     truth, found = truth[:, :1] if truth.shape[1] == 2 else truth, []
     for vectors in descriptions.values():
@@ -74,7 +76,7 @@ def _pca(rows: np.ndarray, components: int) -> PCA:
         return PCA(min(components, *rows.shape), svd_solver="randomized", random_state=0).fit(rows)
 
 
-def _habits(modes: np.ndarray) -> np.ndarray:
+def _motion_statistics(modes: np.ndarray) -> np.ndarray:
     changes, upper = np.diff(modes, axis=0, prepend=modes[:1]), np.triu_indices(modes.shape[1])
     moments = (each.T @ each / len(modes) for each in (modes, changes))
     ends = modes[:4].mean(0) + modes[-4:].mean(0)
@@ -82,8 +84,8 @@ def _habits(modes: np.ndarray) -> np.ndarray:
     return np.concatenate([*(each[upper] for each in moments), np.log(changes.var(0) + 1e-6), ends, *shapes])
 
 
-def _speaker_space(known: np.ndarray, speakers: np.ndarray, scored: np.ndarray) -> np.ndarray:
-    """Whiten what varies within a speaker, and keep the directions in which speakers differ."""
+def _lda_projection(known: np.ndarray, speakers: np.ndarray, scored: np.ndarray) -> np.ndarray:
+    """Project `scored` by linear discriminant analysis (LDA) of the known speakers, if there are enough of them."""
     count = len(set(speakers))
     if count < 8 or len(speakers) < 2 * count or not known.any():
         return scored

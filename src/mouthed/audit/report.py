@@ -75,9 +75,9 @@ def _row(name: str, figures: dict[str, dict[str, float]]) -> tuple[str, ...]:
 
 @dataclass(frozen=True, repr=False)
 class AuditReport:
-    findings: dict[
-        str, Any
-    ]  # as `--json` prints them: each figure has a `value`, and the `low` and `high` of its interval
+    """`findings` are as `--json` prints them: each figure has a `value`, and the `low` and `high` of its interval."""
+
+    findings: dict[str, Any]
 
     @property
     def tables(self) -> list[Table]:

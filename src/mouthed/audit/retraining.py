@@ -69,7 +69,7 @@ class Retraining:
         return points
 
     def total_epsilon(self) -> float | None:
-        """Of the model and every run here together. With any plain run among them there is none."""
+        """Return the composed epsilon of the model and all runs here, or None if the model is not private."""
         ledger = self.info.ledger
         return epsilon_of([*ledger.spends, *self.spends], ledger.delta) if ledger else None
 

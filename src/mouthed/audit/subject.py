@@ -1,7 +1,4 @@
-"""The model under audit, and what it makes of recordings.
-
-Cross-validation in which an attacker is never scored on a speaker that it learned from.
-"""
+"""What the attacks share: the audited model's outputs for each recording, and cross-validation folds by speaker."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +11,7 @@ from torch.nn import functional
 from mouthed.text.alphabet import BLANK, Alphabet
 from mouthed.training.examples import Example
 
-_WORST_LOSS = 10.0
+_MAX_LOSS = 10.0
 FOLDS = 5
 
 
@@ -22,7 +19,7 @@ FOLDS = 5
 class Readings:
     """What someone who can query the model sees, for each recording [N]."""
 
-    loss: np.ndarray  # of the true transcript, for each frame
+    loss: np.ndarray  # the CTC loss of the true transcript, per frame
     top_logit: np.ndarray  # the mean log-probability of the likeliest unit, where that is not the blank
     embeddings: list[np.ndarray]  # each [T, width]
 
@@ -46,24 +43,24 @@ def speakers_of(examples: Sequence[Example]) -> np.ndarray:
 
 
 def transcript_loss(log_probs: torch.Tensor, alphabet: Alphabet, text: str) -> torch.Tensor:
-    """Return the CTC loss for each frame of a network's answer [T, units]. A word may be one that it cannot spell."""
+    """Return the CTC loss per frame of log-probabilities [T, units]. Words with unknown letters are not spelled."""
     words, known = alphabet.split(text), set(alphabet.characters)
     spelled = [letter for word in words if known.issuperset(word) for letter in alphabet.letters(word)]
     halves = [part for word in words for part in alphabet.parts(word)]
     letters, parts = log_probs.split(alphabet.sizes, 1)
-    return _loss(letters, spelled) + _loss(parts, halves)
+    return _ctc_loss(letters, spelled) + _ctc_loss(parts, halves)
 
 
-def _loss(log_probs: torch.Tensor, units: list[int]) -> torch.Tensor:
+def _ctc_loss(log_probs: torch.Tensor, units: list[int]) -> torch.Tensor:
     lengths = torch.tensor(len(log_probs)), torch.tensor(len(units))
     targets = torch.tensor(units, dtype=torch.long)
     loss = functional.ctc_loss(log_probs, targets, *lengths, reduction="sum", zero_infinity=True) / len(log_probs)
     too_short = len(units) + sum(map(int.__eq__, units, units[1:], strict=False)) > len(log_probs)
-    return (loss + too_short * _WORST_LOSS).clamp(max=_WORST_LOSS)
+    return (loss + too_short * _MAX_LOSS).clamp(max=_MAX_LOSS)
 
 
 def by_speaker(speakers: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield masks [N] of the recordings to learn from and of those to score."""
+    """Yield each fold's training and test masks [N]. No speaker is in both."""
     names, owners = np.unique(speakers, return_inverse=True)
     folds = min(FOLDS, max(len(names) // 2, 2))
     fold = (np.random.default_rng(0).permutation(len(names)) % folds)[owners]

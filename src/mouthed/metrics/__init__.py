@@ -1,1 +1,1 @@
-"""Error rates, their intervals and the HTML report."""
+"""Error rates, detection rates, bootstrap intervals, fairness between groups, and the HTML report."""

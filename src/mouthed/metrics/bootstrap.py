@@ -9,6 +9,8 @@ _RESAMPLES = 2000
 
 @dataclass(frozen=True)
 class Estimate:
+    """A value with its 95% confidence interval."""
+
     value: float
     low: float
     high: float

@@ -1,4 +1,4 @@
-"""How well a list of commands works, and which of them to change."""
+"""Command recognition: accuracy, false accepts, and the pairs of commands that look alike on the lips."""
 
 import unicodedata
 from collections import Counter, defaultdict
@@ -15,14 +15,14 @@ from mouthed.metrics.bootstrap import Estimate
 from mouthed.metrics.error_rates import Outcome, estimate
 from mouthed.text.visemes import visemes
 
-_ALIKE = 0.6
+_MIN_LIKENESS = 0.6
 _LISTED = 20
 
 
 @dataclass(frozen=True)
 class Lookalike:
     commands: tuple[str, str]
-    likeness: float  # one less the edit distance between their visemes, as a share of the longer
+    likeness: float  # the normalised Levenshtein similarity of their visemes, from 0 to 1
     confused: int  # recordings of one that were read as the other
 
 
@@ -36,7 +36,7 @@ class CommandScores:
     @classmethod
     def of(cls, outcomes: Sequence[Outcome], commands: Sequence[str]) -> Self:
         """Each of the `commands` has its words between single spaces."""
-        known, shapes = set(commands), {command: shape for command in commands if (shape := shape_of(command))}
+        known, shapes = set(commands), {command: shape for command in commands if (shape := viseme_sequence(command))}
         listed, others, lengths = list[Outcome](), list[Outcome](), defaultdict(list)
         for outcome in outcomes:
             (listed if (said := " ".join(outcome.said)) in known else others).append(outcome)
@@ -50,7 +50,7 @@ class CommandScores:
         )
 
 
-def shape_of(command: str) -> list[str]:
+def viseme_sequence(command: str) -> list[str]:
     """Return a command's visemes with repeats merged, by English spelling. There are none for other scripts."""
     if any(letter.isalnum() and "LATIN" not in unicodedata.name(letter, "") for letter in command):
         return []
@@ -64,7 +64,7 @@ def _accuracy(outcomes: Sequence[Outcome]) -> Estimate:
 def _lookalikes(shapes: dict[str, list[str]], confusions: Counter[frozenset[str]]) -> list[Lookalike]:
     names, each = list(shapes), list(shapes.values())
     likeness = np.triu(process.cdist(each, each, scorer=Levenshtein.normalized_similarity), 1).round(3)
-    pairs = sorted(np.argwhere(likeness >= _ALIKE - 1e-6).tolist(), key=lambda pair: -likeness[*pair])[:_LISTED]
+    pairs = sorted(np.argwhere(likeness >= _MIN_LIKENESS - 1e-6).tolist(), key=lambda pair: -likeness[*pair])[:_LISTED]
     return [
         Lookalike((names[a], names[b]), round(float(likeness[a, b]), 3), confusions[frozenset((names[a], names[b]))])
         for a, b in pairs

@@ -1,4 +1,4 @@
-"""The DET plot: false rejects against false accepts, on scales that make normal scores a straight line."""
+"""The detection error trade-off (DET) plot: false rejects against false accepts, on probit scales."""
 
 from collections.abc import Mapping
 

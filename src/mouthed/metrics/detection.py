@@ -1,6 +1,7 @@
-"""How well scores tell two classes apart, with intervals that resample whole speakers.
+"""Detection metrics, with bootstrap intervals that resample whole speakers.
 
-How well scores verify people, with intervals that resample the people.
+`Detection` has the ROC figures of the privacy attacks: AUC, and TPR at a low FPR. `Trials` has those of speaker
+verification: the DET curve, the equal error rate (EER) and the minimum detection cost (minDCF).
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -30,16 +31,16 @@ class Detection:
         first, last = owners.reshape(len(speakers), -1)[[0, -1]]
         draws = np.random.default_rng(0).multinomial(len(names), np.full(len(names), 1 / len(names)), _RESAMPLES)
         resampled = [
-            _rates(positive, ranks, counts[first] * np.where(first == last, 1, counts[last])) for counts in draws
+            _auc_and_tpr(positive, ranks, counts[first] * np.where(first == last, 1, counts[last])) for counts in draws
         ]
         values, (lows, highs) = (
-            _rates(positive, ranks, np.ones(len(ranks))),
+            _auc_and_tpr(positive, ranks, np.ones(len(ranks))),
             np.nanquantile(resampled, [0.025, 0.975], 0),
         )
         return cls(*(Estimate(*map(float, figures)) for figures in zip(values, lows, highs, strict=True)))
 
 
-def _rates(positive: np.ndarray, ranks: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+def _auc_and_tpr(positive: np.ndarray, ranks: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     hits, alarms = (np.r_[0, np.bincount(ranks, weights * kind).cumsum()] for kind in (positive, ~positive))
     if not (hits[-1] and alarms[-1]):
         return np.nan, np.nan
@@ -73,7 +74,7 @@ class Trials:
 
     @property
     def pairs(self) -> int:
-        """How many different impostors and victims meet. More logs of the same two say little that is new."""
+        """The number of distinct (victim, impostor) pairs: the effective sample size of the false accept rate."""
         return np.unique(self._people[1][:, ~self.genuine], axis=1).shape[1]
 
     def curve(self, weights: np.ndarray | float = 1) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -84,13 +85,13 @@ class Trials:
         return values, false, 1 - true
 
     def eer(self, weights: np.ndarray | float = 1) -> float:
-        """Where the two error rates cross, on the straight line between neighbouring thresholds."""
+        """Return the equal error rate, interpolated linearly between neighbouring thresholds."""
         _, accepts, rejects = self.curve(weights)
         accepts, rejects = np.r_[accepts, 1], np.r_[rejects, 0]
         return float(np.interp(0, accepts - rejects, accepts)) if np.isfinite(accepts + rejects).all() else np.nan
 
     def min_dcf(self, weights: np.ndarray | float = 1) -> float:
-        """The least detection cost, as a share of that of rejecting everyone."""
+        """Return the minimum detection cost (minDCF), normalised by the cost of rejecting everyone."""
         _, accepts, rejects = self.curve(weights)
         return float(np.min(rejects + accepts * (1 - _GENUINE_PRIOR) / _GENUINE_PRIOR))
 
@@ -103,7 +104,7 @@ class Trials:
         return Estimate(float(figure(np.ones(len(self.scores)))), float(low), float(high))
 
     def resamples(self) -> Iterator[np.ndarray]:
-        """Yield how often each trial occurs when the people are drawn again."""
+        """Yield the weight of each trial [N] in each bootstrap sample of the speakers."""
         count, (claimed, actual) = self._people
         for drawn in np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES):
             yield drawn[claimed] * np.where(self.genuine, 1, drawn[actual])

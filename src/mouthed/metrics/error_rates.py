@@ -1,7 +1,4 @@
-"""Word, character and sentence errors of one recording.
-
-Error rates over many recordings, with intervals that resample whole speakers.
-"""
+"""Word, character and sentence error rates (WER, CER, SER), with bootstrap intervals that resample speakers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,7 +12,7 @@ from mouthed.metrics.bootstrap import Estimate, ratio
 from mouthed.text.normalize import words_of, written
 from mouthed.text.transcript import Word
 
-LEAST_SPEAKERS = 5  # a bootstrap over fewer says little, so their recordings are resampled instead
+MIN_SPEAKERS = 5  # a bootstrap over fewer says little, so their recordings are resampled instead
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,7 @@ class Outcome:
 
     @cached_property
     def counts(self) -> tuple[tuple[int, int], ...]:
-        """(errors, total) of words, of characters with such spaces as the script has, and of sentences."""
+        """(errors, total) of words, of characters and of sentences. Spaces count only in scripts that write them."""
         said = written(self.said)
         return (
             (Levenshtein.distance(self.said, self.read), len(self.said)),
@@ -83,8 +80,8 @@ class Outcome:
         return pairs
 
 
-def by_speaker(outcomes: Sequence[Outcome], counts: np.ndarray) -> np.ndarray:
-    """Add up each speaker's counts [N, ...]. A recording without a speaker stands for one."""
+def sum_by_speaker(outcomes: Sequence[Outcome], counts: np.ndarray) -> np.ndarray:
+    """Add up each speaker's counts [N, ...]. A recording without a speaker counts as its own."""
     numbers: dict[str | int, int] = {}
     owners = [numbers.setdefault(outcome.speaker or index, len(numbers)) for index, outcome in enumerate(outcomes)]
     sums = np.zeros((len(numbers), *counts.shape[1:]), int)
@@ -92,14 +89,14 @@ def by_speaker(outcomes: Sequence[Outcome], counts: np.ndarray) -> np.ndarray:
     return sums
 
 
-def has_speakers(outcomes: Sequence[Outcome]) -> bool:
-    return len({outcome.speaker for outcome in outcomes} - {""}) >= LEAST_SPEAKERS
+def has_enough_speakers(outcomes: Sequence[Outcome]) -> bool:
+    return len({outcome.speaker for outcome in outcomes} - {""}) >= MIN_SPEAKERS
 
 
 def estimate(outcomes: Sequence[Outcome], counts: Sequence[Sequence[int]] | np.ndarray) -> Estimate:
     """Return the ratio of the sums of each outcome's pair of counts."""
     pairs = np.array(counts, int)
-    return ratio(*(by_speaker(outcomes, pairs) if has_speakers(outcomes) else pairs).T)
+    return ratio(*(sum_by_speaker(outcomes, pairs) if has_enough_speakers(outcomes) else pairs).T)
 
 
 @dataclass(frozen=True)
@@ -115,7 +112,7 @@ class Rates:
     def of(cls, outcomes: Sequence[Outcome]) -> Self:
         wer, cer, ser = (estimate(outcomes, counts) for counts in np.array([o.counts for o in outcomes]).swapaxes(0, 1))
         failed = sum(outcome.failure is not None for outcome in outcomes)
-        return cls(wer, cer, ser, len(outcomes), failed, "speakers" if has_speakers(outcomes) else "recordings")
+        return cls(wer, cer, ser, len(outcomes), failed, "speakers" if has_enough_speakers(outcomes) else "recordings")
 
     def to_json(self) -> dict[str, Any]:
         rates = {"wer": self.wer, "cer": self.cer, "ser": self.ser}

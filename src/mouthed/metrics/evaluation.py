@@ -1,4 +1,4 @@
-"""All that an evaluation found: error rates in all, by group and under harder conditions."""
+"""The result of an evaluation: error rates overall, by group and under harder conditions, and paired comparisons."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -58,7 +58,7 @@ class Evaluation:
 
     @property
     def named_rates(self) -> dict[str, Rates]:
-        """Those of all recordings, of each group, and under each condition."""
+        """The rates of all recordings, of each group, and under each condition."""
         groups = {f"{column} = {v}": g.rates for column, values in self.groups.items() for v, g in values.items()}
         return {"all": self.rates, **groups, **self.under}
 
@@ -134,7 +134,7 @@ class Evaluation:
 
 @dataclass(frozen=True, repr=False)
 class PairedComparison:
-    """Two models on the same recordings. Pairing cancels how hard each recording is, so the gap's interval is narrow."""
+    """Two models on the same recordings. Pairing cancels how hard each recording is, which narrows the interval."""
 
     first: Evaluation
     second: Evaluation

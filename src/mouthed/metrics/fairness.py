@@ -1,4 +1,4 @@
-"""Whether a model serves some groups of people worse than others."""
+"""Fairness between groups of speakers: Welch's t-test, equal opportunity and expected calibration error."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from mouthed.metrics.error_rates import Outcome, by_speaker
+from mouthed.metrics.error_rates import Outcome, sum_by_speaker
 
 MAX_GROUPS = 30  # in a column whose pairs are tested
 SIGNIFICANCE = 0.05
@@ -48,7 +48,7 @@ def compare(groups: Groups) -> list[Comparison]:
 
 def _speakers_wers(outcomes: Sequence[Outcome]) -> np.ndarray:
     spoken = [outcome for outcome in outcomes if outcome.said]
-    errors, words = by_speaker(spoken, np.array([o.counts[0] for o in spoken], int).reshape(-1, 2)).T
+    errors, words = sum_by_speaker(spoken, np.array([o.counts[0] for o in spoken], int).reshape(-1, 2)).T
     return errors / words
 
 
@@ -60,14 +60,14 @@ def _welch(ours: np.ndarray, theirs: np.ndarray) -> float:
 
 
 def true_positive_rate(outcomes: Sequence[Outcome], commands: Sequence[str] = ()) -> float | None:
-    """Return the share that was read exactly right, of the recordings that have words or, with a list, a command."""
+    """Return the share of positives read exactly right: listed commands, or without a list, all spoken utterances."""
     listed = set(commands)
     positives = [o.right for o in outcomes if (" ".join(o.said) in listed if listed else o.said)]
     return sum(positives) / len(positives) if positives else None
 
 
 def calibration_error(outcomes: Sequence[Outcome]) -> float:
-    """Return how far confidence is from the share that is exactly right, over ten bins weighted by their size."""
+    """Return the expected calibration error (ECE) of the confidence, over ten bins weighted by their size."""
     confidence, right = np.array([(outcome.confidence, outcome.right) for outcome in outcomes]).T
     bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
     return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(outcomes))

@@ -1,4 +1,4 @@
-"""Epsilon from noise, and noise from epsilon, by Opacus's accountant of privacy random variables."""
+"""Privacy accounting for DP-SGD, by Opacus's PRV (privacy random variable) accountant."""
 
 import math
 import warnings
@@ -14,7 +14,7 @@ MAX_STEPS = 10**6
 NOISE_RANGE = (0.3, 1e4)
 EPSILON_RANGE = (0.01, 1000.0)
 DELTA_RANGE = (1e-10, 0.5)
-_LOOSEST = 1e4  # past this epsilon the quick bound serves: neither promises anything
+_MAX_PRV_EPSILON = 1e4  # above this epsilon the guarantee is empty anyway, so the faster RDP bound is enough
 
 
 def check_range(name: str, value: float, low: float, high: float) -> None:
@@ -30,14 +30,14 @@ def epsilon_of(spends: Sequence[Spend], delta: float) -> float:
         check_range("the noise multiplier", spend.noise_multiplier, *NOISE_RANGE)
         check_range("the number of steps", spend.steps, 1, MAX_STEPS)
     accountants = require("opacus.accountants", "train")
-    quick, tight = accountants.RDPAccountant(), accountants.PRVAccountant()
-    quick.history = tight.history = [(s.noise_multiplier, s.sampling_rate, s.steps) for s in spends]
+    rdp, prv = accountants.RDPAccountant(), accountants.PRVAccountant()
+    rdp.history = prv.history = [(s.noise_multiplier, s.sampling_rate, s.steps) for s in spends]
     finest = 2e-6 * math.sqrt(sum(spend.steps for spend in spends))  # keeps the accountant's grid within memory
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about Renyi orders, which only size the grid
-        bound = quick.get_epsilon(delta)
-        for share in (0.05, 0.007) if bound < _LOOSEST else ():  # the error allowed is a share of the answer
-            bound = tight.get_epsilon(delta, eps_error=max(share * bound, finest))
+        bound = rdp.get_epsilon(delta)
+        for share in (0.05, 0.007) if bound < _MAX_PRV_EPSILON else ():  # the error allowed is a share of the answer
+            bound = prv.get_epsilon(delta, eps_error=max(share * bound, finest))
     return max(float(bound), 0.0)
 
 

@@ -1,4 +1,4 @@
-"""Random numbers straight from the operating system. No seed reaches them, so no seed can replay a mechanism."""
+"""Secure random numbers from the operating system. They cannot be seeded, so no mechanism's noise can be replayed."""
 
 import math
 import os

@@ -1,10 +1,4 @@
-"""The analytic Gaussian mechanism (Balle and Wang, 2018), on one utterance that is clipped to a norm.
-
-Neighbours are any two utterances of one length. Both may lie on the clipping sphere, so the sensitivity is twice
-the norm.
-
-Randomised response over a list of commands. Neighbours are any two of the commands.
-"""
+"""Local differential privacy: the analytic Gaussian mechanism for an utterance, randomised response for a command."""
 
 import math
 from dataclasses import dataclass
@@ -19,6 +13,12 @@ from mouthed.privacy.entropy import uniform
 
 @dataclass(frozen=True)
 class GaussianMechanism:
+    """The analytic Gaussian mechanism (Balle and Wang, 2018), on one utterance that is clipped to an L2 norm.
+
+    Neighbours are any two utterances of one length. Both may lie on the clipping sphere, so the sensitivity is twice
+    the norm.
+    """
+
     clip_norm: float
     sigma: float
 
@@ -35,12 +35,12 @@ class GaussianMechanism:
 
     @property
     def bits(self) -> float:
-        """The most that a release can say about its utterance, however many numbers it has (Shannon)."""
+        """The Gaussian channel's capacity: an upper bound on the bits that a release of any length reveals."""
         return (self.clip_norm / self.sigma) ** 2 / (2 * math.log(2))
 
 
 def separation_for(epsilon: float, delta: float) -> float:
-    """Return how many standard deviations apart two Gaussians are that give exactly this guarantee."""
+    """Return the ratio of sensitivity to sigma at which the Gaussian mechanism gives exactly this guarantee."""
     return float(brentq(lambda separation: _delta(epsilon, separation) - delta, 1e-12, 20 + 2 * math.sqrt(epsilon)))
 
 
@@ -51,6 +51,8 @@ def _delta(epsilon: float, separation: float) -> float:
 
 @dataclass(frozen=True)
 class RandomizedResponse:
+    """k-ary randomised response over a list of commands. Neighbours are any two of the commands."""
+
     epsilon: float
     choices: int
 

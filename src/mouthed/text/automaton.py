@@ -1,6 +1,6 @@
-"""What may be said, as a weighted automaton over words. Grammars, word lists and n-grams all become one.
+"""The language constraint as a weighted finite-state automaton (WFSA) over words.
 
-Listing all that a small grammar allows.
+Grammars, word lists and n-gram models all compile to one.
 """
 
 import math
@@ -22,7 +22,7 @@ _MAX_VISITS, _MAX_WORDS = 50_000, 100
 class Arc(NamedTuple):
     source: int
     target: int
-    word: str | None  # None is a step that says nothing
+    word: str | None  # None is an epsilon transition
     log_weight: float
 
 
@@ -74,7 +74,7 @@ class Automaton:
 
 
 def phrase_list(phrases: Iterable[str]) -> Automaton:
-    """Exactly one of the normalised phrases."""
+    """Return an automaton that accepts exactly one of the normalised phrases."""
     automaton = Automaton()
     for phrase in dict.fromkeys(filter(None, phrases)):
         automaton.add_words(START, END, phrase.split())
@@ -84,7 +84,7 @@ def phrase_list(phrases: Iterable[str]) -> Automaton:
 
 
 def word_loop(words: Iterable[str]) -> Automaton:
-    """Any sequence of the normalised words, each as likely as the others."""
+    """Return an automaton that accepts any sequence of the normalised words, all equally likely."""
     automaton, unique = Automaton(), list(dict.fromkeys(words))
     if not unique:
         raise MouthedError("holds no words. Write one on each line.")
@@ -95,13 +95,13 @@ def word_loop(words: Iterable[str]) -> Automaton:
 
 
 def phrases_of(automaton: Automaton) -> list[str]:
-    """Return every phrase, or none if there are more than `MAX_PHRASES`, or no end to them."""
+    """Return every accepted phrase, or an empty list if there are more than `MAX_PHRASES`."""
     onward = defaultdict(list)
     for arc in automaton.arcs:
         onward[arc.source].append(arc)
     waiting: list[tuple[int, tuple[str, ...]]] = [(START, ())]
     seen, phrases = set(waiting), []
-    for state, words in waiting:  # it grows
+    for state, words in waiting:  # breadth first: the loop appends to this list
         phrases += [" ".join(words)] if state == END and words else []
         steps = dict.fromkeys((arc.target, (*words, arc.word) if arc.word else words) for arc in onward[state])
         waiting += [step for step in steps if step not in seen]

@@ -1,7 +1,4 @@
-"""An automaton over words, spelled out in a network's units for the search.
-
-Viterbi beam search through a graph, under CTC's rules for blanks and repeats.
-"""
+"""CTC beam search: Viterbi token passing through a decoding graph, which is an automaton spelled in network units."""
 
 from typing import NamedTuple
 
@@ -13,7 +10,7 @@ from mouthed.text.automaton import END, START, Automaton
 
 SILENT = NO_WORD = -1
 _NOTHING = -1
-_MOST_TOKENS, _BINS = 20_000, 512
+_MAX_TOKENS, _BINS = 20_000, 512
 
 
 class Graph(NamedTuple):
@@ -28,7 +25,7 @@ class Graph(NamedTuple):
 
 
 def spell_out(automaton: Automaton, alphabet: Alphabet) -> tuple[Graph, list[str]]:
-    """Return the graph and its words. Words that leave one state share the nodes on which they agree."""
+    """Return the decoding graph and its words. Words that leave one state share a prefix tree."""
     words = automaton.words
     indices = {word: index for index, word in enumerate(words)}
     spellings = {word: _units(word, alphabet) for word in words}
@@ -111,7 +108,11 @@ def search(
             else:
                 scores[slot] += letters[frame, letter] + parts[frame, part]
             best = max(best, scores[slot])
-        reach = beam if len(reached) <= _MOST_TOKENS or beam == np.inf else _narrowed(scores, reached, best, beam)
+        reach = (
+            beam
+            if len(reached) <= _MAX_TOKENS or beam == np.inf
+            else _histogram_pruning_beam(scores, reached, best, beam)
+        )
         for slot in reached:
             if scores[slot] > best - reach:
                 tokens.append((slot, scores[slot], pasts[slot], starts[slot]))
@@ -126,13 +127,13 @@ def search(
 
 
 @kernel()
-def _narrowed(scores: np.ndarray, reached: list[int], best: float, beam: float) -> float:
-    """Return the beam that keeps about `_MOST_TOKENS`, so that a large vocabulary does not cost its whole size."""
+def _histogram_pruning_beam(scores: np.ndarray, reached: list[int], best: float, beam: float) -> float:
+    """Return the beam that keeps about `_MAX_TOKENS`, so that a large vocabulary does not cost its whole size."""
     counts, kept = np.zeros(_BINS, np.int64), 0
     for slot in reached:
         if scores[slot] > best - beam:
             counts[min(int((best - scores[slot]) / beam * _BINS), _BINS - 1)] += 1
     for index in range(_BINS):
-        if (kept := kept + counts[index]) > _MOST_TOKENS:
+        if (kept := kept + counts[index]) > _MAX_TOKENS:
             return beam * (index + 1) / _BINS
     return beam

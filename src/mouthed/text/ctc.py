@@ -1,8 +1,6 @@
-"""From a network's log-probabilities to words, with times and confidence.
+"""CTC decoding: from a network's log-probabilities to words, with times and confidence.
 
-Greedy decoding: the likeliest unit of each frame, with no grammar.
-
-Spelling correction for text that was decoded without a grammar.
+With a language it is a beam search. Without one it is greedy (best path), with optional spelling correction.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,13 +18,13 @@ from mouthed.text.transcript import Transcript, Word
 MIN_COMMAND_CONFIDENCE = 0.3  # on simulated people, listed commands score above this and other speech below 0.2
 _LETTER_WEIGHT = 0.3  # against 1 for word parts
 _LANGUAGE_WEIGHT = 2.0
-_STAND_IN_COST = 0.7  # what an unlearned word pays, each frame, to borrow the score of the best learned one
+_UNKNOWN_WORD_PENALTY = 0.7  # per frame: a word not learned whole scores as the best learned one, less this
 _BEAMS = (60.0, 300.0, np.inf)  # each is tried only if no path ends within the one before
 _SHORTEST_FRAMES, _PAUSE_FRAMES = 3, 10
 
 
 def in_units(language: Language, alphabet: Alphabet) -> Automaton:
-    """Return what may be said, in words as the alphabet splits them."""
+    """Return the language's automaton, with its words split as the alphabet splits them."""
     if language.text.isascii():
         return language.automaton
     if language.kind == "ngram" and "\\data\\" not in language.text:
@@ -59,7 +57,10 @@ class CtcSearch:
         """Decode [T, letters + parts]. Unless `always_answer`, silence and "none of them" give no words."""
         letters, parts = np.split(np.exp(log_probs), self._alphabet.sizes[:1], axis=1)
         if self._graph is None:
-            found = [(correct(word, self._vocabulary), at) for word, at in greedy_words(letters, parts, self._alphabet)]
+            found = [
+                (correct_spelling(word, self._vocabulary), at)
+                for word, at in greedy_words(letters, parts, self._alphabet)
+            ]
         else:
             found = self._search(self._graph, log_probs, always_answer)
         if not found:
@@ -68,7 +69,7 @@ class CtcSearch:
         words = tuple(
             self._word(word, start, end, letters, parts) for (word, start), end in zip(found, ends, strict=True)
         )
-        # Speech before the first word is speech that the words do not explain.
+        # Speech before the first word is unexplained, and lowers the confidence.
         unexplained_s = (parts[: found[0][1], BLANK] < 0.5).sum() * self._frame_s
         lengths_s = np.array([word.end - word.start for word in words])
         confidence = float(lengths_s @ [word.confidence for word in words] / (lengths_s.sum() + unexplained_s))
@@ -80,7 +81,7 @@ class CtcSearch:
         split = self._alphabet.sizes[0]
         letters, parts = _LETTER_WEIGHT * log_probs[:, :split], log_probs[:, split:].copy()
         other = parts[:, OTHER : OTHER + PARTS]
-        other[:] = np.maximum(other.max(1), parts[:, OTHER:].max(1) - _STAND_IN_COST)[:, None]
+        other[:] = np.maximum(other.max(1), parts[:, OTHER:].max(1) - _UNKNOWN_WORD_PENALTY)[:, None]
         for beam in _BEAMS:
             score, path = search(letters, parts, graph, _LANGUAGE_WEIGHT, beam)
             if score > -np.inf:
@@ -139,8 +140,8 @@ def _runs(values: np.ndarray) -> Iterator[tuple[int, int, int]]:
         yield value, start, (start := start + len(list(run)))
 
 
-def correct(word: str, vocabulary: Sequence[str]) -> str:
-    """Return the nearest known word, if at most half of the letters differ; of equals, the one listed first."""
+def correct_spelling(word: str, vocabulary: Sequence[str]) -> str:
+    """Return the nearest known word by edit distance, if at most half of the letters differ. Ties go to the first."""
     from rapidfuzz import process
     from rapidfuzz.distance import OSA
 

@@ -1,6 +1,6 @@
-"""A limit on what can be said, as the user wrote it. A model stores one, and applies it by default.
+"""The language constraint as the user wrote it: a grammar, a word list, an n-gram model or commands.
 
-A file of phrases: prompts to say, or commands.
+A model stores one, and applies it by default. Files of prompts are read here too.
 """
 
 import re
@@ -18,8 +18,8 @@ from mouthed.text.normalize import normalize
 
 Kind = Literal["grammar", "words", "ngram", "commands"]
 MAX_BYTES = 32 * 2**20
-_JSGF = re.compile(r"^[ \t]*(#JSGF|(public\s+)?<[^<>\s]+>\s*=)", re.IGNORECASE | re.MULTILINE)
 MAX_PROMPT_CHARACTERS, MAX_PROMPT_BYTES = 300, 4 * 2**20
+_JSGF = re.compile(r"^[ \t]*(#JSGF|(public\s+)?<[^<>\s]+>\s*=)", re.IGNORECASE | re.MULTILINE)
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def estimate_arpa(sentences: Iterable[str], order: int = 3) -> str:
 
 
 def parse_arpa(text: str) -> Automaton:
-    """Return an automaton with a state for each history, which backs off along steps that say nothing."""
+    """Return an automaton with a state for each history, and an epsilon transition for each back-off."""
     grams = _read_grams(text)
     automaton = Automaton()
     histories = dict.fromkeys([(), *(gram[:-1] for gram in grams)])

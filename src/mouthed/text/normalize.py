@@ -1,9 +1,7 @@
-"""One spelling for transcripts, grammars and commands, so that they can be compared.
+"""Text normalisation and word segmentation, so that transcripts, grammars and commands can be compared.
 
-What counts as a word in each script.
-
-Chinese and Japanese put no spaces between words, so each character stands for one. Arabic's vowel marks and
-elongation are optional, so they are left out.
+Chinese and Japanese put no spaces between words, so each character counts as one. Arabic's vowel marks and elongation
+are optional, so they are left out.
 """
 
 import re
@@ -27,7 +25,7 @@ def normalize(text: str) -> str:
 
 
 def words_of(text: str) -> list[str]:
-    """Return the words of normalised text, the same wherever its writer put spaces that the script does not have."""
+    """Split normalised text into words. Spaces typed between Chinese or Japanese characters change nothing."""
     return text.split() if text.isascii() else _WORD.findall(_OPTIONAL.sub("", text).translate(_SAME))
 
 

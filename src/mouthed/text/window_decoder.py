@@ -1,4 +1,4 @@
-"""The sonar paper's decoder: a word for each sliding window, duplicates removed, then n-gram and CRF correction."""
+"""M²Silent's sliding-window decoder: a word per window, duplicates merged, then CRF and n-gram correction."""
 
 import math
 from collections.abc import Sequence
@@ -19,8 +19,8 @@ RIGHT, WRONG = "right", "wrong"
 
 
 @dataclass(frozen=True)
-class Guess:
-    """Windows that agreed on a word."""
+class WordHypothesis:
+    """Consecutive windows that agree on a word, with their mean posterior."""
 
     chances: np.ndarray  # [words]
     start_s: float
@@ -34,7 +34,7 @@ class WindowDecoder:
     arpa: str
     hop_s: float
     word_s: float  # how long a word usually lasts; the same word for twice as long was said twice
-    crf: dict[str, float] = field(default_factory=dict)  # by "feature:label", where a label is a feature of the next
+    crf: dict[str, float] = field(default_factory=dict)  # weights by "feature:label" and "previous label:label"
 
     @cached_property
     def _ngrams(self) -> NgramModel:
@@ -50,7 +50,7 @@ class WindowDecoder:
                 words.append(Word(best, round(guess.start_s, 3), round(guess.end_s, 3), round(chance, 3)))
         return Transcript(tuple(words), round(float(np.mean([word.confidence for word in words] or 1)), 3))
 
-    def guesses(self, log_probs: np.ndarray, always_answer: bool = False) -> list[Guess]:
+    def guesses(self, log_probs: np.ndarray, always_answer: bool = False) -> list[WordHypothesis]:
         middles = (
             np.arange(0, len(log_probs) * self.frame_s - self.hop_s / 2, self.hop_s) + self.hop_s / 2
         ) / self.frame_s
@@ -64,13 +64,13 @@ class WindowDecoder:
             run = np.array(list(group))
             repeats = min(max(int(len(run) * self.hop_s / self.word_s + 0.25), 1), len(run))
             for once in np.array_split(run, repeats) if label >= 0 else ():
-                found.append(Guess(chances[once].mean(0), once[0] * self.hop_s, (once[-1] + 1) * self.hop_s))
+                found.append(WordHypothesis(chances[once].mean(0), once[0] * self.hop_s, (once[-1] + 1) * self.hop_s))
         return found
 
-    def words(self, guesses: Sequence[Guess]) -> list[str]:
+    def words(self, guesses: Sequence[WordHypothesis]) -> list[str]:
         return [self.alphabet.words[guess.chances.argmax()] for guess in guesses]
 
-    def features(self, guesses: Sequence[Guess]) -> list[dict[str, float]]:
+    def features(self, guesses: Sequence[WordHypothesis]) -> list[dict[str, float]]:
         """Return what the CRF sees of each word: its chance as a unigram, bigram and trigram, and by the network."""
         said = ["<s>", *self.words(guesses)]
         return [
@@ -79,7 +79,7 @@ class WindowDecoder:
             for at, guess in enumerate(guesses, 1)
         ]
 
-    def _wrong(self, guesses: Sequence[Guess]) -> list[bool]:
+    def _wrong(self, guesses: Sequence[WordHypothesis]) -> list[bool]:
         """Return the CRF's likeliest labels, by Viterbi."""
         if not self.crf:
             return [False] * len(guesses)
@@ -96,8 +96,8 @@ class WindowDecoder:
             self.crf.get(f"{name}:{label}", 0) * value for name, value in (seen | dict.fromkeys(path[-1:], 1)).items()
         )
 
-    def _best(self, before: list[str], guess: Guess, after: list[str]) -> str | None:
-        """Choose among the network's candidates, and no word at all."""
+    def _best(self, before: list[str], guess: WordHypothesis, after: list[str]) -> str | None:
+        """Rescore the network's best candidates, and deletion, with the trigram model. Return the winner."""
 
         def score(word: str | None, chance: float) -> float:
             said = [*["<s>", *before][-2:], *filter(None, [word]), *[*after, "</s>"][:2]]

@@ -1,1 +1,1 @@
-"""Verifying who is speaking: scores, their calibration, and the store of templates with its lockout."""
+"""Speaker verification: scoring, calibration, liveness and replay detection, and the encrypted template store."""

@@ -1,4 +1,4 @@
-"""The threshold for a rate of false accepts, from people whom the network has never heard."""
+"""Threshold calibration: the score that keeps to a false accept rate (FAR), measured on held-out speakers."""
 
 import math
 from collections import defaultdict
@@ -23,20 +23,23 @@ _RATES = [digit / 10**power for power in range(1, 7) for digit in (2, 1, 0.5)]
 @dataclass(frozen=True)
 class Calibration:
     rate: float  # of false accepts, for one attempt
-    rates: list[float]  # all that the data can show, rising
+    rates: list[float]  # those that the data can measure, in rising order
     thresholds: list[float]  # for each of them; a score must be above it
     people: int
     pairs: int
     simulated: bool  # if so, only simulated logs are verified
     eer: float
-    tpr: list[float]  # at each threshold, before the face check
+    tpr: list[float]  # at each threshold, before liveness detection
 
     @classmethod
     def of(cls, trials: Trials, rate: float, simulated: bool, confidence: float = 0.9) -> Self:
-        """Take thresholds that keep to their rates in that share of the resamplings of the people."""
+        """Take each threshold as the `confidence` quantile over bootstrap samples of speakers.
+
+        The false accept rate on new speakers is then rarely above its target.
+        """
         people, pairs = len(np.unique(trials.claimed)), trials.pairs
-        refuse_unshowable(rate, people, pairs)
-        rates = sorted(one for one in {rate, *_RATES} if one >= lowest_rate(pairs))
+        check_rate_measurable(rate, people, pairs)
+        rates = sorted(one for one in {rate, *_RATES} if one >= lowest_measurable_rate(pairs))
         curves = map(trials.curve, trials.resamples())
         drawn = [values[np.searchsorted(accepts, rates, "right") - 1] for values, accepts, _ in curves]
         thresholds = np.quantile(drawn, confidence, axis=0, method="higher").tolist()
@@ -44,13 +47,13 @@ class Calibration:
         return cls(rate, rates, thresholds, people, pairs, simulated, trials.eer(), tpr)
 
     def at(self, rate: float) -> Self:
-        refuse_unshowable(rate, self.people, self.pairs)
+        check_rate_measurable(rate, self.people, self.pairs)
         return replace(self, rate=rate)
 
     def threshold(self, candidates: int = 1) -> float:
-        """An impostor has a chance at each candidate, so each gets that share of the rate.
+        """Return the threshold for identification among `candidates`, with a Bonferroni correction of the rate.
 
-        Below the lowest rate that the data shows, the threshold keeps rising as it did over the last factor of ten.
+        Below the lowest measured rate, it is extrapolated linearly in log-rate from the last factor of ten.
         """
         wanted, known = np.log10(self.rate / candidates), np.log10(self.rates)
         rise = self.thresholds[0] - np.interp(known[0] + 1, known, self.thresholds)
@@ -61,12 +64,12 @@ class Calibration:
         return float(np.interp(np.log(self.rate), np.log(self.rates), self.tpr))
 
 
-def lowest_rate(pairs: int) -> float:
-    """The rule of three: even no error in so many chances leaves this rate likely."""
+def lowest_measurable_rate(pairs: int) -> float:
+    """The rule of three: no false accept in so many pairs bounds the rate only this far, with 95% confidence."""
     return 3 / pairs
 
 
-def refuse_unshowable(rate: float, people: int, pairs: int) -> None:
+def check_rate_measurable(rate: float, people: int, pairs: int) -> None:
     if not 1e-9 < rate <= MAX_RATE:
         raise MouthedError(f"--rate is {rate:g}. Give a fraction above 0 and up to {MAX_RATE}, such as 0.01 for 1%.")
     if people < MIN_PEOPLE:
@@ -74,11 +77,11 @@ def refuse_unshowable(rate: float, people: int, pairs: int) -> None:
             f"a threshold needs {MIN_PEOPLE} people with {MIN_LOGS} usable logs each, and there are {people}. "
             "Record more people."
         )
-    if rate < lowest_rate(pairs):
-        needed = math.ceil(0.5 + math.sqrt(0.25 + lowest_rate(1) / rate))
+    if rate < lowest_measurable_rate(pairs):
+        needed = math.ceil(0.5 + math.sqrt(0.25 + lowest_measurable_rate(1) / rate))
         raise MouthedError(
             f"{people} people, in {pairs} pairs, cannot show a false-accept rate of {100 * rate:g}%: their lowest is "
-            f"{100 * lowest_rate(pairs):.2g}%. Choose a higher rate, or calibrate on {needed} people."
+            f"{100 * lowest_measurable_rate(pairs):.2g}%. Choose a higher rate, or calibrate on {needed} people."
         )
 
 

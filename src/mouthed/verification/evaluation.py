@@ -1,4 +1,4 @@
-"""Measuring a model on two manifests. No store is touched, and nobody is locked out."""
+"""Evaluating a verifier on an enrolment and a test manifest, without a template store or a lockout."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -23,7 +23,7 @@ _SIZES = (1, 2, 4, 8, 16)
 
 @dataclass(frozen=True)
 class Heard:
-    """What a model made of one row. A log that could not be used has no embeddings."""
+    """One row's embeddings and liveness decision. A log that could not be used has no embeddings."""
 
     row: Row
     voice: Embedded | None = None
@@ -66,15 +66,15 @@ class Evaluation:
             failure = next((f" One log fails: {one.failure}" for one in self.enrolment if one.failure), "")
             raise MouthedError(f"needs two people enrolled, and test logs of one. Check the speakers' names.{failure}")
         self.trials = self._trials(self._templates)
-        self._moved = np.repeat([one.is_live for one in self._genuine], len(self._templates))
+        self._live = np.repeat([one.is_live for one in self._genuine], len(self._templates))
         self.notices = self._notices()
 
     def rates(self, chosen: np.ndarray | None = None) -> dict[str, Estimate]:
         """`eer` and `min_dcf` are of the voice's score. The rest are of the whole decision, as `verify` makes it."""
-        chosen = np.ones(len(self._moved), bool) if chosen is None else chosen
-        trials, moved = self.trials.where(chosen), self._moved[chosen]
+        chosen = np.ones(len(self._live), bool) if chosen is None else chosen
+        trials, live = self.trials.where(chosen), self._live[chosen]
         matches, genuine = trials.scores > self.model.calibration.threshold(), trials.genuine
-        right = (matches & moved) == genuine
+        right = (matches & live) == genuine
 
         def balanced(weights: np.ndarray) -> float:
             return sum(weighted_share(right, kind, weights) for kind in (genuine, ~genuine)) / 2
@@ -87,7 +87,7 @@ class Evaluation:
             "balanced_accuracy": trials.estimate(balanced),
             "voice_tpr": trials.share(matches, genuine),
             "voice_tnr": trials.share(~matches, ~genuine),
-            "face_pass_rate": trials.share(moved, genuine),
+            "face_pass_rate": trials.share(live, genuine),
         }
 
     def groups(self, column: str) -> dict[str, np.ndarray]:
@@ -100,7 +100,7 @@ class Evaluation:
         return self._trials(self._enroll(logs))
 
     def silence(self) -> Trials | None:
-        """The control: pauses against pauses. Far below 50%, a model can tell people by their sessions."""
+        """A control for session leakage: verify on the pauses alone. Its EER should be near 50%."""
         templates = self._enroll(part="silence")
         trials = self._trials(templates, "silence")
         trials = trials.where(np.isfinite(trials.scores))

@@ -1,4 +1,7 @@
-"""Where a store's key comes from. It is never written beside the store."""
+"""The template store's key: from a passphrase by scrypt, from the caller, or from the system's keyring.
+
+It is never written beside the store.
+"""
 
 import hashlib
 import os
@@ -13,7 +16,7 @@ _SERVICE = "mouthed"
 
 
 class Keys:
-    """A secret is a passphrase, or 32 random bytes from hardware of your own. Without one, the keyring serves."""
+    """A secret is a passphrase, or 32 random bytes from hardware of your own. Without one, the keyring is used."""
 
     def __init__(self, secret: str | bytes | None) -> None:
         self._secret = secret or os.environ.get(VARIABLE) or None

@@ -1,4 +1,4 @@
-"""A verification model: what it makes of an utterance. It knows no users."""
+"""A verification model at inference: speaker embeddings and liveness detection. It holds no enrolled users."""
 
 import hashlib
 import json
@@ -33,14 +33,14 @@ VIEWS: dict[str, Callable[[Utterance, Remover], np.ndarray]] = {
     "harmonics": lambda utterance, _: utterance.harmonics[None],
     "visemes": _visemes,
 }
-"""What a voice network can take, as [K, ...]. It gives an embedding for each of the K."""
+"""The kinds of input of a voice network, each [K, ...]. The network gives K embeddings."""
 
 
 @dataclass(frozen=True)
 class VerifierInference:
     view: str  # one of `VIEWS`
     calibration: Calibration
-    narrow_margin: float  # what a log of a low rate must score above the threshold
+    narrow_margin: float  # added to the threshold for a narrowband log, one with a low sampling rate
     face_threshold: float  # of the liveness detector
     anchors: list[list[float]]
 
@@ -94,5 +94,5 @@ class VerificationModel:
 
 
 def _digest(graphs: dict[str, bytes], *settings: Any) -> str:
-    """Of all that a template depends on. Calibrating changes none of it."""
+    """Hash all that a template depends on. Calibration is left out, so that it keeps users enrolled."""
     return hashlib.sha256(b"".join(graphs.values()) + json.dumps(settings, sort_keys=True).encode()).hexdigest()

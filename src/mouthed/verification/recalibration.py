@@ -7,12 +7,12 @@ from mouthed.core.errors import MouthedError, about
 from mouthed.core.model import WEIGHTS, check_destination, write_model
 from mouthed.core.progress import ProgressCallback
 from mouthed.sensors.base import Hints
-from mouthed.verification.calibration import Calibration, refuse_unshowable, trials_among
+from mouthed.verification.calibration import Calibration, check_rate_measurable, trials_among
 from mouthed.verification.card import model_card
 from mouthed.verification.model import VerificationModel
 from mouthed.verification.takes import named_rows, read_people
 
-_FEW_FACES = 0.8
+_MIN_LIVENESS_PASS_RATE = 0.8
 
 
 def calibrate_on(
@@ -27,14 +27,14 @@ def calibrate_on(
             )
         speakers = [take.speaker for take in takes]
         people = len(set(speakers))
-        refuse_unshowable(rate, people, people * (people - 1))
+        check_rate_measurable(rate, people, people * (people - 1))
     trials = trials_among(speakers, [model.embed(take.utterance) for take in takes], model.scorer)
-    notice_faces(sum(model.is_live(take.utterance) for take in takes) / len(takes), progress)
+    warn_of_low_liveness(sum(model.is_live(take.utterance) for take in takes) / len(takes), progress)
     return Calibration.of(trials, rate, any(take.simulated for take in takes))
 
 
-def notice_faces(passing: float, progress: ProgressCallback) -> None:
-    if passing < _FEW_FACES:
+def warn_of_low_liveness(passing: float, progress: ProgressCallback) -> None:
+    if passing < _MIN_LIVENESS_PASS_RATE:
         progress.notice(
             f"The face check passes only {passing:.0%} of these people's logs, and `verify` rejects the rest. "
             "Train for longer, on logs from this device that keep the band below 40 Hz."

@@ -1,4 +1,4 @@
-"""From a person's embeddings to a template, and from a template and a log's embeddings to a score."""
+"""Scoring back ends: cosine similarity, and SAFARI's vote. Each makes a template, and scores logs against it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,10 +13,10 @@ _STEPS = 100
 
 @dataclass(frozen=True)
 class Embedded:
-    """One log, as a voice network heard it."""
+    """One log's speaker embeddings."""
 
     vectors: np.ndarray  # [K, D] of unit length
-    margin: float = 0.0  # taken off its scores: people sound more alike through a slow sensor
+    margin: float = 0.0  # subtracted from its scores: speakers are more alike at a low sampling rate
 
 
 class Scorer(Protocol):
@@ -26,7 +26,7 @@ class Scorer(Protocol):
     def score(self, template: np.ndarray, log: Embedded) -> float: ...
 
 
-class Cosine:
+class CosineScorer:
     """The template is the mean direction of a person's embeddings."""
 
     def enroll(self, logs: Sequence[Embedded]) -> np.ndarray:
@@ -39,7 +39,7 @@ class Cosine:
 
 @dataclass(frozen=True)
 class Vote:
-    """SAFARI's way. The template is a classifier of two layers that tells a person's visemes from anchor users'."""
+    """SAFARI's scorer. The template is a two-layer MLP that tells a person's visemes from those of anchor users."""
 
     anchors: np.ndarray  # [A, D]
 
@@ -66,7 +66,7 @@ class Vote:
 
 
 def scorer_for(anchors: Sequence[Sequence[float]] | np.ndarray) -> Scorer:
-    return Vote(np.asarray(anchors, np.float32)) if len(anchors) else Cosine()
+    return Vote(np.asarray(anchors, np.float32)) if len(anchors) else CosineScorer()
 
 
 def _vectors(logs: Sequence[Embedded]) -> np.ndarray:

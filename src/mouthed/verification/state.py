@@ -1,6 +1,6 @@
-"""Three failures in a row lock out, and each further one doubles the delay.
+"""The content of the template store: templates, lockout counters, and fingerprints for replay detection.
 
-All that a store holds. It is sealed as a whole, so no part can be swapped, renamed or removed alone.
+It is encrypted as a whole, so no part can be swapped, renamed or removed alone.
 """
 
 import base64
@@ -19,11 +19,13 @@ FIRST_DELAY_S = 60.0
 MAX_DELAY_S = 24 * 3600.0
 MAX_NAME_CHARACTERS = 200
 SHARED = ""
-"""The tally of attempts that claim nobody. No user has this name."""
+"""The lockout counter of attempts that claim no user. No user has this name."""
 
 
 @dataclass(frozen=True)
 class Lockout:
+    """Exponential back-off: three failures in a row lock a user out, and each further one doubles the delay."""
+
     failures: int = 0  # since the last acceptance
     failed_at: float = 0.0  # Unix time; it never falls, so a clock that is moved back only lengthens the wait
 
@@ -49,7 +51,7 @@ class Enrolment:
 class State:
     users: dict[str, Enrolment] = field(default_factory=dict)
     tallies: dict[str, Lockout] = field(default_factory=dict)  # apart from the users, so that they outlast a template
-    history: list[np.ndarray] = field(default_factory=list)  # the landmarks of every log presented
+    history: list[np.ndarray] = field(default_factory=list)  # the fingerprint of every log presented
 
     def enrolment(self, user: str) -> Enrolment:
         if user not in self.users:
@@ -62,10 +64,10 @@ class State:
     def charge(self, user: str, now: float) -> None:
         self.tallies[user] = self.tally(user).charged(now)
 
-    def remember(self, landmarks: np.ndarray) -> bool:
-        """Say whether a log is new, and keep its landmarks if so."""
-        if fresh := not is_replay(landmarks, self.history):
-            self.history.append(landmarks)
+    def remember(self, fingerprint: np.ndarray) -> bool:
+        """Say whether a log is new, and keep its fingerprint if so."""
+        if fresh := not is_replay(fingerprint, self.history):
+            self.history.append(fingerprint)
         return fresh
 
     def to_bytes(self) -> bytes:

@@ -1,4 +1,4 @@
-"""The store: one file under AES-256-GCM, changed only under a lock.
+"""The template store: one file under AES-256-GCM, changed only under a lock.
 
 Format 1 is a line of JSON (`format_version`, the kind of `key`, a `salt`), a 12-byte nonce, and the sealed `State`.
 The line is authenticated with it.
@@ -25,7 +25,7 @@ from mouthed.verification.state import State, user_name
 FORMAT_VERSION = 1
 SEALED, _LOCK, _USED = "templates.sealed", "lock", "in-use"
 _NONCE_BYTES = 12
-_PATIENCE_S = 60
+_LOCK_TIMEOUT_S = 60
 _START_AGAIN = "Restore it, or delete the whole folder and enrol everyone again."
 
 
@@ -77,9 +77,9 @@ class Store:
                 raise MouthedError("nobody is enrolled here. Run `mouthed auth enroll`, or check --store.")
             lock = FileLock(self.folder / _LOCK, mode=0o600)
             try:
-                lock.acquire(_PATIENCE_S)
+                lock.acquire(_LOCK_TIMEOUT_S)
             except Timeout as error:
-                raise MouthedError(f"another program has held it for {_PATIENCE_S} s. Try again.") from error
+                raise MouthedError(f"another program has held it for {_LOCK_TIMEOUT_S} s. Try again.") from error
         try:
             yield
         finally:
@@ -121,7 +121,7 @@ class Store:
 
 
 def _sync(folder: Path) -> None:
-    """Make a rename last, or cutting the power would take back a failure. Windows cannot open a folder."""
+    """Flush a rename to the disk, so that a power cut cannot undo a counted failure. Windows cannot open a folder."""
     if os.name == "posix":
         handle = os.open(folder, os.O_RDONLY)
         try:

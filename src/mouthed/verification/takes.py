@@ -1,4 +1,4 @@
-"""Reading a manifest of people."""
+"""Reading a manifest of speakers' vibration logs, for training, calibration and evaluation."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ class Take:
         return self.row.simulated or self.utterance.simulated
 
     def trained(self, info: ModelInfo) -> bool:
-        """Say whether a model has heard this log, or somebody of this name."""
+        """Say whether a model was trained on this log, or on a speaker of this name."""
         return fingerprint(self.speaker) in info.seen.speakers or self.fingerprint in info.seen.recordings
 
 

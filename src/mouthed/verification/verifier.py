@@ -59,13 +59,13 @@ class Verifier:
         return cls(VerificationModel(model, threads), Store(store, secret))
 
     def enroll(self, user: str, logs: Sequence[Log], *, replace: bool = False, hints: Hints | None = None) -> int:
-        """Make a user's template from a few sentences of any words. Return in how many the face was felt to move."""
+        """Make a user's template from a few sentences of any words. Return how many pass liveness detection."""
         logs = [logs] if isinstance(logs, Log) else logs
-        user, utterances = user_name(user), [self._heard(log, hints) for log in logs]
+        user, utterances = user_name(user), [self._read_utterance(log, hints) for log in logs]
         if (voiced_s := sum(utterance.voiced_s for utterance in utterances)) < MIN_ENROLMENT_S:
             raise MouthedError(f"enrolling needs {MIN_ENROLMENT_S:g} s of voice, and has {voiced_s:.1f} s. Add logs.")
         template = self.model.scorer.enroll([self.model.embed(utterance) for utterance in utterances])
-        moved = sum(map(self.model.is_live, utterances))
+        live = sum(map(self.model.is_live, utterances))
         with self.store.opened(create=True) as (state, save):
             if user in state.users and not replace:
                 raise MouthedError(f"'{user}' is already enrolled. To enrol them afresh, pass --replace.")
@@ -75,13 +75,13 @@ class Verifier:
                     raise MouthedError(f"{name}: {_MESSAGES['replayed']}")
             state.users[user] = Enrolment(template, self.model.digest, len(logs), time.time())
             save()
-        return moved
+        return live
 
     def verify(self, log: Log, user: str | None = None, *, score: bool = False, hints: Hints | None = None) -> Decision:
         """Say whether `user` spoke, or without one, who did. Whatever goes wrong, this rejects: it never raises."""
         reason: Reason = "bad_input"
         try:
-            user, utterance = None if user is None else user_name(user), self._heard(log, hints)
+            user, utterance = None if user is None else user_name(user), self._read_utterance(log, hints)
             reason = "error"
             with self.store.opened() as (state, save):
                 decision = self._attempt(utterance, user, state, save)
@@ -95,22 +95,24 @@ class Verifier:
         wait_s = max(state.tally(account).wait_s(now), min(waits_s.values()))
         fresh = state.remember(landmarks(utterance))
         if not wait_s:
-            state.charge(account, now)  # as a failure, until it proves otherwise
+            state.charge(account, now)  # saved as a failure before scoring, so that a kill gains nothing
         save()
         if wait_s:
             message = f"too many failures. Try again in {math.ceil(wait_s)} s."
             return Decision(False, claim, "locked_out", message, math.ceil(wait_s))
         if not fresh:
             return Decision(False, claim, "replayed", _MESSAGES["replayed"])
-        reason, nearest, score = self._judge(utterance, {n: state.users[n] for n in waits_s if not waits_s[n]})
+        reason, nearest, score = self._score_and_decide(
+            utterance, {n: state.users[n] for n in waits_s if not waits_s[n]}
+        )
         if accepted := reason == "match":
             state.tallies = {name: tally for name, tally in state.tallies.items() if name not in (account, nearest)}
-        elif claim is None:  # or one user could try for another for ever, clearing the shared tally in between
+        elif claim is None:  # or a user could attack another without limit, clearing the shared counter in between
             state.charge(nearest, now)
         save()
         return Decision(accepted, nearest if accepted else claim, reason, _MESSAGES[reason], score=score)
 
-    def _judge(self, utterance: Utterance, users: dict[str, Enrolment]) -> tuple[Reason, str, float]:
+    def _score_and_decide(self, utterance: Utterance, users: dict[str, Enrolment]) -> tuple[Reason, str, float]:
         embeddings = self.model.embed(utterance)
         scores = {name: self.model.scorer.score(user.template, embeddings) for name, user in users.items()}
         nearest = max(scores, key=scores.__getitem__)
@@ -126,7 +128,7 @@ class Verifier:
         who = f"'{claim}' was enrolled with another model" if claim else "nobody is enrolled with this model"
         raise MouthedError(f"{who}. Use the model of the enrolment, or enrol again with --replace.")
 
-    def _heard(self, log: Log, hints: Hints | None) -> Utterance:
+    def _read_utterance(self, log: Log, hints: Hints | None) -> Utterance:
         with about("the log" if isinstance(log, VibrationLog) else Path(log)):
             if not isinstance(log, VibrationLog):
                 hints = replace(hints or Hints(), sensor=SENSOR.name)

@@ -1,1 +1,1 @@
-"""Sonar: probes, the emitter that plays audio on them, the receiver that follows lips, and a simulator."""
+"""Ultrasonic sonar: FMCW and continuous-wave probes, a parametric-array emitter, the receiver, and a simulator."""

@@ -1,4 +1,4 @@
-"""A line of transducers, and the weights that steer a beam to each listener with nulls on the others."""
+"""Transmit beamforming on a uniform linear array: zero-forcing weights steer a beam to each listener."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ import numpy as np
 from mouthed.core.errors import MouthedError
 from mouthed.sensors.sonar.probe import SOUND_M_S
 
-_LOADING = 1e-4  # keeps the weights finite at a frequency where two listeners look alike to the array
-_MOST_EFFORT = 4.0  # times the power of a beam without nulls
+_DIAGONAL_LOADING = 1e-4  # keeps the weights finite at a frequency where two listeners look alike to the array
+_MAX_POWER_RATIO = 4.0  # times the power of a beam without nulls
 
 
 @dataclass(frozen=True)
@@ -20,18 +20,18 @@ class Array:
     spacing_m: float = 0.0082
 
     def response(self, angles_deg: Sequence[float] | np.ndarray, frequencies_hz: np.ndarray) -> np.ndarray:
-        """Return how each element reaches each angle in the far field: [frequencies, angles, elements]."""
+        """Return the far-field steering vectors [frequencies, angles, elements]."""
         places_m = (np.arange(self.elements) - (self.elements - 1) / 2) * self.spacing_m
         leads_s = np.sin(np.radians(angles_deg))[:, None] * places_m / SOUND_M_S
         return np.exp(2j * np.pi * frequencies_hz[:, None, None] * leads_s)
 
     def weights(self, angles_deg: Sequence[float], frequencies_hz: np.ndarray, nulls: bool = True) -> np.ndarray:
-        """Return [frequencies, elements, beams]. Each beam reaches its own listener with a gain of 1."""
+        """Return [frequencies, elements, beams]. A beam has a gain of 1 at its listener, and nulls at the others."""
         response = self.response(angles_deg, frequencies_hz)
         steered = response.conj().mT / self.elements
         if not nulls:
             return steered
-        return steered @ np.linalg.inv(response @ steered + _LOADING * np.eye(len(angles_deg)))
+        return steered @ np.linalg.inv(response @ steered + _DIAGONAL_LOADING * np.eye(len(angles_deg)))
 
     def pattern(self, weights: np.ndarray, angles_deg: np.ndarray, frequency_hz: float) -> np.ndarray:
         """Return the gains [angles, beams] of one frequency's weights [elements, beams]."""
@@ -42,7 +42,7 @@ class Array:
             raise MouthedError("an angle is not in front of the array. Give degrees between -90 and 90.")
         weights = self.weights(angles_deg, np.array([frequency_hz]))[0]
         gains = np.abs(self.pattern(weights, np.array(angles_deg), frequency_hz).diagonal())
-        if gains.min() < 0.9 or self.elements * np.square(np.abs(weights)).sum(0).max() > _MOST_EFFORT:
+        if gains.min() < 0.9 or self.elements * np.square(np.abs(weights)).sum(0).max() > _MAX_POWER_RATIO:
             cause = (
                 f"{self.elements} elements cannot keep listeners at {', '.join(f'{a:g}' for a in angles_deg)} degrees"
             )

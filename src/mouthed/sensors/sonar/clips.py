@@ -19,10 +19,10 @@ class SonarClip:
     audio: Audio
     probe: Probe | None = None
     played: Audio | None = None  # the audio before modulation, a channel for each beam
-    beam: int | None = None  # the only one that is wanted
+    beam: int | None = None  # if set, only this beam is read
     start_s: float = 0.0
     end_s: float | None = None
-    heard: dict[Any, Any] = field(default_factory=dict, repr=False)  # the receiver's last result, which beams share
+    heard: dict[Any, Any] = field(default_factory=dict, repr=False)  # caches the last stretch for the other beams
 
     sensor: ClassVar[str] = "sonar"
 

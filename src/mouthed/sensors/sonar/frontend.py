@@ -1,6 +1,7 @@
-"""The sonar front end: a recording of any length in, frames for every beam out, a stretch at a time.
+"""The sonar front end: from a recording of any length to frames for every beam, in overlapping stretches.
 
-The sonar paper's features: differences between echo frames 0.1 s apart, pooled into bands of range.
+By default a frame holds the differences of the range-gated complex echo. With the setting `bands` it is M²Silent's
+differential echo profile: the change over 0.1 s, at each of several ranges.
 """
 
 from collections.abc import Iterable, Iterator
@@ -17,14 +18,14 @@ from mouthed.sensors.base import Settings
 from mouthed.sensors.sonar.clips import SonarClip
 from mouthed.sensors.sonar.probe import SOUND_M_S, Probe, Tones, phasor, probe_from_json
 from mouthed.sensors.sonar.receiver.echoes import Echo, moving_part
-from mouthed.sensors.sonar.receiver.matched_filter import Grid, grid_of
+from mouthed.sensors.sonar.receiver.matched_filter import SamplingGrid, grid_of
 from mouthed.sensors.sonar.receiver.range_gating import find_delays_s
-from mouthed.sensors.sonar.receiver.separation import own_parts
-from mouthed.sensors.sonar.receiver.stream import Frames, Heard, Receiver, stitched
-from mouthed.sensors.sonar.utterance import speaking
+from mouthed.sensors.sonar.receiver.separation import remove_crosstalk
+from mouthed.sensors.sonar.receiver.speech_activity import speaking
+from mouthed.sensors.sonar.receiver.stream import Frames, ReceivedStretch, Receiver, stitched
 
 RATE_HZ, SAMPLES = 25.0, 16  # frames in a second, and samples of the echo in a frame
-CONTEXT_S = 4.0  # a shorter part is heard with what surrounds it, which shows what stands still
+CONTEXT_S = 4.0  # a shorter clip is processed with the sound around it, to estimate the clutter
 BANDS_RATE_HZ = 10.0
 _REACH_M = 0.5  # on each side of a person
 
@@ -34,7 +35,7 @@ class Track:
     """Consecutive frames of every beam."""
 
     frames: np.ndarray  # [beams, T, ...]
-    speaking: np.ndarray  # [beams, T] above 1 where the person speaks
+    speaking: np.ndarray  # [beams, T] speech activity, above 1 where the person speaks
 
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:
@@ -65,7 +66,7 @@ def probe_of(clip: SonarClip, settings: Settings) -> Probe:
 
 
 def tracks(clip: SonarClip, settings: Settings) -> Iterator[Track]:
-    """Yield the whole clip in order. Stretches without the probe are still; if all are, that is an error."""
+    """Yield the whole clip in order. Stretches without the probe give zeros; if all lack it, that is an error."""
     probe, rate_hz = probe_of(clip, settings), frame_rate_hz(settings)
     receiver = Receiver(clip.audio, probe, clip.played, bool(settings.get("separation", 1)))
     heard_s, count = max(CONTEXT_S, clip.seconds), max(round(clip.seconds * rate_hz), 1)
@@ -73,15 +74,16 @@ def tracks(clip: SonarClip, settings: Settings) -> Iterator[Track]:
 
     def hear(start_s: float, end_s: float, times_s: np.ndarray) -> Track:
         key = start_s, end_s, clip.start_s, len(times_s), probe, repr(settings)
-        track = clip.heard.get(key) or listen(receiver, start_s, end_s, times_s, settings)
+        track = clip.heard.get(key) or process_stretch(receiver, start_s, end_s, times_s, settings)
         clip.heard.clear()
         return clip.heard.setdefault(key, track)
 
     span_s, frames = (max(until_s - heard_s, 0), until_s), Frames(clip.start_s, rate_hz, count)
-    return stitched(span_s, frames, hear, lambda times_s: _still(probe, len(times_s), settings), _in_phase)
+    return stitched(span_s, frames, hear, lambda times_s: _empty_track(probe, len(times_s), settings), _align_phase)
 
 
-def listen(receiver: Receiver, start_s: float, end_s: float, times_s: np.ndarray, settings: Settings) -> Track:
+def process_stretch(receiver: Receiver, start_s: float, end_s: float, times_s: np.ndarray, settings: Settings) -> Track:
+    """Return the frames at `times_s`, from one stretch of the recording."""
     heard = receiver.hear(start_s, end_s)
     frames = (
         _bands(heard, receiver.probe, times_s, settings) if "bands" in settings else _changes(heard.echoes, times_s)
@@ -91,7 +93,7 @@ def listen(receiver: Receiver, start_s: float, end_s: float, times_s: np.ndarray
 
 
 def _changes(echoes: list[Echo], times_s: np.ndarray) -> np.ndarray:
-    """Return [beams, T, SAMPLES]. A beam's several tones are added up in the phases that make most of their motion."""
+    """Return [beams, T, SAMPLES]. A beam's several tones are combined along their first principal component."""
     moments_s, beams = (times_s[:, None] + _within_frame_s()).ravel(), []
     for echo in echoes:
         tones = echo.changes.reshape(len(echo.changes), -1)
@@ -105,7 +107,7 @@ def _within_frame_s() -> np.ndarray:
     return np.arange(SAMPLES) / (SAMPLES * RATE_HZ)
 
 
-def _bands(heard: Heard, probe: Probe, times_s: np.ndarray, settings: Settings) -> np.ndarray:
+def _bands(heard: ReceivedStretch, probe: Probe, times_s: np.ndarray, settings: Settings) -> np.ndarray:
     if isinstance(probe, Tones):
         raise MouthedError("a tone has no echo profile, which the paper's features are. Use the default preset.")
     if not 2 <= settings["bands"] <= 1024:
@@ -115,7 +117,7 @@ def _bands(heard: Heard, probe: Probe, times_s: np.ndarray, settings: Settings) 
     return differential_bands(moving, places, grid, settings["bands"], bool(settings.get("separation", 1)))
 
 
-def _still(probe: Probe, count: int, settings: Settings) -> Track:
+def _empty_track(probe: Probe, count: int, settings: Settings) -> Track:
     shape = len(probe.shifts_s), count
     frames = (
         np.zeros((*shape, 1, 1, settings["bands"]))
@@ -125,15 +127,17 @@ def _still(probe: Probe, count: int, settings: Settings) -> Track:
     return Track(frames, np.zeros(shape))
 
 
-def _in_phase(track: Track, overlap: Track) -> Track:
-    """Each stretch has a phase of its own. Turn it to agree with the last one where they overlap."""
+def _align_phase(track: Track, overlap: Track) -> Track:
+    """Rotate a stretch's arbitrary phase to agree with the previous stretch where they overlap."""
     if not np.iscomplexobj(track.frames):
         return track
     shared = (overlap.frames * track[: overlap.frames.shape[1]].frames.conj()).sum((1, 2), keepdims=True)
     return Track(track.frames * np.exp(1j * np.angle(shared)), track.speaking)
 
 
-def differential_bands(moving: np.ndarray, places: np.ndarray, grid: Grid, bands: int, separating: bool) -> np.ndarray:
+def differential_bands(
+    moving: np.ndarray, places: np.ndarray, grid: SamplingGrid, bands: int, separating: bool
+) -> np.ndarray:
     """Return the power [beams, frames, 1, 1, bands] of samples [periods, L], in the period around each of `places`."""
     samples, length, step = moving.ravel(), grid.length, round(grid.rate_hz / BANDS_RATE_HZ)
     firsts = np.stack([places - step, places]).clip(length // 2, len(samples) - length + length // 2) - length // 2
@@ -146,5 +150,5 @@ def differential_bands(moving: np.ndarray, places: np.ndarray, grid: Grid, bands
     profiles = (fft.fft(later - earlier) @ correlator).reshape(len(places), -1, bands).swapaxes(0, 1)
     if separating and len(profiles) > 1:
         flat = profiles.reshape(len(profiles), -1)
-        profiles = own_parts(flat, flat[None]).reshape(profiles.shape)
+        profiles = remove_crosstalk(flat, flat[None]).reshape(profiles.shape)
     return np.square(np.abs(profiles))[:, :, None, None]

@@ -1,7 +1,4 @@
-"""What lies at each range in each period of the probe, for `check` to describe and to draw.
-
-What `check` says about a sonar recording.
-"""
+"""What `check` reports of a sonar recording: level, clock drift, dropped buffers, and each beam's range and motion."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -17,8 +14,8 @@ from mouthed.sensors.sonar.probe import SOUND_M_S, Periodic, Tones
 from mouthed.sensors.sonar.receiver.echoes import moving_part
 from mouthed.sensors.sonar.receiver.matched_filter import grid_of
 from mouthed.sensors.sonar.receiver.range_gating import beam_profiles
-from mouthed.sensors.sonar.receiver.stream import Heard, Receiver, stretches
-from mouthed.sensors.sonar.utterance import SURELY, speaking
+from mouthed.sensors.sonar.receiver.speech_activity import SPEECH_THRESHOLD, speaking
+from mouthed.sensors.sonar.receiver.stream import ReceivedStretch, Receiver, stretches
 
 _CLEAR = 20.0  # a change's size against that at the median range; noise gives about 4
 _CLIPPED_SHARE = 1e-4
@@ -28,14 +25,16 @@ _TRAVEL_M = 0.25  # more than from a mouth to its chest
 
 
 @dataclass(frozen=True)
-class Profiles:
+class RangeProfiles:
+    """The matched filter's output for each period of the probe, and its change between periods."""
+
     times_s: np.ndarray  # [periods]
     ranges_m: np.ndarray  # [ranges] beyond the direct path
     still: np.ndarray  # [periods, beams, ranges] the size of the echo
     changing: np.ndarray  # the same shape: of its change since the period before
 
     @classmethod
-    def of(cls, heard: Heard, probe: Periodic) -> Self:
+    def of(cls, heard: ReceivedStretch, probe: Periodic) -> Self:
         grid = grid_of(probe)
         aligned, moving = moving_part(heard.aligned, grid, heard.canceller)
         whole = aligned.valid.mean(1) > 0.5
@@ -79,8 +78,8 @@ def describe(clip: SonarClip) -> Inspection:
         levels_db += _levels_db(aligned.samples, aligned.valid, round(aligned.rate_hz / 4))
         found = zip(speaking(echoes).max(1).tolist(), (echo.range_m for echo in echoes), strict=True)
         best = [max(pair, key=lambda each: each[0]) for pair in zip(best, found, strict=True)]
-        if all(best[beam][0] <= SURELY for beam in beams) and not isinstance(probe, Tones):
-            profiles = Profiles.of(heard, probe)
+        if all(best[beam][0] <= SPEECH_THRESHOLD for beam in beams) and not isinstance(probe, Tones):
+            profiles = RangeProfiles.of(heard, probe)
             for beam in beams:
                 changes_m[beam] += profiles.changes_m(beam)
     if not drifts_ppm:
@@ -89,8 +88,10 @@ def describe(clip: SonarClip) -> Inspection:
         "probe_db": round(float(np.median(levels_db)), 1),
         "drift_ppm": round(float(np.median(drifts_ppm)), 1),
         "breaks": len(breaks_s),
-        "moving": [best[beam][0] > SURELY for beam in beams],
-        "range_m": [round(far, 2) if level > SURELY and far else None for level, far in map(best.__getitem__, beams)],
+        "moving": [best[beam][0] > SPEECH_THRESHOLD for beam in beams],
+        "range_m": [
+            round(far, 2) if level > SPEECH_THRESHOLD and far else None for level, far in map(best.__getitem__, beams)
+        ],
     }
     if missing:
         problems.append(f"the probe is missing from {missing[0][0]:.0f} s. Words there are missed.")
@@ -99,7 +100,7 @@ def describe(clip: SonarClip) -> Inspection:
     if clip.played and receiver.lead_s is None and not isinstance(probe, Tones):
         problems.append("the played audio is not heard in it, so none was cancelled. Check --played.")
     problems += _level_problems(facts["probe_db"], levels_db)
-    return Inspection(facts, problems if any(facts["moving"]) else [*problems, _without_lips(changes_m.values())])
+    return Inspection(facts, problems if any(facts["moving"]) else [*problems, _why_no_speech(changes_m.values())])
 
 
 def _levels_db(samples: np.ndarray, valid: np.ndarray, span: int) -> list[float]:
@@ -117,8 +118,8 @@ def _level_problems(probe_db: float, levels_db: list[float]) -> Iterator[str]:
         yield f"the probe is faint, at {probe_db:.0f} dB. Turn it up, or choose a band that the devices pass."
 
 
-def _without_lips(changes_m: Iterable[list[float]]) -> str:
-    """The receiver follows one range, so something that travels does not count as speech."""
+def _why_no_speech(changes_m: Iterable[list[float]]) -> str:
+    """Explain the lack of speech. The range gate is fixed, so a reflector that travels far does not count."""
     for near_m, far_m in (np.quantile(ranges_m, [0.1, 0.9]) for ranges_m in changes_m if len(ranges_m) >= 10):
         if far_m - near_m > _TRAVEL_M:
             cause = f"something moves between {near_m:.2f} and {far_m:.2f} m, too far for lips"

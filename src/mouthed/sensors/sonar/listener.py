@@ -1,4 +1,4 @@
-"""Finding utterances in a stream of sound. A few times a second, the receiver reads the last few seconds afresh."""
+"""Streaming sonar with endpointing. A few times a second, the receiver processes a sliding window of the stream."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,14 +11,14 @@ from mouthed.core.errors import MouthedError, NoSignalError
 from mouthed.sensors.base import Settings, Signal, Utterance
 from mouthed.sensors.endpointing import Endpointer, Span
 from mouthed.sensors.sonar.clips import SonarClip
-from mouthed.sensors.sonar.frontend import CONTEXT_S, RATE_HZ, Track, listen, probe_of, tracks
+from mouthed.sensors.sonar.frontend import CONTEXT_S, RATE_HZ, Track, probe_of, process_stretch, tracks
 from mouthed.sensors.sonar.receiver.stream import Receiver
 from mouthed.sensors.sonar.receiver.synchronization import NO_PROBE
 from mouthed.sensors.sonar.utterance import doppler, new_endpointer, utterance_features
 
 _TICK_FRAMES, _WINDOW_S = 5, 2.4
 _EDGE_FRAMES = 1  # the newest, which the filters have not finished
-_JUDGED_FRAMES = 8  # how long after it a frame is known to be speech, as against breathing
+_DECISION_DELAY_FRAMES = 8  # the look-ahead that tells speech from breathing
 
 
 class SonarListener:
@@ -44,7 +44,7 @@ class SonarListener:
         for beam, endpointer in enumerate(self._endpointers):
             if span := endpointer.flush():
                 last = int(self._count / self._clip.audio.rate_hz * RATE_HZ)
-                yield from self._utterance(self._heard(self._count), replace(span, last=last), beam)
+                yield from self._utterance(self._buffered(self._count), replace(span, last=last), beam)
 
     def _start(self, chunk: SonarClip) -> None:
         probe = probe_of(chunk, self._settings)
@@ -57,7 +57,7 @@ class SonarListener:
     def _samples(self, frames: int) -> int:
         return round(frames * self._clip.audio.rate_hz / RATE_HZ)
 
-    def _heard(self, count: int) -> Audio:
+    def _buffered(self, count: int) -> Audio:
         """Return the stream up to exactly `count` samples, without what is no longer needed."""
         needed = min(endpointer.needed_from for endpointer in self._endpointers) - round(CONTEXT_S * RATE_HZ)
         first = max(self._samples(needed), self._first)
@@ -69,11 +69,13 @@ class SonarListener:
 
     def _tick(self) -> Iterator[Utterance]:
         last = self._endpointers[0].frames + _TICK_FRAMES
-        self._receiver.audio = audio = self._heard(self._samples(last + _EDGE_FRAMES))
-        frames = np.arange(last - _TICK_FRAMES - _JUDGED_FRAMES, last)
+        self._receiver.audio = audio = self._buffered(self._samples(last + _EDGE_FRAMES))
+        frames = np.arange(last - _TICK_FRAMES - _DECISION_DELAY_FRAMES, last)
         moving, power = np.zeros((2, len(self._endpointers), _TICK_FRAMES))
         try:
-            track = listen(self._receiver, max(audio.seconds - _WINDOW_S, 0), audio.seconds, frames / RATE_HZ, {})
+            track = process_stretch(
+                self._receiver, max(audio.seconds - _WINDOW_S, 0), audio.seconds, frames / RATE_HZ, {}
+            )
         except NoSignalError as error:
             self.signal = Signal(str(error) if audio.seconds > _WINDOW_S / 2 else "starting.")
         else:

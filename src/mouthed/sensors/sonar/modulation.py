@@ -1,4 +1,4 @@
-"""Ways to put audio on a carrier. Each gives the complex envelope that multiplies it."""
+"""Amplitude modulation of audio onto a carrier: upper sideband (SSB), double sideband (DSB) or square-root AM."""
 
 from typing import Literal
 

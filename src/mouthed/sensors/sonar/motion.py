@@ -28,11 +28,11 @@ def displacements(clip: SonarClip, separating: bool = True) -> Iterator[np.ndarr
         return np.c_[times_s, np.full((len(times_s), len(probe.shifts_s)), np.nan)]
 
     frames = Frames(clip.start_s, RATE_HZ, int(clip.seconds * RATE_HZ))
-    return stitched((clip.start_s, clip.start_s + clip.seconds), frames, hear, missing, _same_zero)
+    return stitched((clip.start_s, clip.start_s + clip.seconds), frames, hear, missing, _align_offset)
 
 
-def _same_zero(block: np.ndarray, overlap: np.ndarray) -> np.ndarray:
-    """Each stretch has a zero of its own."""
+def _align_offset(block: np.ndarray, overlap: np.ndarray) -> np.ndarray:
+    """Shift a stretch's arbitrary zero to agree with the previous stretch where they overlap."""
     return block + np.nan_to_num(np.median(overlap - block[: len(overlap)], 0))
 
 

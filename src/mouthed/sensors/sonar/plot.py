@@ -10,7 +10,7 @@ from mouthed.core.errors import NoSignalError
 from mouthed.sensors.sonar.beamforming import Array
 from mouthed.sensors.sonar.clips import SonarClip
 from mouthed.sensors.sonar.frontend import probe_of
-from mouthed.sensors.sonar.inspection import Profiles
+from mouthed.sensors.sonar.inspection import RangeProfiles
 from mouthed.sensors.sonar.probe import Tones
 from mouthed.sensors.sonar.receiver.stream import STRETCH_S, Receiver
 
@@ -35,10 +35,10 @@ def draw(figure: Figure, clip: SonarClip) -> None:
         echo, title = heard.echoes[beam], f"Beam {beam}: Doppler shift of the strongest motion"
         _spectrogram(row[-1], echo.changes[0].ravel(), echo.rate_hz, round(0.2 * echo.rate_hz), span_s, title)
     if not isinstance(probe, Tones):
-        _profiles(panels, beams, Profiles.of(heard, probe))
+        _profiles(panels, beams, RangeProfiles.of(heard, probe))
 
 
-def _profiles(panels: np.ndarray, beams: Sequence[int], found: Profiles) -> None:
+def _profiles(panels: np.ndarray, beams: Sequence[int], found: RangeProfiles) -> None:
     times_s, ranges_m, still, changing = found.times_s, found.ranges_m, found.still, found.changing
     so_far = np.cumsum(np.square(changing).sum((0, 1)))
     shown = ranges_m <= max(1.3 * ranges_m[np.searchsorted(so_far, 0.9 * so_far[-1])], 1)

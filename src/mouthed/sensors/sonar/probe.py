@@ -1,4 +1,7 @@
-"""Probes: what a sonar plays. Each is a carrier around a centre frequency, with a copy for every beam."""
+"""Probes, the signals that a sonar plays: FMCW chirps, continuous-wave (CW) tones, or any periodic waveform.
+
+Each is a complex carrier around a centre frequency, with a copy for every beam.
+"""
 
 import json
 import math
@@ -25,7 +28,7 @@ _SHIFT_SPACING_S = 0.002
 
 @dataclass(frozen=True)
 class Sweep:
-    """A chirp whose phase runs on from one period into the next. A triangle rises, then falls, within one period."""
+    """An FMCW chirp, with continuous phase between periods. A triangle rises, then falls, within one period."""
 
     shape: str = "triangle"
     low_hz: float = 20_000
@@ -55,7 +58,7 @@ class Sweep:
 
 @dataclass(frozen=True)
 class Tones:
-    """Steady tones. A delay leaves a tone as it was, so beams are told apart by frequency: they take turns at them."""
+    """Continuous-wave tones. A delay cannot tell their beams apart, so the frequencies are dealt out among them."""
 
     frequencies_hz: tuple[float, ...] = (20_000,)
     shifts_s: tuple[float, ...] = (0.0,)
@@ -163,7 +166,7 @@ Probe = Sweep | Tones | Waveform
 
 
 def phasor(turns: np.ndarray) -> np.ndarray:
-    """Return exp(2 pi j turns) in single precision, having dropped the whole turns in double."""
+    """Return exp(2 pi j turns) in single precision. Whole turns are dropped first, to keep it accurate."""
     angles = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
     out = np.empty(angles.shape, np.complex64)
     out.real, out.imag = np.cos(angles), np.sin(angles)
@@ -186,7 +189,7 @@ def write_probe(path: Path, probe: Probe) -> None:
 
 
 def usual_probe(beams: int) -> Sweep:
-    """Return the sonar paper's probe."""
+    """Return M²Silent's probe: a triangle from 20 to 22 kHz, with beams 0.02 s apart."""
     return Sweep(shifts_s=tuple(round(0.02 * beam, 2) for beam in range(beams)))
 
 

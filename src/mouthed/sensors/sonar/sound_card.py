@@ -13,7 +13,7 @@ from mouthed.sensors.sonar.emitter.emitter import USABLE_SHARE, probe_loop
 from mouthed.sensors.sonar.probe import Probe
 
 _BLOCK_S, _FADE_S = 0.05, 0.05
-_BACKLOG_S, _PATIENCE_S = 30, 5
+_BACKLOG_S, _TIMEOUT_S = 30, 5
 
 
 def sound_card(devices: str, probe: Probe, level_db: float) -> Generator[SonarClip]:
@@ -33,7 +33,7 @@ def sound_card(devices: str, probe: Probe, level_db: float) -> Generator[SonarCl
         ):
             try:
                 while True:
-                    yield SonarClip.of(player.heard.get(timeout=_PATIENCE_S), rate_hz, probe)
+                    yield SonarClip.of(player.heard.get(timeout=_TIMEOUT_S), rate_hz, probe)
             finally:
                 player.wanted = 0.0
                 sounddevice.sleep(round(3000 * _FADE_S))  # a probe that stops at once clicks

@@ -1,26 +1,17 @@
-"""The stage that needs a whole utterance: finding it, and taking away its level and its phase.
+"""The stage that needs a whole utterance: endpointing, and normalising its level and its phase."""
 
-Telling speech from a person who only breathes and sways, and from a neighbour's speech.
-"""
-
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, uniform_filter1d
+from scipy.ndimage import gaussian_filter1d
 
 from mouthed.sensors.base import Features, Utterance
 from mouthed.sensors.endpointing import Endpointer, Span
 from mouthed.sensors.sonar.frontend import RATE_HZ, SAMPLES, Track
-from mouthed.sensors.sonar.receiver.echoes import Echo
+from mouthed.sensors.sonar.receiver.speech_activity import SPEECH_THRESHOLD
 
 _DOPPLER_HZ = 10 * np.sinh(np.linspace(-3.1, 3.1, 25))
-SURELY = 1.7  # an utterance must reach this once; breathing has reached 1.4
-_LAG_S = 0.25  # over which breathing and sway are nearly a straight line
-_SMOOTHING_S, _WINDOW_S = 0.015, 0.2
-_OVER_NOISE = 40.0
-_OF_SLOW_MOTION, _SLOW_WINDOW_S = 0.35, 1.5  # breathing bends by less than this share of its travel
-_OF_NEIGHBOURS = 0.01  # the share of their power that separation may leave
 
 
 def utterance_features(frames: np.ndarray, speaking: np.ndarray) -> Features:
@@ -28,15 +19,17 @@ def utterance_features(frames: np.ndarray, speaking: np.ndarray) -> Features:
     if np.iscomplexobj(frames):
         power = np.square(np.abs(frames)).mean(1)
         level = np.sqrt(power.mean()) + 1e-30
-        features = (frames * np.complex64(_upright(frames) / level)).view(np.float32).reshape(len(frames), -1, 2)
+        features = (
+            (frames * np.complex64(_canonical_phase(frames) / level)).view(np.float32).reshape(len(frames), -1, 2)
+        )
     else:
         power = frames.mean((1, 2, 3))
         features = np.log1p(frames / (0.3 * frames.mean() + 1e-30)).astype(np.float32)
-    return Features(features, bool(speaking.max() > SURELY), _speech_span(power))
+    return Features(features, bool(speaking.max() > SPEECH_THRESHOLD), _speech_span(power))
 
 
-def _upright(changes: np.ndarray) -> complex:
-    """Return the turn that points the echo's path, a lopsided arc, always one way."""
+def _canonical_phase(changes: np.ndarray) -> complex:
+    """Return the rotation that removes the arbitrary phase: it turns the skew of the IQ path to the real axis."""
     path = changes.sum(1).cumsum().astype(complex)
     path -= gaussian_filter1d(path, 10)
     return np.exp(-1j * np.angle(np.vdot(np.abs(path) ** 2, path)))
@@ -65,7 +58,7 @@ def doppler(changes: np.ndarray) -> np.ndarray:
 def _doppler_bank() -> np.ndarray:
     times_s = np.arange(-40, 41)[:, None] / (SAMPLES * RATE_HZ)
     windows = np.exp(-0.5 * times_s**2 * (0.04**-2 + (0.8 * _DOPPLER_HZ) ** 2))
-    windows /= windows.sum(0) * np.hypot(1, _DOPPLER_HZ / 15)  # taking changes had raised the high ones
+    windows /= windows.sum(0) * np.hypot(1, _DOPPLER_HZ / 15)  # undoes the high-pass of differencing
     return (windows * np.exp(-2j * np.pi * _DOPPLER_HZ * times_s)).astype(np.complex64)
 
 
@@ -95,26 +88,3 @@ def cut_at_pauses(tracks: Iterable[Track], beams: Iterable[int], rate_hz: float)
         held, first = held[needed - first :], needed
     for beam, endpointer in endpointers.items():
         yield from ended(beam, [endpointer.flush()])
-
-
-def speaking(echoes: Sequence[Echo]) -> np.ndarray:
-    """Return for each beam and frame [beams, frames] how far quick motion exceeds what else explains it; 1 is even."""
-    rate_hz, period = echoes[0].rate_hz, echoes[0].valid.shape[1]
-    lag, window = period * max(round(_LAG_S * rate_hz / period), 1), round(_WINDOW_S * rate_hz)
-    valid, width = np.logical_and.reduce([echo.valid.ravel() for echo in echoes]), _SMOOTHING_S * rate_hz
-    known = valid & np.roll(valid, lag) & np.roll(valid, -lag)
-    known[:lag] = known[-lag:] = False
-    if not known.any():
-        return np.zeros((len(echoes), len(known)))
-    tones = np.concatenate([echo.samples for echo in echoes]).reshape(-1, len(known))
-    earlier, later = np.roll(tones, lag, 1), np.roll(tones, -lag, 1)
-    both = np.stack([2 * tones - earlier - later, later - earlier]) * known
-    bends, travel = gaussian_filter1d(both, width)
-    powers = np.square(np.abs([bends, travel, both[0] - gaussian_filter1d(both[0], 0.7)]))
-    quick, slow, jitter = np.add.reduceat(powers, np.cumsum([0, *(len(echo.samples) for echo in echoes[:-1])]), 1)
-
-    quick, slow = uniform_filter1d(quick, window), uniform_filter1d(slow, round(_SLOW_WINDOW_S * rate_hz))
-    noise = (
-        np.maximum(0.3 * uniform_filter1d(jitter, window), np.median(jitter[:, known], 1, keepdims=True)) * 2 / width
-    )
-    return quick / (_OVER_NOISE * noise + _OF_SLOW_MOTION * slow + _OF_NEIGHBOURS * (quick.sum(0) - quick) + 1e-30)

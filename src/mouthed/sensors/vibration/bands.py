@@ -1,4 +1,4 @@
-"""A log as two bands: the voice, and the movement of the face and the body below it."""
+"""Band splitting by DCT: a log as a voice band, and a movement band of the face and the body below it."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -27,7 +27,7 @@ class Bands:
         """Split and resample in one transform. Axes that the log lacks are zero."""
         frames = int(log.seconds * FRAME_RATE_HZ)
         axes = np.array(log.samples.T, order="C")
-        cosines, padded = _cosines((axes - axes.mean(1, keepdims=True)).T, log.rate_hz, columns=3)
+        cosines, padded = _padded_dct((axes - axes.mean(1, keepdims=True)).T, log.rate_hz, columns=3)
         voice = _band(cosines, padded, FRAME * padded, _VOICE_FROM_HZ)
         return cls(voice[: FRAME * frames], _band(cosines, padded, padded, _MOVEMENT_UNTIL_HZ)[:frames])
 
@@ -37,7 +37,7 @@ class Bands:
 
     def narrowed(self) -> Self:
         """Return what a sensor at 800 Hz would have kept."""
-        cosines, padded = _cosines(self.voice, VOICE_RATE_HZ)
+        cosines, padded = _padded_dct(self.voice, VOICE_RATE_HZ)
         return type(self)(_band(cosines, padded, FRAME * padded, _NARROW_UNTIL_HZ)[: len(self.voice)], self.movement)
 
     def pack(self) -> np.ndarray:
@@ -47,11 +47,11 @@ class Bands:
 
 def slow_part(signal: np.ndarray) -> np.ndarray:
     """Filter [FRAME * T, columns] at VOICE_RATE_HZ exactly as the movement was, to [T, columns]."""
-    cosines, padded = _cosines(signal, VOICE_RATE_HZ)
+    cosines, padded = _padded_dct(signal, VOICE_RATE_HZ)
     return _band(cosines, padded, padded, _MOVEMENT_UNTIL_HZ)[: len(signal) // FRAME]
 
 
-def _cosines(samples: np.ndarray, rate_hz: float, columns: int = 1) -> tuple[np.ndarray, int]:
+def _padded_dct(samples: np.ndarray, rate_hz: float, columns: int = 1) -> tuple[np.ndarray, int]:
     """Return the cosine transform [columns, K], which has no jump at the ends, and how many frames it spans."""
     frames = next_fast_len(int(np.ceil(len(samples) / rate_hz * FRAME_RATE_HZ)), real=True)
     count, given = samples.shape

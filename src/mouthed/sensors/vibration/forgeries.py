@@ -1,4 +1,4 @@
-"""Movement that is not a face's, for the face check to learn from and to be calibrated on.
+"""Spoofed facial movement, to train and calibrate the liveness detector.
 
 Everything is at the movement's frame rate, in units of the voice's rms.
 """
@@ -21,7 +21,7 @@ _USUAL_VOICE_MS2 = 0.07
 
 
 class SpoofGenerator:
-    """Replaces a gesture's movement, and disturbs true and forged movement alike so that neither can hide behind it."""
+    """Makes spoofed movement, and adds the same body motion and noise to both classes, so that neither is a cue."""
 
     def __init__(self, gestures: Sequence[Gesture], rng: np.random.Generator) -> None:
         self._gestures, self._rng = gestures, rng
@@ -37,10 +37,10 @@ class SpoofGenerator:
 
     def forged(self, gesture: Gesture, kind: str | None = None) -> np.ndarray:
         kind = kind or str(self._rng.choice(list(self.forgeries), p=[0.4, 0.12, 0.2, 0.2, 0.08]))
-        movement = at_level(self.forgeries[kind](gesture), self._between(0.05, 3))
+        movement = at_level(self.forgeries[kind](gesture), self._log_uniform(0.05, 3))
         if self._rng.random() < 0.7:  # or a wearer's slow sway would pass for a face
-            movement += gaussian_filter1d(gesture.movement, self._between(15, 40), axis=0)
-        noise = _NOISE_SHARE * abs(np.quantile(gesture.loudness, 0.1)) * self._between(0.7, 1.5)
+            movement += gaussian_filter1d(gesture.movement, self._log_uniform(15, 40), axis=0)
+        noise = _NOISE_SHARE * abs(np.quantile(gesture.loudness, 0.1)) * self._log_uniform(0.7, 1.5)
         return movement + self._rng.normal(0, noise, movement.shape)
 
     def disturbed(self, movement: np.ndarray) -> np.ndarray:
@@ -49,24 +49,24 @@ class SpoofGenerator:
             body = self._bodies[rng.integers(len(self._bodies))]
             there_and_back = (rng.integers(_STRETCH_FRAMES // 4) + np.arange(frames)) % (2 * len(body) - 2)
             body = body[np.minimum(there_and_back, 2 * len(body) - 2 - there_and_back)]
-            movement = movement + body @ (np.eye(3) + rng.normal(0, 0.2, (3, 3))) * self._between(0.3, 1.5)
+            movement = movement + body @ (np.eye(3) + rng.normal(0, 0.2, (3, 3))) * self._log_uniform(0.3, 1.5)
         if rng.random() < 0.5:
-            movement = movement + self._rumble(frames) * self._between(0.02, 0.6)
-        return movement + rng.normal(0, self._between(0.002, 0.05), movement.shape)
+            movement = movement + self._rumble(frames) * self._log_uniform(0.02, 0.6)
+        return movement + rng.normal(0, self._log_uniform(0.002, 0.05), movement.shape)
 
     def _loudspeaker(self, gesture: Gesture) -> np.ndarray:
-        """A push that follows the loudness at once, into a mass on a spring."""
-        mount_hz, q, slack = self._between(6, 70), self._rng.uniform(0.5, 4), self._rng.random() ** 3
+        """A loudspeaker's contact force, which follows the loudness, through a mass-spring resonance."""
+        mount_hz, q, slack = self._log_uniform(6, 70), self._rng.uniform(0.5, 4), self._rng.random() ** 3
         push = _filtered(self._force(gesture), lambda hz: slack - (hz / mount_hz) ** 2 * resonance(hz, mount_hz, q))
         return push * direction(self._rng)
 
     def _leak(self, gesture: Gesture) -> np.ndarray:
         """The loudness itself, smoothed."""
-        return gaussian_filter1d(self._force(gesture), self._between(0.5, 4), axis=0) * direction(self._rng)
+        return gaussian_filter1d(self._force(gesture), self._log_uniform(0.5, 4), axis=0) * direction(self._rng)
 
     def _shaking(self, gesture: Gesture) -> np.ndarray:
         """Shaking that starts and stops with the speech."""
-        gate = gaussian_filter1d(gesture.loudness, self._between(2, 40))
+        gate = gaussian_filter1d(gesture.loudness, self._log_uniform(2, 40))
         return self._rumble(len(gate)) * gate[:, None]
 
     def _other_face(self, gesture: Gesture) -> np.ndarray:
@@ -75,17 +75,17 @@ class SpoofGenerator:
         return other[(self._rng.integers(20, max(len(other) - 20, 21)) + np.arange(len(gesture.loudness))) % len(other)]
 
     def _force(self, gesture: Gesture) -> np.ndarray:
-        """The loudness as a contact feels it: without the sensor's noise, and through another frequency response."""
+        """The loudness at a contact: without the sensor's noise, and through another frequency response."""
         clean = np.maximum(gesture.loudness**2 - 1.3 * np.quantile(gesture.loudness, 0.1) ** 2, 0)
-        colour = gaussian_filter1d(self._rng.normal(size=len(clean)), self._between(0.7, 6))
-        return (clean ** self._rng.uniform(0.4, 1.1) * np.exp(at_level(colour, self._between(0.02, 0.2))))[:, None]
+        colour = gaussian_filter1d(self._rng.normal(size=len(clean)), self._log_uniform(0.7, 6))
+        return (clean ** self._rng.uniform(0.4, 1.1) * np.exp(at_level(colour, self._log_uniform(0.02, 0.2))))[:, None]
 
     def _rumble(self, frames: int) -> np.ndarray:
-        centre_hz, q, order = self._between(2, 25), self._between(0.4, 4), self._rng.integers(1, 4)
+        centre_hz, q, order = self._log_uniform(2, 25), self._log_uniform(0.4, 4), self._rng.integers(1, 4)
         noise = self._rng.normal(size=(frames, 3)) @ (self._rng.normal(size=(3, 3)) * self._rng.random((3, 1)) ** 2)
         return at_level(_filtered(noise, lambda hz: peak(hz, centre_hz, q) ** order), 1)
 
-    def _between(self, low: float, high: float) -> float:
+    def _log_uniform(self, low: float, high: float) -> float:
         return low * (high / low) ** self._rng.random()
 
 

@@ -1,7 +1,4 @@
-"""Reading logs: tables from logging apps, and sound files from contact sensors.
-
-Logs as text tables.
-"""
+"""Reading and writing logs: text tables from logging apps, and sound files from contact sensors."""
 
 import csv
 import io
@@ -41,28 +38,6 @@ def read(path: Path, hints: Hints) -> VibrationLog:
         return replace(log, problems=(*log.problems, doubt))
 
 
-def _read_sound(path: Path) -> VibrationLog:
-    sound = audio.Audio.open(path)
-    if sound.channels > 3 or sound.frames > MAX_SAMPLES:
-        raise MouthedError(
-            f"has {sound.channels} channels of {sound.frames:,} samples. Export at most 3 of {MAX_SAMPLES:,}."
-        )
-    return VibrationLog(sound.read(), sound.rate_hz)
-
-
-def _units_of_gravity(log: VibrationLog) -> str | None:
-    """Return the units in which the steady part of the log is about one g."""
-    steady = np.linalg.norm(log.samples.mean(0))
-    return next((name for name, ms2 in UNITS_MS2.items() if 0.75 < steady * ms2 / GRAVITY_MS2 < 1.25), None)
-
-
-def _in_ms2(units: str) -> float:
-    name = units.lower().replace("^", "").replace("²", "2").replace("ms2", "m/s2")
-    if name not in UNITS_MS2:
-        raise MouthedError(f"--units is '{units}'. Give one of: {', '.join(UNITS_MS2)}.")
-    return UNITS_MS2[name]
-
-
 def read_table(path: Path, rate_hz: float | None = None) -> tuple[VibrationLog, str | None]:
     """Return a log in the file's own units, and their name if the header tells. `rate_hz` overrules the times."""
     text = read_text(path, MAX_BYTES).replace("\N{MINUS SIGN}", "-")
@@ -73,10 +48,10 @@ def read_table(path: Path, rate_hz: float | None = None) -> tuple[VibrationLog, 
         if header.time is None and not rate_hz:
             raise MouthedError("has no time column. Name one 'time', or give the rate with --fps.")
         wanted = header.axes if rate_hz or header.time is None else [*header.axes, header.time]
-        whole = text[: text.rfind("\n") + 1] if _cut_short(text, header) else text
-        numbers = _all_at_once(whole, header, wanted)
+        whole = text[: text.rfind("\n") + 1] if _ends_mid_line(text, header) else text
+        numbers = _parse_numeric_table(whole, header, wanted)
         if numbers is None:
-            numbers = np.fromiter(_numbers(whole, header, wanted), float).reshape(-1, len(wanted))
+            numbers = np.fromiter(_parse_rows(whole, header, wanted), float).reshape(-1, len(wanted))
     if len(numbers) < 2:
         raise MouthedError(f"holds {len(numbers)} samples. Record it again.")
     if rate_hz:
@@ -99,7 +74,29 @@ def write_table(path: Path, log: VibrationLog) -> None:
         np.savetxt(file, np.transpose(columns), forms, ",", header=",".join(names), comments="")
 
 
-def _all_at_once(text: str, header: Header, wanted: list[int]) -> np.ndarray | None:
+def _read_sound(path: Path) -> VibrationLog:
+    sound = audio.Audio.open(path)
+    if sound.channels > 3 or sound.frames > MAX_SAMPLES:
+        raise MouthedError(
+            f"has {sound.channels} channels of {sound.frames:,} samples. Export at most 3 of {MAX_SAMPLES:,}."
+        )
+    return VibrationLog(sound.read(), sound.rate_hz)
+
+
+def _units_of_gravity(log: VibrationLog) -> str | None:
+    """Return the units in which the steady part of the log is about one g."""
+    steady = np.linalg.norm(log.samples.mean(0))
+    return next((name for name, ms2 in UNITS_MS2.items() if 0.75 < steady * ms2 / GRAVITY_MS2 < 1.25), None)
+
+
+def _in_ms2(units: str) -> float:
+    name = units.lower().replace("^", "").replace("²", "2").replace("ms2", "m/s2")
+    if name not in UNITS_MS2:
+        raise MouthedError(f"--units is '{units}'. Give one of: {', '.join(UNITS_MS2)}.")
+    return UNITS_MS2[name]
+
+
+def _parse_numeric_table(text: str, header: Header, wanted: list[int]) -> np.ndarray | None:
     """Read a table of nothing but numbers, which is several times quicker than going through its rows."""
     lines = text.split("\n")[header.row + 1 :]
     with suppress(ValueError):
@@ -111,7 +108,7 @@ def _all_at_once(text: str, header: Header, wanted: list[int]) -> np.ndarray | N
     return None
 
 
-def _numbers(text: str, header: Header, wanted: list[int]) -> Iterator[float]:
+def _parse_rows(text: str, header: Header, wanted: list[int]) -> Iterator[float]:
     """Yield the wanted cells of each row that has a sample."""
     reader = csv.reader(io.StringIO(text), delimiter=header.delimiter, skipinitialspace=True)
     names = next(islice(reader, header.row, None))
@@ -129,7 +126,7 @@ def _numbers(text: str, header: Header, wanted: list[int]) -> Iterator[float]:
             raise MouthedError(f"line {reader.line_num} has {found}. Each must be a number: fix or remove that line.")
 
 
-def _cut_short(text: str, header: Header) -> bool:
+def _ends_mid_line(text: str, header: Header) -> bool:
     """A logger that is killed leaves half a line."""
     return text.count("\n") > header.row and text.rpartition("\n")[2].count(header.delimiter) < max(header.axes)
 
@@ -141,7 +138,7 @@ def _has_no_sample(row: list[str], names: list[str], header: Header) -> bool:
 
 
 def _tick_s(times: np.ndarray) -> float:
-    """Exactly one of s, ms, us and ns puts the rate between 9 Hz and 9 kHz."""
+    """Infer the unit of the times: exactly one of s, ms, us and ns puts the rate between 9 Hz and 9 kHz."""
     refuse_rounded(times)
     step = usual_step(times)
     return next((tick_s for tick_s in (1.0, 1e-3, 1e-6) if step * tick_s < _SLOWEST_STEP_S), 1e-9)

@@ -1,4 +1,4 @@
-"""An accelerometer's samples, on an even clock."""
+"""An accelerometer log: uniformly sampled acceleration."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self

@@ -30,14 +30,14 @@ def remover(settings: Settings) -> Remover:
 
 
 def high_pass(movement: np.ndarray, cutoff_hz: float = CUTOFF_HZ) -> np.ndarray:
-    """The gain of a second-order Butterworth filter run forward and backward, without its start-up."""
+    """Apply the gain of a zero-phase second-order Butterworth high-pass by DCT, which has no start-up transient."""
     length = next_fast_len(len(movement), real=True)
     ratio = (np.arange(length) * FRAME_RATE_HZ / (2 * length * cutoff_hz))[:, None] ** 4
     return idct(dct(_mirrored(movement, length), axis=0) * ratio / (1 + ratio), axis=0)[: len(movement)]
 
 
 def reverse_diffusion(movement: np.ndarray, steps: int = STEPS, predict: Predictor | None = None) -> np.ndarray:
-    """Walk the share of body motion down from 1 to 0. The paper takes 100 steps; the model can take any number."""
+    """Remove body motion by reverse diffusion, in equal steps. SAFARI takes 100; the U-Net allows any number."""
     predict = predict or _predict
     state = _mirrored(movement - movement.mean(0), -(-len(movement) // STRIDE) * STRIDE).T[None].astype(np.float32)
     for left in range(steps, 0, -1):

@@ -1,4 +1,4 @@
-"""Prominent visemes: each vowel, with the opening of the mouth before it and the closing after it."""
+"""Segmentation into prominent visemes by change-point detection: each vowel, with the mouth's opening and closing."""
 
 from dataclasses import dataclass
 
@@ -28,11 +28,11 @@ class Viseme:
 
 def prominent_visemes(utterance: Utterance, movement: np.ndarray) -> list[Viseme]:
     """`movement` [T, 3] is without the body's motion. Movement alone, as in a smile or a yawn, gives no viseme."""
-    unrest = np.log(moving_variance(movement) + 1e-9)
+    log_variance = np.log(moving_variance(movement) + 1e-9)
     found = []
     for start_s, end_s in _vowels(utterance):
-        start, end = (min(round(time_s * FRAME_RATE_HZ), len(unrest)) for time_s in (start_s, end_s))
-        before, after = unrest[:start][::-1][:_MOUTH_REACH], unrest[end:][:_MOUTH_REACH]
+        start, end = (min(round(time_s * FRAME_RATE_HZ), len(log_variance)) for time_s in (start_s, end_s))
+        before, after = log_variance[:start][::-1][:_MOUTH_REACH], log_variance[end:][:_MOUTH_REACH]
         opening_s, closing_s = (change_point(side) / FRAME_RATE_HZ for side in (before, after))
         found.append(Viseme(*(round(time_s, 2) for time_s in (start_s - opening_s, start_s, end_s, end_s + closing_s))))
     return found

@@ -1,4 +1,4 @@
-"""The paper's input: a spectrogram of each axis, 1.6 s long, around each prominent viseme."""
+"""SAFARI's input: a spectrogram of each axis, 1.6 s long, around each prominent viseme."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -1,8 +1,8 @@
-"""What the face check looks at: the loudness of the voice, beside the movement that keeps time with it best.
+"""Features for liveness detection: the voice's loudness, and the movement that is most synchronous with it.
 
-A jaw opens as the voice grows loud, so its acceleration resembles the second derivative of the loudness. That guess
-steers a beamformer over the three axes, which turns down whatever frequencies and directions the body fills.
-Nothing here depends on how the sensor is turned, or on its units.
+A jaw opens as the voice grows loud, so its acceleration resembles the second derivative of the loudness. That reference
+steers a minimum-variance beamformer over the three axes, which suppresses the frequencies and directions of body
+motion. Nothing here depends on the sensor's orientation or units.
 """
 
 import numpy as np
@@ -12,12 +12,11 @@ from scipy.ndimage import uniform_filter1d
 from mouthed.sensors.vibration.bands import FRAME_RATE_HZ
 
 CHANNELS = 15
-_JAW_S = 0.03  # how sluggish the guessed jaw is
+_JAW_S = 0.03  # the smoothing of the jaw's reference signal
 _TOP_HZ = 33  # below where the band fades out
 _SMOOTHING_HZ = 1.6
-_FLOORS = np.array(
-    [[2e-4], [3.0]]
-)  # added to the movement's spectrum: one view hears faint detail, one only the strong
+# Diagonal loading of the movement's cross-spectrum, for two views: one keeps faint detail, one only strong motion.
+_DIAGONAL_LOADINGS = np.array([[2e-4], [3.0]])
 _ROWS, _COLUMNS = np.triu_indices(3)
 _SQUARE = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])  # where each entry of a symmetric matrix is among its upper six
 _TAPER = np.sin(np.linspace(0, np.pi / 2, 22)[1:-1]) ** 2
@@ -59,13 +58,13 @@ def _beamformed(moved: np.ndarray, jaw: np.ndarray, loud: np.ndarray, power: np.
 
 def _inverse(power: np.ndarray) -> np.ndarray:
     """From the upper six entries [6, F] to [views, 3, 3, F]. Cofactors are far faster than a LAPACK call for each."""
-    (a, d, f), (b, c, e) = power[[0, 3, 5], None] + _FLOORS, power[[1, 2, 4]]
+    (a, d, f), (b, c, e) = power[[0, 3, 5], None] + _DIAGONAL_LOADINGS, power[[1, 2, 4]]
     upper = np.stack([d * f - e * e, c * e - b * f, b * e - c * d, a * f - c * c, b * c - a * e, a * d - b * b], 1)
     return (upper / (a * upper[:, 0] + b * upper[:, 1] + c * upper[:, 2])[:, None])[:, _SQUARE]
 
 
 def _tapered(signals: np.ndarray) -> np.ndarray:
-    """Fade the ends of [rows, T], or a body that moves strongly would spill over every frequency."""
+    """Taper the ends of [rows, T], against the spectral leakage of strong body motion."""
     signals = signals - signals.mean(1, dtype=float, keepdims=True)
     fade = _TAPER[: signals.shape[1] // 2]
     signals[:, : len(fade)] *= fade

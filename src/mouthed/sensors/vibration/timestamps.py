@@ -1,4 +1,4 @@
-"""From timestamps to the sensor's own clock.
+"""Clock recovery: the sampling rate and the lost samples, from jittery timestamps.
 
 An accelerometer samples evenly. Its timestamps come later, from a busy host: rounded, late, or one for a whole batch.
 Interpolating at such times would scramble the voice, so they only tell the rate and where samples were lost.
@@ -23,7 +23,7 @@ def even_clock(times_s: np.ndarray) -> tuple[np.ndarray, float]:
     refuse_rounded(times_s)
     if (steps_s := np.diff(times_s)).min() < -_MAX_ERROR_S:
         raise MouthedError(f"its time runs backward after sample {steps_s.argmin() + 1}. Sort it, or split it there.")
-    for lost in _explanations(times_s):
+    for lost in _gap_hypotheses(times_s):
         ticks = np.r_[0, np.cumsum(1 + lost)]
         period_s, error_s = _fit(ticks, times_s)
         if error_s <= 0.75 * period_s:  # no more than rounding to the period explains
@@ -57,7 +57,7 @@ def _fit(ticks: np.ndarray, times_s: np.ndarray) -> tuple[float, float]:
     return period_s, np.abs(times_s - period_s * ticks).max()
 
 
-def _explanations(times_s: np.ndarray) -> Iterator[np.ndarray]:
+def _gap_hypotheses(times_s: np.ndarray) -> Iterator[np.ndarray]:
     """Yield guesses at how many samples are missing after each one [N - 1], the simplest first."""
     steps_s, period_s = np.diff(times_s), usual_step(times_s)
     yield np.zeros(len(steps_s), int)

@@ -11,7 +11,7 @@ from mouthed.sensors.vibration import voice
 from mouthed.sensors.vibration.bands import FRAME, Bands, slow_part
 from mouthed.sensors.vibration.log import VibrationLog
 
-MIN_RATE_HZ = 760  # 800, and a slow crystal
+MIN_RATE_HZ = 760  # a nominal 800 Hz, on a clock that runs slow
 FULL_RATE_HZ = 950
 MIN_SECONDS, MAX_SECONDS = 0.7, 60
 MIN_VOICED_S = 0.16
@@ -22,7 +22,7 @@ _MARGIN_FRAMES = 30  # the mouth opens before the voice starts, and closes after
 
 @dataclass(frozen=True)
 class Gesture:
-    """What the face check needs, at the movement's frame rate."""
+    """The loudness and the movement that liveness detection compares, at the movement's frame rate."""
 
     loudness: np.ndarray  # [T]
     movement: np.ndarray  # [T, 3]
@@ -44,7 +44,7 @@ class Utterance:
     harmonics: np.ndarray  # [sounding hops, voice.CHANNELS]
     voice_ms2: float  # that rms
     simulated: bool = False
-    narrow: bool = False  # the log was too slow for the whole voice band
+    narrow: bool = False  # narrowband: the sampling rate was too low for the whole voice band
 
     @classmethod
     def of(cls, log: VibrationLog) -> Self:
@@ -79,13 +79,13 @@ class Utterance:
         return slower if len(slower.harmonics) else self
 
     def gesture(self) -> Gesture:
-        """Return the stretch that holds the speech. Silence around it is no evidence."""
+        """Return the stretch that holds the speech, for liveness detection. The silence around it is no evidence."""
         first, last = _FRAMES_PER_HOP * np.flatnonzero(self.sounding)[[0, -1]]
         loudness = slow_part(np.sqrt((self.bands.voice.T**2).sum(0))[:, None])[:, 0]
         return Gesture(loudness, self.bands.movement)[max(first - _MARGIN_FRAMES, 0) : last + _MARGIN_FRAMES]
 
     def silence(self) -> Self | None:
-        """Return the pauses alone, to be taken for speech by a control. None if there are too few."""
+        """Return the pauses alone as an utterance, for the control of session leakage. None if there are too few."""
         energies = voice.energy(voice.windows(self.signal))
         quiet = binary_erosion(~self.sounding & (energies < 3 * np.quantile(energies, 0.05)), border_value=1)
         frames = self.bands.pack()

@@ -1,7 +1,7 @@
-"""The voice: where there is one, its pitch, and the size and phase of its harmonics.
+"""Voice features: activity detection, pitch by harmonic combs, and the amplitudes and relative phases of harmonics.
 
-A kilohertz leaves room for one to four harmonics and no formant. Their phases against each other give the shape of
-the vocal folds' pulse, which a spectrogram throws away.
+A sampling rate of 1 kHz leaves one to four harmonics and no formant. Their relative phases give the shape of the
+glottal pulse, which a magnitude spectrogram discards.
 """
 
 import math
@@ -41,7 +41,8 @@ _COMBS = _combs()
 def main_axis(voice: np.ndarray) -> np.ndarray:
     """Return the vibration [N] along the direction in which `voice` [N, 3] is strongest.
 
-    The pulse's shape has a sign. The positive way is that of the sensor's nearest axes, which holds between fittings.
+    This is the first principal component. Its sign changes the pulse's shape, so it is fixed to agree with the
+    sensor's nearest axes, which holds between fittings of the headset.
     """
     direction = np.linalg.eigh(voice.T @ voice)[1][:, -1]
     return voice @ (direction * np.copysign(1, (direction**3).sum())).astype(np.float32)
@@ -77,7 +78,7 @@ def pitch(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Take magnitudes [..., F]. Return the pitch in Hz [..., 1], and how well it fits [..., 1], from 0 to 1."""
     fits = np.sqrt(sizes / (sizes.sum(-1, keepdims=True) + 1e-30)) @ _COMBS
     best = fits[..., 1:-1].argmax(-1, keepdims=True) + 1
-    below, fit, above = _each(fits, best + np.arange(-1, 2).reshape(3, *[1] * best.ndim))
+    below, fit, above = _take_last_axis(fits, best + np.arange(-1, 2).reshape(3, *[1] * best.ndim))
     between = np.clip(0.5 * (below - above) / np.minimum(below - 2 * fit + above, -1e-6), -1, 1)
     return _LOWEST_HZ * (_HIGHEST_HZ / _LOWEST_HZ) ** ((best + between).astype(np.float32) / _STEPS), fit
 
@@ -92,14 +93,14 @@ def harmonics(voiced: np.ndarray, detune: np.ndarray | float = 0) -> np.ndarray:
     pitch_hz, fit = pitch(sizes)
     bins = np.rint(pitch_hz * _HARMONICS / HZ[1]).astype(int)
     heard = bins < len(HZ) - 5
-    partials = _each(voiced, np.minimum(bins, len(HZ) - 1)) * (heard / level)
+    partials = _take_last_axis(voiced, np.minimum(bins, len(HZ) - 1)) * (heard / level)
     turns = partials * (1 / (np.abs(partials) + 1e-6))
     shape = turns[..., 1:] * (turns[..., :-1] * turns[..., :1]).conj()  # the same wherever the frame begins
     height = (np.log(pitch_hz / _LOWEST_HZ) + detune) / math.log(_HIGHEST_HZ / _LOWEST_HZ)
     columns = [
         4 * fit - 2,
         6 * height - 3,
-        2 * np.exp(-np.minimum((len(_PITCH_CELLS) * height - _PITCH_CELLS) ** 2 / 2, 20)),  # never subnormal: slow
+        2 * np.exp(-np.minimum((len(_PITCH_CELLS) * height - _PITCH_CELLS) ** 2 / 2, 20)),  # subnormals are slow
         np.log(level / np.sqrt((level**2).mean(-2, keepdims=True))),
         (np.log(np.abs(partials) + 0.005) + 3) * heard,
         shape.real,
@@ -113,6 +114,6 @@ def periodic(described: np.ndarray) -> np.ndarray:
     return described[..., 0] > 4 * _PERIODIC_FIT - 2
 
 
-def _each(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def _take_last_axis(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """`take_along_axis` on the last axis, without its overhead."""
     return rows.take(columns + np.arange(0, rows.size, rows.shape[-1]).reshape(*rows.shape[:-1], 1))

@@ -1,4 +1,7 @@
-"""The stem for echoes. Its filters are fixed, but lie inside the network so that echoes can be augmented raw."""
+"""The network's stem for sonar echoes.
+
+Its filter banks are fixed. They lie inside the network so that augmentation can act on the raw complex echo.
+"""
 
 import math
 
@@ -7,11 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 SAMPLES, RATE_HZ = 16, 400  # in a frame, and in a second
-_SLOW = 4  # lips need a quarter of that rate
+_DECIMATION = 4  # lips need a quarter of that rate
 _DOPPLER_BINS, _DOPPLER_HZ, _WINDOWS_S = 29, 130, (0.025, 0.06)
 _LOUDNESS, _EVEN_FROM_HZ = 12.0, 15.0
 _CHANNELS = 16
-_ZOOM = 0.08  # of the Doppler axis, in training: people move further or less far in the same time
+_DOPPLER_STRETCH = 0.08  # of the Doppler axis, in training: people move further or less far in the same time
 _LAGS = (0, 1, 2, 3, 4, 6, 8, 10, 12, 15, 18, 22)  # slow samples, to each side
 
 
@@ -28,7 +31,7 @@ def _doppler_bank() -> Tensor:
     # A window is shortened where the bins are far apart, so that no frequency falls between two.
     widths = [(1 / (1 / seconds**2 + (0.6 * hz) ** 2) ** 0.5) * RATE_HZ for seconds in _WINDOWS_S]
     windows = torch.stack([_gaussian(float(width), reach) for each in widths for width in each])
-    # Taking changes raised the high frequencies, noise and all. This undoes that.
+    # De-emphasis: differencing the echo raised the high frequencies, noise included.
     windows *= (_LOUDNESS * (1 + (hz / _EVEN_FROM_HZ) ** 2) ** -0.5).repeat(len(_WINDOWS_S))[:, None]
     cos, sin = (windows * wave(angles).repeat(len(_WINDOWS_S), 1) for wave in (torch.cos, torch.sin))
     return torch.cat([torch.stack([cos, sin], 1), torch.stack([-sin, cos], 1)])
@@ -40,17 +43,17 @@ def _filtered(signals: Tensor, taps: Tensor, stride: int = 1) -> Tensor:
     return flat.reshape(signals.shape[0], int(signals.shape[1]), -1)
 
 
-def _zoomed(spectra: Tensor) -> Tensor:
+def _stretch_doppler(spectra: Tensor) -> Tensor:
     bins, middle = torch.arange(_DOPPLER_BINS).to(spectra), _DOPPLER_BINS // 2
-    zooms = 1 + _ZOOM * torch.randn(len(spectra), 1, 1, 1).to(spectra)
+    zooms = 1 + _DOPPLER_STRETCH * torch.randn(len(spectra), 1, 1, 1).to(spectra)
     return spectra @ (1 - (((bins - middle) * zooms + middle).clamp(0, 2 * middle) - bins[:, None]).abs()).clamp(min=0)
 
 
 class EchoStem(nn.Module):
     """An echo's changes [B, T, 16, 2], real and imaginary, to frames [B, T, width].
 
-    Three views go in: the Doppler spectrum; products of the echo with itself a little later, which keep the shape of
-    its path whatever its phase; and that path itself.
+    It joins three kinds of features: the Doppler spectrogram; lag products (the instantaneous autocorrelation), which
+    do not depend on the echo's absolute phase; and the echo's path in the IQ plane.
     """
 
     bank: Tensor
@@ -62,7 +65,7 @@ class EchoStem(nn.Module):
         super().__init__()
         settled = _gaussian(30, 75).cumsum(0)
         path = 0.25 * (settled - (torch.arange(151) > 75).float())  # a running sum, less its slow part
-        fixed = {"bank": _doppler_bank(), "slow": _gaussian(_SLOW, 10), "smooth": _gaussian(1.5, 4), "path": path}
+        fixed = {"bank": _doppler_bank(), "slow": _gaussian(_DECIMATION, 10), "smooth": _gaussian(1.5, 4), "path": path}
         for name, taps in fixed.items():
             self.register_buffer(name, taps, persistent=False)
         self.strokes = nn.Sequential(
@@ -79,15 +82,21 @@ class EchoStem(nn.Module):
             2, 1
         )
         spectrum = 0.7 * torch.log1p(real * real + imaginary * imaginary) - 0.5
-        slow = _filtered(fast, self.slow, _SLOW)
+        slow = _filtered(fast, self.slow, _DECIMATION)
         path = torch.cat([slow, _filtered(slow, self.path)], 1)
-        others = _filtered(self._products(slow), self.smooth, _SLOW), path[..., ::_SLOW], path[..., 2::_SLOW]
+        others = (
+            _filtered(self._lag_products(slow), self.smooth, _DECIMATION),
+            path[..., ::_DECIMATION],
+            path[..., 2::_DECIMATION],
+        )
         spectra = spectrum.reshape(fast.shape[0], len(_WINDOWS_S), _DOPPLER_BINS, -1).transpose(2, 3)
-        spectra = (_zoomed(spectra) if self.training else spectra).contiguous(memory_format=torch.channels_last)
+        spectra = (_stretch_doppler(spectra) if self.training else spectra).contiguous(
+            memory_format=torch.channels_last
+        )
         pictures = (picture.permute(0, 2, 3, 1).flatten(2) for picture in (spectra, self.strokes(spectra)))
         return self.out(torch.cat([*pictures, torch.cat(others, 1).transpose(1, 2)], 2))
 
-    def _products(self, slow: Tensor) -> Tensor:
+    def _lag_products(self, slow: Tensor) -> Tensor:
         reach = _LAGS[-1] + 1
         even = slow * ((slow * slow).sum(1, keepdim=True).sqrt() + 0.3).rsqrt()
         padded = functional.pad(even, (reach, reach))

@@ -1,4 +1,4 @@
-"""Audio and, where they are read, lips: each through layers of its own, and then side by side in every frame."""
+"""Audio-visual fusion: a branch for the audio and one for the lips, if any, concatenated in every frame."""
 
 import torch
 from torch import Tensor, nn

@@ -1,7 +1,7 @@
-"""Differentiable architecture decomposition (DAD): gates that learn which modules a network can do without.
+"""Differentiable architecture decomposition (DAD): Gumbel-softmax gates that learn which modules to prune.
 
-The paper's three gates share one softmax, under which only one module can stay. Here each module has its own choice of
-two, taken or skipped, and pays for its parameters.
+DepthSense+DP's three gates share one softmax, under which only one module can stay. Here each module has a binary gate
+of its own, and a penalty for its parameters.
 """
 
 from collections.abc import Callable

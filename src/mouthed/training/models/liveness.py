@@ -1,4 +1,4 @@
-"""The face check: did the face move with the voice?"""
+"""Liveness detection (the "face check" of messages and reports): did the face move in time with the voice?"""
 
 import torch
 from torch import Tensor, nn
@@ -7,7 +7,7 @@ from mouthed.sensors.vibration.synchrony import CHANNELS
 
 
 class LivenessDetector(nn.Module):
-    """Gathers evidence along `vibration.synchrony` [B, T, CHANNELS], and gives the log-odds [B] of a live face."""
+    """A 1D CNN from `vibration.synchrony` features [B, T, CHANNELS] to the log-odds [B] of a live face."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

@@ -1,13 +1,4 @@
-"""Points differ between recordings. Fixed places on the mouth give them an order.
-
-PointNet: the same small network on every point, and the largest answer of each channel.
-
-T-Net: a learned 6 x 6 transform of each frame's positions and normals.
-
-Point 4D convolution: each anchor pools its neighbours in space, over a window in time.
-
-Point-voxel convolution: a coarse 3D convolution over voxels, beside a fine path for each point.
-"""
+"""Stems for sequences of point clouds: PointNet, point 4D convolution with a T-Net, and point-voxel convolution."""
 
 from itertools import pairwise
 
@@ -32,31 +23,37 @@ def squared_distances(these: Tensor, those: Tensor) -> Tensor:
     return (these[:, :, None] - those[:, None]).square().sum(-1)
 
 
-def into_slots(features: Tensor, places: Tensor) -> Tensor:
-    """Return [B, T, SLOTS * channels] of features [B, T, N, channels], whose points lie at `places` [B, N, 3]."""
+def pool_to_grid(features: Tensor, places: Tensor) -> Tensor:
+    """Pool features [B, T, N, channels] of points at `places` [B, N, 3] onto a grid: [B, T, SLOTS * channels].
+
+    Points differ between recordings. Fixed places on the mouth give their features an order.
+    """
     side = torch.linspace(-1, 1, _SIDE, device=places.device)
     slots = torch.stack(torch.meshgrid(side, side + 0.3, indexing="ij"), -1).reshape(1, SLOTS, 2)
     shares = (-squared_distances(slots, places[..., :2]) / 0.06).softmax(-1)
-    return mixed(shares, features).flatten(2)
+    return mix_points(shares, features).flatten(2)
 
 
-def mixed(shares: Tensor, features: Tensor) -> Tensor:
+def mix_points(shares: Tensor, features: Tensor) -> Tensor:
     """Apply shares [B, M, N] to each frame of features [B, T, N, channels], in one product for each recording."""
     columns = shares @ features.transpose(1, 2).flatten(2)
     return columns.reshape(shares.shape[0], int(shares.shape[1]), -1, int(features.shape[3])).transpose(1, 2)
 
 
-def perceptron(*widths: int) -> nn.Sequential:
+def mlp(*widths: int) -> nn.Sequential:
     return nn.Sequential(*(layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())))
 
 
 class PointNet(nn.Module):
-    """Clouds [B, T, N, 8] to frames [B, T, width]. The first points of a farthest-point sample cover the surface."""
+    """PointNet, from clouds [B, T, N, 8] to frames [B, T, width]: a shared MLP on every point, then max pooling.
+
+    It reads only the first points, which in farthest-point order already cover the surface.
+    """
 
     def __init__(self, stem: PointNetStem, width: int) -> None:
         super().__init__()
         self.sampled = stem.sampled
-        self.per_point = perceptron(CLOUD_CHANNELS, *stem.widths)[:-1]  # a last ReLU would change few maxima
+        self.per_point = mlp(CLOUD_CHANNELS, *stem.widths)[:-1]  # a last ReLU would change few maxima
         self.out = nn.Linear(stem.widths[-1], width)
         for layer in self.per_point.children():
             if isinstance(layer, nn.Linear):
@@ -68,11 +65,13 @@ class PointNet(nn.Module):
 
 
 class TNet(nn.Module):
+    """T-Net: a learned 6 x 6 transform of each frame's positions and normals."""
+
     def __init__(self, widths: tuple[int, ...], hidden: tuple[int, ...]) -> None:
         super().__init__()
         hidden = hidden or widths[-1:]
-        self.per_point = perceptron(6, *widths)
-        self.hidden = nn.Sequential(nn.LayerNorm(widths[-1]), *perceptron(widths[-1], *hidden))
+        self.per_point = mlp(6, *widths)
+        self.hidden = nn.Sequential(nn.LayerNorm(widths[-1]), *mlp(widths[-1], *hidden))
         self.entries = nn.Linear(hidden[-1], 36, bias=False)
         nn.init.zeros_(self.entries.weight)  # it starts as the identity
 
@@ -84,10 +83,10 @@ class TNet(nn.Module):
 
 
 class P4DConv(nn.Module):
-    """Clouds [B, T, N, 8] to frames [B, T, width], through a T-Net.
+    """Point 4D convolution after a T-Net, from clouds [B, T, N, 8] to frames [B, T, width].
 
-    The points come in farthest-point order, so the first are the anchors. Each is followed through time, so one search
-    for neighbours serves all frames.
+    Each anchor pools its neighbours in space, over a window in time. The points come in farthest-point order, so the
+    first are the anchors. Each is followed through time, so one search for neighbours serves all frames.
     """
 
     def __init__(self, stem: PointStem, width: int) -> None:
@@ -114,7 +113,7 @@ class P4DConv(nn.Module):
             return self._over_time(self._pooled(clouds @ weights, places) - origins)
 
         return self.out(
-            into_slots(self.window_gate(together, alone) if self.window else alone(), places[:, : self.anchors])
+            pool_to_grid(self.window_gate(together, alone) if self.window else alone(), places[:, : self.anchors])
         )
 
     def _transforms(self, clouds: Tensor) -> Tensor:
@@ -137,7 +136,11 @@ class P4DConv(nn.Module):
 
 
 class PVConv(nn.Module):
-    """Clouds [B, T, N, 8] to frames [B, T, width]. A point keeps the voxels of its mean position."""
+    """Point-voxel convolution, from clouds [B, T, N, 8] to frames [B, T, width].
+
+    A coarse convolution over voxels runs beside a fine path for each point. A point keeps the voxels of its mean
+    position through the whole recording.
+    """
 
     def __init__(self, stem: VoxelStem, width: int) -> None:
         super().__init__()
@@ -150,12 +153,12 @@ class PVConv(nn.Module):
     def forward(self, clouds: Tensor) -> Tensor:
         rest = clouds.mean(1)
         changes, shares = clouds - rest[:, None], self._trilinear(rest[..., :3])
-        filled = mixed((shares / (shares.sum(1, keepdim=True) + 0.1)).transpose(1, 2), changes)
+        filled = mix_points((shares / (shares.sum(1, keepdim=True) + 0.1)).transpose(1, 2), changes)
         grid = filled.reshape(-1, self.cells, self.cells, self.voxels.in_channels).permute(0, 3, 1, 2)
         voxels = self.voxels(grid).permute(0, 2, 3, 1)
         voxels = voxels.reshape(clouds.shape[0], -1, self.cells**2 * self.layers, self.points.out_features)
-        points = functional.gelu(mixed(shares[:, :_KEPT], voxels) + self.points(changes[:, :, :_KEPT]))
-        return self.out(into_slots(points, rest[:, :_KEPT, :3]))
+        points = functional.gelu(mix_points(shares[:, :_KEPT], voxels) + self.points(changes[:, :, :_KEPT]))
+        return self.out(pool_to_grid(points, rest[:, :_KEPT, :3]))
 
     def _trilinear(self, places: Tensor) -> Tensor:
         """Return each point's share in each voxel, [B, N, voxels]."""

@@ -12,7 +12,7 @@ _PATCH, _STRIDE = 16, 12
 
 
 class Reliability(nn.Module):
-    """Scores each cell of a spectrogram [B, 3, T, F] from 0 to 1, and stresses it by that much."""
+    """Scores each cell of a spectrogram [B, 3, T, F] from 0 to 1, and multiplies it by 1 + that score."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

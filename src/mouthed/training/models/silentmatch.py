@@ -1,4 +1,4 @@
-"""SilentMatch, the sonar paper's word classifier: separable convolutions over a window that slides along."""
+"""SilentMatch, M²Silent's word classifier: depthwise separable convolutions over a sliding window."""
 
 import math
 from typing import cast
@@ -53,7 +53,7 @@ class SilentMatch(nn.Module):
         return pooled.reshape(features.shape[0], -1, self.words.in_features)
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Answer as any recogniser does: each frame repeats its window, with no opinion on letters."""
+        """Return log-probabilities and embeddings per frame: each frame repeats its window, and letters are uniform."""
         frames = torch.arange(features.shape[1], device=features.device)
         embeddings = self.embed(features)[:, (frames / self.windows.hop_frames).long()]
         words = self.words(embeddings).log_softmax(-1)

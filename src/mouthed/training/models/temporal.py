@@ -1,6 +1,6 @@
-"""Layers along time. All take and return [B, T, width], and none mixes the recordings of a batch.
+"""Temporal layers: depthwise convolution, LSTM, GRU, self-attention and the Conformer block.
 
-The Conformer block: half a feed-forward, self-attention, convolution, and the other half.
+All work on [B, T, width], and none mixes the recordings of a batch, which DP-SGD relies on.
 """
 
 import torch
@@ -30,7 +30,7 @@ def feed_forward(width: int, expansion: int, dropout: float) -> nn.Module:
 
 
 class WithVelocity(nn.Module):
-    """Mixes each frame with its change since the last, which is small beside it but tells sounds apart."""
+    """Delta features: mixes each frame with its difference from the last, which is small but tells sounds apart."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -42,7 +42,7 @@ class WithVelocity(nn.Module):
 
 
 class ConvolutionBlock(nn.Module):
-    """A short reach keeps a word's evidence near the word, so a small corpus is not learned by heart."""
+    """A residual depthwise convolution and feed-forward. Its short receptive field limits overfitting."""
 
     def __init__(self, width: int, kernel: int, expansion: int, dropout: float, dilation: int = 1) -> None:
         super().__init__()
@@ -60,7 +60,7 @@ class RecurrentBlock(nn.Module):
         super().__init__()
         self.norm, self.dropout = nn.LayerNorm(width), nn.Dropout(dropout)
         self.lstm = nn.LSTM(width, width // 2, batch_first=True, bidirectional=True)
-        self.gain = nn.Parameter(torch.zeros(width))  # it starts silent, so the convolutions learn first
+        self.gain = nn.Parameter(torch.zeros(width))  # starts at zero, so the convolutions learn first
 
     def forward(self, frames: Tensor) -> Tensor:
         return frames + 8 * self.gain * self.dropout(self.lstm(self.norm(frames))[0])
@@ -108,6 +108,8 @@ class AdaptiveConvolution(nn.Module):
 
 
 class ConformerBlock(nn.Module):
+    """The Conformer block: half a feed-forward, self-attention, convolution, and the other half."""
+
     def __init__(self, width: int, kernel: int, heads: int, expansion: int, dropout: float) -> None:
         super().__init__()
         self.before, self.after = (feed_forward(width, expansion, dropout) for _ in range(2))

@@ -10,7 +10,7 @@ _WIDTHS = (24, 32, 40, 48, 48, 48)  # the input's, and one for each of five halv
 
 
 class _Block(nn.Module):
-    """A residual block that the share of motion modulates."""
+    """A residual block, scaled by an embedding of the diffusion step (the share of motion left)."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -34,7 +34,7 @@ class MotionUNet(nn.Module):
 
     def forward(self, movement: Tensor, share: Tensor) -> Tensor:
         """Take [B, 3, T], with T a multiple of 32, and the share of motion left in it [B, 1, 1]. Return [B, 3, T]."""
-        # The body is up to thirty times stronger than the face. It is also slower, so slopes even that out.
+        # Pre-emphasis evens out the body's motion, which is slower than the face's and up to thirty times stronger.
         slopes = movement - 0.9 * torch.cat([movement[..., :1], movement[..., :-1]], 2)
         share, signal, skips = self.share(share), self.encode(slopes), []
         for down, block in zip(self.down, self.falling, strict=True):

@@ -1,4 +1,4 @@
-"""The default voice network: short convolutions over voiced frames, their statistics, and a whitening."""
+"""The default speaker embedding, in the style of x-vectors: 1D convolutions, statistics pooling and whitening."""
 
 from collections.abc import Sequence
 
@@ -30,9 +30,9 @@ class Voiceprint(nn.Module):
         return functional.normalize(self.whiten(self.pooled(harmonics)))
 
     def fit_whitening(self, pooled: Tensor, speakers: Tensor) -> None:
-        """Turn down the directions in which one person's logs differ (within-class covariance normalisation).
+        """Fit within-class covariance normalisation (WCCN): scale down the directions in which one speaker varies.
 
-        With few people, this carries over to new ones better than the layer that the loss trains.
+        With few speakers, this generalises to new ones better than the layer that the loss trains.
         """
         mean, scale = pooled.mean(0), pooled.std(0) + 0.05 * pooled.std(0).mean()
         scaled = ((pooled - mean) / scale).double()
@@ -42,8 +42,8 @@ class Voiceprint(nn.Module):
         self.whiten.load_state_dict({"weight": weight, "bias": -weight @ mean})
 
 
-class MarginLoss(nn.Module):
-    """Softmax over cosines, in which the right class must win by a margin. It is used in training only."""
+class AdditiveMarginSoftmax(nn.Module):
+    """Additive-margin softmax (AM-Softmax) over cosines. It is used in training only."""
 
     def __init__(self, inputs: int, classes: int, margin: float) -> None:
         super().__init__()

@@ -20,17 +20,17 @@ class FrontEnd(Strict):
 
 class Harmonics(Strict):
     view: Literal["harmonics"]
-    members: Annotated[int, Field(ge=1, le=16)]  # each holds other people out
+    members: Annotated[int, Field(ge=1, le=16)]  # of the ensemble; each holds out other speakers
     width: PositiveInt
     layers: PositiveInt
     features: PositiveInt
     batch: Batch
     frames: Batch  # in one example
     margin: Share
-    # Each speed and each turn of the phase makes new people out of the real ones.
+    # Speaker augmentation: each speed, and each of `turns` rotations of the phase, counts as a new speaker.
     speeds: Annotated[tuple[Annotated[float, Field(ge=0.5, le=2)], ...], Field(min_length=1)]
     turns: PositiveInt
-    # What changes between one person's logs, as standard deviations.
+    # Channel augmentation: standard deviations of the gain, the phase and the log-pitch between one speaker's logs.
     colour_db: NonNegativeFloat
     colour_rad: NonNegativeFloat
     detune: Share
@@ -48,7 +48,7 @@ class Visemes(Strict):
 
 class Face(Strict):
     width: PositiveInt
-    pairs: PositiveInt  # of a true and a forged example, in one step
+    pairs: PositiveInt  # of a genuine and a spoofed example, in one step
     forgeries: Annotated[int, Field(ge=200)]  # that the threshold is set on
 
 

@@ -1,7 +1,4 @@
-"""What each kind of voice network learns from, and how it is finished.
-
-What the face check learns from: the corpus's own movement, against forgeries under the same voice.
-"""
+"""Training examples and losses for the speaker embeddings and for the liveness detector."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -18,13 +15,16 @@ from mouthed.sensors.vibration.spectrogram import Spectrogram
 from mouthed.sensors.vibration.synchrony import synchrony
 from mouthed.sensors.vibration.utterance import Gesture, Utterance
 from mouthed.training.models.safari import Identifier, SpectrogramTransformer
-from mouthed.training.models.voiceprint import MarginLoss, Voiceprint
+from mouthed.training.models.voiceprint import AdditiveMarginSoftmax, Voiceprint
 from mouthed.training.verification.config import Face, Harmonics, Visemes
 
 _BUMPS = np.exp(-(((voice.HZ - np.linspace(50, 500, 7)[:, None]) / 70) ** 2) / 2)
 _RUMBLE = np.exp(-(((voice.HZ[voice.HZ < 150] - 98) / 22) ** 2))
-_SLOW_SENSORS = 0.15  # the share of examples that lose the top of the band
-_PASSING = {None: 0.005, "loudspeaker": 0.002}  # the share of forgeries that may pass: of all kinds, and of one
+_LOW_RATE_SHARE = 0.15  # the share of examples that lose the top of the band
+_SPOOF_ACCEPT_RATES = {
+    None: 0.005,
+    "loudspeaker": 0.002,
+}  # the share of forgeries that may pass: of all kinds, and of one
 _MAX_FRAMES = 400
 
 
@@ -41,6 +41,8 @@ class VoiceObjective(Protocol):
 
 
 class HarmonicObjective:
+    """AM-Softmax on harmonic features, augmented in speed, phase, channel response, noise and footsteps."""
+
     def __init__(self, design: Harmonics, utterances: Sequence[Utterance], speakers: np.ndarray) -> None:
         self._design, self._utterances, self._speakers = design, utterances, speakers
         self._frames = [[_voiced_frames(one.signal, speed) for one in utterances] for speed in design.speeds]
@@ -49,7 +51,7 @@ class HarmonicObjective:
 
     def member(self) -> tuple[nn.Module, nn.Module]:
         design = self._design
-        loss = MarginLoss(2 * design.features, int(np.prod(self._classes)), design.margin)
+        loss = AdditiveMarginSoftmax(2 * design.features, int(np.prod(self._classes)), design.margin)
         return Voiceprint(design.width, design.layers, design.features), loss
 
     def batch(self, logs: np.ndarray, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
@@ -60,7 +62,7 @@ class HarmonicObjective:
         frames = np.stack([self._frames[speed][log].take(span, 0, mode="wrap") for speed, log, span in crops])
         noisy = np.flatnonzero(rng.random(count) < 0.2)
         frames[noisy] += voice.WINDOW * rng.normal(0, rng.uniform(0, 0.1, (len(noisy), 1, 1)), frames[noisy].shape)
-        response = self._colours(rng) * np.exp(2j * np.pi * turns / design.turns)[:, None]
+        response = self._channel_responses(rng) * np.exp(2j * np.pi * turns / design.turns)[:, None]
         detune = rng.normal(0, design.detune, (count, 1, 1)).astype(np.float32)
         spectra = voice.spectra(frames) * response[:, None].astype(np.complex64)
         spectra[..., : len(_RUMBLE)] += self._footsteps(rng)
@@ -80,16 +82,18 @@ class HarmonicObjective:
         levels = rng.lognormal(-1, 1, (shape[0], 1, 1)) * (rng.random((shape[0], 1, 1)) < 1 / 3)
         return levels * rng.lognormal(0, 1, shape) * np.exp(2j * np.pi * rng.random(shape)) * _RUMBLE
 
-    def _colours(self, rng: np.random.Generator) -> np.ndarray:
+    def _channel_responses(self, rng: np.random.Generator) -> np.ndarray:
         """The frequency responses [B, F] of other fittings and sensors."""
         design = self._design
         gains, phases = rng.normal(size=(2, design.batch, len(_BUMPS))) @ _BUMPS
         response = 10 ** (gains * design.colour_db / 20) * np.exp(1j * phases * design.colour_rad)
         slow, edge_hz, slope_hz = rng.uniform([0, 380, 20], [1, 500, 100], (design.batch, 3)).T[..., None]
-        return response * np.where(slow < _SLOW_SENSORS, np.clip((edge_hz - voice.HZ) / slope_hz, 0.003, 1), 1)
+        return response * np.where(slow < _LOW_RATE_SHARE, np.clip((edge_hz - voice.HZ) / slope_hz, 0.003, 1), 1)
 
 
 class VisemeObjective:
+    """SAFARI's objective: identify the speaker from the spectrogram of one prominent viseme."""
+
     def __init__(
         self, design: Visemes, utterances: Sequence[Utterance], speakers: np.ndarray, remove_motion: Remover
     ) -> None:
@@ -121,32 +125,36 @@ def _voiced_frames(signal: np.ndarray, speed: float) -> np.ndarray:
 
 
 class LivenessObjective:
+    """Tell the corpus's own facial movement from spoofed movement under the same voice."""
+
     def __init__(
         self, design: Face, gestures: Sequence[Gesture], remove_motion: Remover, rng: np.random.Generator
     ) -> None:
         self._design, self._remove_motion, self._rng = design, remove_motion, rng
-        self._gestures, self._forger = sorted(gestures, key=len), SpoofGenerator(gestures, rng)
+        self._gestures, self._spoofs = sorted(gestures, key=len), SpoofGenerator(gestures, rng)
 
     def batch(self) -> tuple[Tensor, Tensor]:
-        """Return true and forged examples in turn. They come from logs of like length, so that little is cut off."""
+        """Return genuine and spoofed examples in turn, from logs of similar length, so that little is cropped."""
         rng, pairs = self._rng, self._design.pairs
         first = int(rng.integers(-2 * pairs, len(self._gestures) - 1))
         chosen = np.sort(rng.integers(max(first, 0), min(first + 2 * pairs + 1, len(self._gestures)), pairs))
         frames, examples = min(len(self._gestures[chosen[0]]), _MAX_FRAMES), []
         for whole in map(self._gestures.__getitem__, chosen):
             gesture = whole[rng.integers(len(whole) - frames + 1) :][:frames]
-            for movement in (gesture.movement * rng.lognormal(0, 0.3), self._forger.forged(gesture)):
-                examples.append(self._features(gesture, self._forger.disturbed(movement)))
+            for movement in (gesture.movement * rng.lognormal(0, 0.3), self._spoofs.forged(gesture)):
+                examples.append(self._features(gesture, self._spoofs.disturbed(movement)))
         return torch.cat(examples), torch.tensor([1.0, 0.0] * pairs)
 
-    def threshold(self, network: nn.Module, unheard: Sequence[Gesture]) -> tuple[float, float]:
-        """Return the log-odds that forgeries all but never pass, and the share of `unheard` that does."""
-        forger, limits = self._forger, [0.0]
-        for kind, passing in _PASSING.items():
-            gestures = (unheard[index % len(unheard)] for index in range(self._design.forgeries // len(_PASSING)))
-            odds = [network(self._features(one, forger.disturbed(forger.forged(one, kind)))).item() for one in gestures]
+    def threshold(self, network: nn.Module, held_out: Sequence[Gesture]) -> tuple[float, float]:
+        """Return the log-odds that keep to `_SPOOF_ACCEPT_RATES`, and the share of `held_out` logs above them."""
+        spoofs, limits = self._spoofs, [0.0]
+        for kind, passing in _SPOOF_ACCEPT_RATES.items():
+            gestures = (
+                held_out[index % len(held_out)] for index in range(self._design.forgeries // len(_SPOOF_ACCEPT_RATES))
+            )
+            odds = [network(self._features(one, spoofs.disturbed(spoofs.forged(one, kind)))).item() for one in gestures]
             limits.append(float(np.quantile(odds, 1 - passing, method="higher")))
-        true = [network(self._features(one, one.movement)).item() for one in unheard]
+        true = [network(self._features(one, one.movement)).item() for one in held_out]
         return max(limits), float(np.mean(np.greater(true, max(limits))))
 
     def _features(self, gesture: Gesture, movement: np.ndarray) -> Tensor:

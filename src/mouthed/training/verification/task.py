@@ -1,4 +1,4 @@
-"""The voice networks and the face check, as one task for the training loop."""
+"""The speaker-embedding ensemble and the liveness detector, as one task for the training loop."""
 
 from collections.abc import Iterator, Sequence
 from itertools import permutations
@@ -21,18 +21,24 @@ from mouthed.training.verification.objectives import (
     VisemeObjective,
     VoiceObjective,
 )
-from mouthed.verification.calibration import MIN_LOGS, MIN_PEOPLE, lowest_rate, refuse_unshowable, trials_among
+from mouthed.verification.calibration import (
+    MIN_LOGS,
+    MIN_PEOPLE,
+    check_rate_measurable,
+    lowest_measurable_rate,
+    trials_among,
+)
 from mouthed.verification.model import VIEWS
 from mouthed.verification.scoring import Embedded, scorer_for
 from mouthed.verification.takes import Take
 
-_MIN_HEARD = 4
-_ENOUGH = 100  # people held out by one member
+_MIN_TRAINING_PEOPLE = 4
+_MAX_HELD_OUT = 100  # people held out by one member
 
 Batch = list[tuple[Tensor, Tensor]]
 
 
-class Networks(nn.Module):
+class VerifierNetworks(nn.Module):
     def __init__(self, voices: VoiceObjective, recipe: VerifierConfig) -> None:
         super().__init__()
         members, losses = zip(*(voices.member() for _ in range(recipe.voice.members)), strict=True)
@@ -43,8 +49,8 @@ class Networks(nn.Module):
         )
 
 
-class Verification:
-    """The people held out set the thresholds, so they are not used to choose weights as well."""
+class VerificationTask:
+    """Held-out speakers calibrate the thresholds, so they are not also used for validation."""
 
     def __init__(self, recipe: VerifierConfig, takes: Sequence[Take], rate: float, rng: np.random.Generator) -> None:
         self._recipe, self._takes, self._rng = recipe, takes, rng
@@ -59,38 +65,38 @@ class Verification:
             if isinstance(recipe.voice, Harmonics)
             else VisemeObjective(recipe.voice, utterances, speakers, remove_motion)
         )
-        heard, self._unheard = ([utterances[log].gesture() for log in logs] for logs in self.folds[0])
-        self.faces = LivenessObjective(recipe.face, heard, remove_motion, rng)
+        trained_on, self._held_gestures = ([utterances[log].gesture() for log in logs] for logs in self.folds[0])
+        self.faces = LivenessObjective(recipe.face, trained_on, remove_motion, rng)
 
     def epoch(self, done: float) -> Iterator[Batch]:
         for _ in range(0, len(self._takes), self._recipe.voice.batch):
-            yield [self.faces.batch(), *(self.voices.batch(heard, self._rng) for heard, _ in self.folds)]
+            yield [self.faces.batch(), *(self.voices.batch(trained_on, self._rng) for trained_on, _ in self.folds)]
 
-    def backward(self, network: Networks, batch: Batch, done: float) -> None:
+    def backward(self, network: VerifierNetworks, batch: Batch, done: float) -> None:
         (movements, live), *voices = batch
         functional.binary_cross_entropy_with_logits(network.face(movements), live).backward()
         for member, loss, (features, labels) in zip(network.voice.members, network.losses, voices, strict=True):
             loss(member.pooled(features), labels).backward()  # type: ignore[operator]
 
-    def validate(self, network: Networks, done: float) -> None:
+    def validate(self, network: VerifierNetworks, done: float) -> None:
         return None
 
-    def whole(self, utterance: Utterance) -> Tensor:
+    def voice_input(self, utterance: Utterance) -> Tensor:
         """Return what a voice network takes at inference."""
         return torch.from_numpy(VIEWS[self._recipe.voice.view](utterance, self._remove_motion))
 
     @torch.no_grad()
-    def cross_fit(self, network: Networks) -> tuple[Trials, float, np.ndarray]:
-        """Score each member on the people whom it never heard.
+    def cross_fit(self, network: VerifierNetworks) -> tuple[Trials, float, np.ndarray]:
+        """Cross-fitting: score each member of the ensemble on its own held-out speakers.
 
-        Return those trials, how much higher the best impostors score through a slow sensor, and the anchors.
+        Return those trials, the rise in the 99th percentile of impostor scores at a low sampling rate, and the anchors.
         """
         full: list[Trials] = []
         narrow: list[Trials] = []
-        for member, (heard, unheard) in zip(network.voice.members, self.folds, strict=True):
-            anchors, takes = self.voices.finish(member, heard), [self._takes[log] for log in unheard.tolist()]
+        for member, (trained_on, held) in zip(network.voice.members, self.folds, strict=True):
+            anchors, takes = self.voices.finish(member, trained_on), [self._takes[log] for log in held.tolist()]
             for parts, as_logged in ((full, lambda utterance: utterance), (narrow, Utterance.narrowed)):
-                logs = [Embedded(member(self.whole(as_logged(take.utterance))).numpy()) for take in takes]
+                logs = [Embedded(member(self.voice_input(as_logged(take.utterance))).numpy()) for take in takes]
                 parts.append(trials_among([take.speaker for take in takes], logs, scorer_for(anchors)))
             if len(self.folds) > 1:  # a lone member stays exactly as it was measured
                 self.voices.finish(member, np.arange(len(self._takes)))
@@ -99,20 +105,22 @@ class Verification:
         return trials, max(float(raised - usual), 0), anchors
 
     @torch.no_grad()
-    def face_threshold(self, network: Networks) -> tuple[float, float]:
-        return self.faces.threshold(network.face, self._unheard)
+    def face_threshold(self, network: VerifierNetworks) -> tuple[float, float]:
+        return self.faces.threshold(network.face, self._held_gestures)
 
 
 def held_out(people: int, members: int, rate: float) -> list[np.ndarray]:
-    """Return each member's people: a third or less, or as many more as it takes to show the rate."""
-    if people < (needed := MIN_PEOPLE + _MIN_HEARD * (members == 1)):
+    """Return each member's held-out speakers: at most a third, or more if measuring `rate` needs them."""
+    if people < (needed := MIN_PEOPLE + _MIN_TRAINING_PEOPLE * (members == 1)):
         raise MouthedError(f"has {people} people with {MIN_LOGS} usable logs each, and needs {needed}. Record more.")
-    fewest = min(-(-people // max(members, 3)), _ENOUGH)
-    for count in range(fewest, max(min(people - _MIN_HEARD, MIN_PEOPLE), min(people // 2, _ENOUGH)) + 1):
+    fewest = min(-(-people // max(members, 3)), _MAX_HELD_OUT)
+    for count in range(
+        fewest, max(min(people - _MIN_TRAINING_PEOPLE, MIN_PEOPLE), min(people // 2, _MAX_HELD_OUT)) + 1
+    ):
         folds = [(member * people // members + np.arange(count)) % people for member in range(members)]
         pairs = {pair for fold in folds for pair in permutations(fold.tolist(), 2)}
         covered = len({first for first, _ in pairs})
-        if covered >= MIN_PEOPLE and rate >= lowest_rate(len(pairs)):
+        if covered >= MIN_PEOPLE and rate >= lowest_measurable_rate(len(pairs)):
             break
-    refuse_unshowable(rate, covered, len(pairs))
+    check_rate_measurable(rate, covered, len(pairs))
     return folds

@@ -1,7 +1,4 @@
-"""From a manifest of people to a calibrated model folder.
-
-Whom each member of the ensemble never hears, so that they can set its threshold.
-"""
+"""Training a verifier: from a manifest of speakers to a calibrated model folder."""
 
 import time
 from dataclasses import dataclass, field, replace
@@ -24,14 +21,15 @@ from mouthed.training.export import library_versions, trace
 from mouthed.training.loop import TrainingLoop
 from mouthed.training.stop_criteria import StopCriteria
 from mouthed.training.verification.config import VerifierConfig
-from mouthed.training.verification.task import Networks, Verification
+from mouthed.training.verification.task import VerificationTask, VerifierNetworks
 from mouthed.verification.calibration import DEFAULT_RATE, Calibration
 from mouthed.verification.card import model_card
 from mouthed.verification.model import VerifierInference, VerifierInfo
-from mouthed.verification.recalibration import notice_faces
+from mouthed.verification.recalibration import warn_of_low_liveness
 from mouthed.verification.takes import Take, named_rows, read_people
 
-# Members alone score impostors higher than they do together, so their threshold already errs on the safe side.
+# The bootstrap quantile that sets the threshold. Cross-fitting scores each member alone, which gives impostors higher
+# scores than the ensemble does, so a lower quantile is as safe.
 _CONFIDENCE = {"alone": 0.9, "cross-fitted": 0.75}
 
 
@@ -55,9 +53,9 @@ def train(options: VerifierTrainingOptions, progress: ProgressCallback = NO_PROG
     takes = read_people(named_rows(options.manifest), options.hints, progress)
     torch.manual_seed(options.seed)
     with about(options.manifest):
-        task = Verification(recipe, takes, options.rate, np.random.default_rng(options.seed))
-    network, checkpoint = Networks(task.voices, recipe), _checkpoint(options, recipe, takes)
-    stop = _less_calibration(options.stop, recipe, takes, task, network)
+        task = VerificationTask(recipe, takes, options.rate, np.random.default_rng(options.seed))
+    network, checkpoint = VerifierNetworks(task.voices, recipe), _checkpoint(options, recipe, takes)
+    stop = _reserve_calibration_time(options.stop, recipe, takes, task, network)
     loop = TrainingLoop(network.train(), task, recipe.schedule, checkpoint)
     if loop.state.steps:
         progress.notice(f"Resuming from step {loop.state.steps}.")
@@ -68,7 +66,7 @@ def train(options: VerifierTrainingOptions, progress: ProgressCallback = NO_PROG
     info = replace(
         info, training=replace(info.training, steps=loop.state.steps, minutes=round(loop.state.spent_s / 60, 1))
     )
-    notice_faces(info.training.face_passes or 0, progress)
+    warn_of_low_liveness(info.training.face_passes or 0, progress)
     graphs = _graphs(network, task, takes)
     weights = {name: tensor for name, tensor in network.state_dict().items() if not name.startswith("losses.")}
     check_destination(options.out, options.overwrite)
@@ -86,25 +84,29 @@ def _checkpoint(options: VerifierTrainingOptions, recipe: VerifierConfig, takes:
 
 
 @torch.no_grad()
-def _less_calibration(
-    stop: StopCriteria, recipe: VerifierConfig, takes: list[Take], task: Verification, network: Networks
+def _reserve_calibration_time(
+    stop: StopCriteria, recipe: VerifierConfig, takes: list[Take], task: VerificationTask, network: VerifierNetworks
 ) -> StopCriteria:
-    """The minutes are for everything, so keep back what setting the thresholds will take."""
+    """Shorten the training by the estimated time of calibration, since --minutes covers both."""
     if stop.seconds == np.inf:
         return stop
     began = time.monotonic()
     for take in takes[:: len(takes) // 8][:8]:
-        network.eval().voice.members[0](task.whole(take.utterance.narrowed()))
+        network.eval().voice.members[0](task.voice_input(take.utterance.narrowed()))
     log_s = (time.monotonic() - began) / 8
     network.face(task.faces.batch()[0])
     forgery_s = (time.monotonic() - began - 8 * log_s) / recipe.face.pairs
-    logs = sum(2.5 * len(unheard) for _, unheard in task.folds)  # each at two rates, and some for the whitening
+    logs = sum(2.5 * len(held) for _, held in task.folds)  # each at two rates, and some for the whitening
     needed_s = logs * log_s + recipe.face.forgeries * forgery_s
     return replace(stop, minutes=max(stop.seconds - needed_s, stop.seconds / 2) / 60)
 
 
 def _calibrated(
-    options: VerifierTrainingOptions, recipe: VerifierConfig, takes: list[Take], task: Verification, network: Networks
+    options: VerifierTrainingOptions,
+    recipe: VerifierConfig,
+    takes: list[Take],
+    task: VerificationTask,
+    network: VerifierNetworks,
 ) -> VerifierInfo:
     trials, narrow_margin, anchors = task.cross_fit(network)
     face_threshold, face_passes = task.face_threshold(network)
@@ -131,8 +133,8 @@ def _calibrated(
     )
 
 
-def _graphs(network: Networks, task: Verification, takes: list[Take]) -> dict[str, bytes]:
-    voices, faces = [task.whole(take.utterance) for take in takes[:4]], task.faces.batch()[0][:1]
+def _graphs(network: VerifierNetworks, task: VerificationTask, takes: list[Take]) -> dict[str, bytes]:
+    voices, faces = [task.voice_input(take.utterance) for take in takes[:4]], task.faces.batch()[0][:1]
     return {
         "voice": _export(network.voice, voices, free_axis=1 if voices[0].ndim == 3 else 0),  # frames, or visemes
         "face": _export(network.face, [faces[:, :frames] for frames in (40, 33, 70, 400)], free_axis=1),

@@ -1,6 +1,6 @@
-"""What a listener hears: the transducer rings around one frequency, and the air squares the sound.
+"""Self-demodulation in a parametric loudspeaker, and the pre-distortion that corrects it.
 
-Finding the audio that, once the transducer and the air have distorted it, sounds as it should.
+The transducer is a resonator, and the air's nonlinearity squares the envelope of the ultrasound.
 """
 
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class Air:
 
 @dataclass(frozen=True)
 class Chain:
-    """One block's way from audio to the squared envelope at the listener."""
+    """The forward model of one block: modulation, equaliser and transducer, then the squared envelope."""
 
     carriers: np.ndarray  # [beams, N] complex
     response: np.ndarray  # [N] of the equaliser and the transducer together
@@ -47,7 +47,7 @@ class Chain:
         return fft.fft(self.carriers * envelope(audio, self.carriers.shape[1], self.modulation), overwrite_x=True)
 
     def heard(self, audio: np.ndarray) -> np.ndarray:
-        """Return the spectra that the audio's spectra leave, on the same scale."""
+        """Return the spectra that are demodulated from the audio's spectra, on the same scale."""
         pressure = fft.ifft(self.modulated(audio) * self.response, overwrite_x=True)
         return fft.rfft(0.5 * (pressure * pressure.conj()).real)
 

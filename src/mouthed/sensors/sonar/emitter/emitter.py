@@ -1,8 +1,6 @@
-"""Putting each listener's audio on their beam, a block at a time.
+"""The emitter: modulating each listener's audio onto their beam, with equalisation and pre-distortion.
 
-Writing an emission to a WAV file, at an exact peak level and in constant memory.
-
-A stretch of a probe that can be played over and over.
+It works in cross-faded blocks, so that a WAV file of any length is written in constant memory.
 """
 
 import math
@@ -26,14 +24,14 @@ from mouthed.sensors.sonar.receiver.baseband import Baseband
 AUDIBLE_BELOW_HZ = 18_000.0
 USABLE_SHARE = 0.47  # of the sampling rate; above it a converter's filter cuts, or aliases
 _AUDIO_HZ = (60.0, 7500.0)  # motion is sensed below the first
-_LEAST_AUDIO_HZ = 3000.0
+_MIN_AUDIO_HZ = 3000.0
 _EDGE_HZ = 300.0
 _BLOCK_S, _MARGIN_S = 1.024, 0.032  # a block's ends are thrown away, and the next stretch is faded across
 _FADE_S = 0.05
-_MOST_BOOST = 10.0  # of the transducer's equaliser
-_BASS_HZ = 500.0  # under Berktay's law, lower sounds would take all the depth to be heard at full strength
+_MAX_BOOST = 10.0  # of the transducer's equaliser
+_BASS_HZ = 500.0  # under Berktay's law, equalising below this would use up the modulation depth
 _BLOCK_FRAMES = 2**16
-_BITS = 24  # rounding noise is audible, and the signal is not
+_BITS = 24  # quantisation noise falls in the audible band, where the ultrasound does not mask it
 _SETTLED_S, _LONGEST_S = 0.1, 4.0
 
 
@@ -65,14 +63,14 @@ class Emission:
         if low_hz < AUDIBLE_BELOW_HZ and not self.allow_audible:
             fix = "Raise the band" if probe.low_hz < AUDIBLE_BELOW_HZ else "Use --modulation upper"
             raise MouthedError(f"this reaches down to {low_hz:g} Hz, which is heard. {fix}, or pass --allow-audible.")
-        if probe.high_hz + _LEAST_AUDIO_HZ * with_audio > top_hz and not self.allow_aliasing:
+        if probe.high_hz + _MIN_AUDIO_HZ * with_audio > top_hz and not self.allow_aliasing:
             cause = f"{self.rate_hz} samples/s carry at most {top_hz:g} Hz cleanly"
             raise MouthedError(f"{cause}. Give a higher --rate or a lower band, or pass --allow-aliasing.")
         return low_hz, probe.high_hz + audio_hz if self.allow_aliasing else min(probe.high_hz + audio_hz, top_hz)
 
 
 class Emitter:
-    """Each block is worked out in the frequency domain around the carrier, at a few times the audio's rate."""
+    """Synthesises each block in the frequency domain, as complex baseband at a few times the audio's rate."""
 
     def __init__(self, emission: Emission, audio: Sequence[Audio] = ()) -> None:
         probe, (low_hz, high_hz) = emission.probe, emission.band_hz(bool(audio))
@@ -92,13 +90,13 @@ class Emitter:
         hz, audio_hz = self._bins * self.rate_hz / self._count, fft.rfftfreq(self._count, 1 / self.rate_hz)
 
         transducer = emission.air.transducer(hz, probe.centre_hz)
-        equalizer = transducer.conj() / (np.abs(transducer) ** 2 + (2 * _MOST_BOOST) ** -2) if emission.equalize else 1
-        drive = equalizer * _passing(hz, low_hz - 2 * _EDGE_HZ, high_hz + 2 * _EDGE_HZ, _EDGE_HZ)
+        equalizer = transducer.conj() / (np.abs(transducer) ** 2 + (2 * _MAX_BOOST) ** -2) if emission.equalize else 1
+        drive = equalizer * _band_pass_gains(hz, low_hz - 2 * _EDGE_HZ, high_hz + 2 * _EDGE_HZ, _EDGE_HZ)
         self._response = (drive * transducer).astype(np.complex64)
         steering = emission.array.weights(emission.angles_deg, hz, emission.nulls) if emission.angles_deg else 1
         self._drive = (drive[:, None, None] * steering).astype(np.complex64).transpose(1, 2, 0).copy()
         top_hz = min(_AUDIO_HZ[1], high_hz - probe.high_hz) + _EDGE_HZ
-        self._audible = _passing(audio_hz, _AUDIO_HZ[0] - 15, top_hz, 30).astype(np.float32)
+        self._audible = _band_pass_gains(audio_hz, _AUDIO_HZ[0] - 15, top_hz, 30).astype(np.float32)
         law = emission.air.demodulation
         self._tilt = law(np.array(_BASS_HZ)) / (law(audio_hz) + law(np.array(_BASS_HZ))) if emission.equalize else 1.0
         self._gains = [emission.depth / max(peak, 1e-3) for peak in self._peaks()]
@@ -125,7 +123,7 @@ class Emitter:
             yield pieces[0], pieces[1]
 
     def chain(self, start: int) -> Chain:
-        """Return the block that begins at sample `start`."""
+        """Return the forward model of the block that begins at sample `start`."""
         probe, local = self._emission.probe, np.arange(self._count) / self._count
         times_s = start / self.rate_hz + local * self._count / self.rate_hz
         turned = carriers(probe, times_s) * phasor(probe.centre_hz * times_s - self._centre_bin * local)
@@ -172,7 +170,7 @@ def _ramp(along: np.ndarray) -> np.ndarray:
     return (np.sin(np.pi / 2 * np.clip(along, 0, 1)) ** 2).astype(np.float32)
 
 
-def _passing(hz: np.ndarray, low_hz: float, high_hz: float, edge_hz: float) -> np.ndarray:
+def _band_pass_gains(hz: np.ndarray, low_hz: float, high_hz: float, edge_hz: float) -> np.ndarray:
     """Return gains that are 0 outside the band, and rise to 1 within `edge_hz` of its ends."""
     return _ramp(np.minimum(hz - low_hz, high_hz - hz) / edge_hz)
 
@@ -210,7 +208,7 @@ def _scaled(file: IO[bytes], channels: int, gain: float) -> Iterator[np.ndarray]
 
 
 def probe_loop(probe: Probe, rate_hz: int, level_db: float) -> np.ndarray:
-    """Return whole periods, as many as make the seam smoothest: ideally whole numbers of samples and of cycles."""
+    """Return a seamless loop of the probe: the number of periods that comes nearest to whole samples and cycles."""
     period_s = 0.01 if isinstance(probe, Tones) else probe.period_s
     lengths_s = period_s * np.arange(1, _LONGEST_S / period_s + 1)
     rates_hz = [rate_hz, *(probe.frequencies_hz if isinstance(probe, Tones) else [probe.centre_hz])]

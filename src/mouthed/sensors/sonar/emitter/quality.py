@@ -1,4 +1,4 @@
-"""What listeners would hear of an emission, and how good that is."""
+"""Audio quality at the listeners: simulated demodulation, scored by STOI and signal-to-distortion ratio (SDR)."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ def reference(audio: Audio, count: int) -> np.ndarray:
 
 
 def quality(heard: np.ndarray, wanted: np.ndarray) -> Quality:
-    """A steady change of tone colour or delay does not count as distortion."""
+    """Return STOI and SDR. The SDR is from coherence, so a fixed filter or delay does not count as distortion."""
     from pystoi import stoi
     from scipy.signal import coherence, welch
 

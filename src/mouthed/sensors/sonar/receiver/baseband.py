@@ -1,4 +1,4 @@
-"""A narrow band of a recording as slow complex samples, which can be read at any moment."""
+"""IQ demodulation: a band of a recording as complex baseband, by polyphase decimation and sinc interpolation."""
 
 import math
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Baseband:
         samples = audio.read(origin, origin + (count + _FILTER_STEPS) * step)
         blocks = np.ascontiguousarray(samples.T if power == 1 else samples.T**power).reshape(-1, step)
         parts = (blocks @ taps).view(np.complex64).reshape(audio.channels, -1, _FILTER_STEPS)
-        mixed = _along_diagonals(parts, count) * phasor(-centre_hz * (first + np.arange(count)) / rate_hz)
+        mixed = _sum_polyphase_parts(parts, count) * phasor(-centre_hz * (first + np.arange(count)) / rate_hz)
         return cls(mixed, first / rate_hz, rate_hz, centre_hz)
 
     def at(self, times_s: np.ndarray) -> np.ndarray:
@@ -44,7 +44,7 @@ class Baseband:
         return _interpolate(self.samples, (times_s - self.start_s) * self.rate_hz, _sinc_table())
 
     def on_clock(self, times_s: np.ndarray, clock_s: np.ndarray) -> np.ndarray:
-        """Return what a recorder would have kept whose clock read `clock_s` at those times."""
+        """Resample at `times_s`, with the carrier's phase corrected to a clock that reads `clock_s` at those times."""
         return self.at(times_s) * phasor(self.centre_hz * (times_s - clock_s))
 
 
@@ -68,7 +68,7 @@ def _sinc_table() -> np.ndarray:
 
 
 @kernel(fastmath=True)
-def _along_diagonals(parts: np.ndarray, count: int) -> np.ndarray:
+def _sum_polyphase_parts(parts: np.ndarray, count: int) -> np.ndarray:
     out = np.zeros((len(parts), count), np.complex64)
     for channel in range(len(parts)):
         for index in range(count):

@@ -1,4 +1,4 @@
-"""Cancelling the audio that was played on the carriers. Its echoes look like motion, and are far stronger."""
+"""Acoustic echo cancellation (AEC) of the audio played on the carriers. Its echoes mimic motion, and are stronger."""
 
 import numpy as np
 from scipy import fft
@@ -10,16 +10,16 @@ from mouthed.sensors.sonar.modulation import analytic
 from mouthed.sensors.sonar.probe import Periodic, carriers, phasor
 from mouthed.sensors.sonar.receiver.baseband import Baseband
 from mouthed.sensors.sonar.receiver.clutter_removal import remove_clutter
-from mouthed.sensors.sonar.receiver.matched_filter import Grid
+from mouthed.sensors.sonar.receiver.matched_filter import SamplingGrid
 from mouthed.sensors.sonar.receiver.synchronization import Aligned
 
 MAX_OFFSET_S = 30.0  # between the starts of the audio and of the recording
 _EARLY_S, _LATE_S = 0.002, 0.03  # the echoes that are cancelled, around the direct path
-_FOUND = 25.0  # the best lag's power over the mean lag's; chance gives about 12
+_DETECTION_RATIO = 25.0  # the best lag's power over the mean lag's; chance gives about 12
 
 
 def find_offset_s(played: Audio, aligned: Aligned, probe: Periodic, around_s: float, reach_s: float) -> float | None:
-    """Return the time in `played` of the first aligned sample, or None if the audio is not heard."""
+    """Return the time in `played` of the first aligned sample, by whitened cross-correlation; None without a peak."""
     rate_hz, count = aligned.rate_hz, aligned.samples.size
     first_s = max(around_s - reach_s, -count / rate_hz)
     lags = int((min(around_s + reach_s, played.seconds) - first_s) * rate_hz)
@@ -34,7 +34,7 @@ def find_offset_s(played: Audio, aligned: Aligned, probe: Periodic, around_s: fl
     products *= (np.abs(offsets_hz) > 50) & (np.abs(offsets_hz) < 0.3 * rate_hz)  # below that lies motion
     power = np.square(np.abs(fft.ifft(products)[:, :lags])).sum(0)
     best = int(power.argmax())
-    if not power[best] > _FOUND * np.square(np.abs(products)).sum() / size**2:
+    if not power[best] > _DETECTION_RATIO * np.square(np.abs(products)).sum() / size**2:
         return None
     steps = np.linspace(-1, 1, 9)
     fine = products @ phasor(offsets_hz[:, None] * (best + steps) / rate_hz)
@@ -50,13 +50,13 @@ def _whitened(spectra: np.ndarray) -> np.ndarray:
 
 
 class EchoCanceller:
-    """A least-squares filter from every beam's audio to the microphone.
+    """A least-squares FIR filter from every beam's audio to the microphone.
 
-    The kind and depth of modulation are learned with it, as a mixture of the audio, its Hilbert transform, its
-    square and cube, and their slopes, which take up what is left of the offset.
+    The modulation is unknown, so it is fitted too: as a mixture of the audio, its Hilbert transform, its square and its
+    cube. Two derivatives absorb the remaining error in the offset.
     """
 
-    def __init__(self, played: Audio, offset_s: float, aligned: Aligned, grid: Grid) -> None:
+    def __init__(self, played: Audio, offset_s: float, aligned: Aligned, grid: SamplingGrid) -> None:
         self._valid, count = aligned.valid, aligned.samples.size
         offsets_hz = fft.fftfreq(count, 1 / aligned.rate_hz)
         self._in_band = np.abs(offsets_hz) < grid.reach_hz
@@ -71,7 +71,7 @@ class EchoCanceller:
             for power in (1, 2, 3)
         )
         turned = analytic(fft.rfft(first), len(clock_s)).imag
-        parts = np.stack([first, turned, second, third, _slope(first), _slope(turned)])
+        parts = np.stack([first, turned, second, third, _derivative(first), _derivative(turned)])
         spectra = fft.fft(parts * carriers(grid.probe, clock_s))[
             ..., np.rint(offsets_hz * count / aligned.rate_hz).astype(int)
         ]
@@ -109,7 +109,7 @@ class EchoCanceller:
         return fft.fft(taps)
 
 
-def _slope(audio: np.ndarray) -> np.ndarray:
+def _derivative(audio: np.ndarray) -> np.ndarray:
     return np.gradient(audio, axis=-1)
 
 

@@ -1,4 +1,4 @@
-"""The echo of each person in one stretch of a recording."""
+"""The FMCW receiver's pipeline for one stretch: clutter removal, range gating and separation of each person's echo."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,64 +8,69 @@ from scipy import fft
 
 from mouthed.sensors.sonar.probe import SOUND_M_S, phasor
 from mouthed.sensors.sonar.receiver.clutter_removal import (
-    from_rest,
-    levelled,
+    clutter_free_differences,
+    normalize_gain,
     period_gains,
     remove_breathing,
     remove_clutter,
-    steady,
+    steady_periods,
 )
 from mouthed.sensors.sonar.receiver.echo_cancellation import EchoCanceller
-from mouthed.sensors.sonar.receiver.matched_filter import Grid
+from mouthed.sensors.sonar.receiver.matched_filter import SamplingGrid
 from mouthed.sensors.sonar.receiver.range_gating import RangeGates, find_delays_s
-from mouthed.sensors.sonar.receiver.separation import separate
+from mouthed.sensors.sonar.receiver.separation import estimate_crosstalk
 from mouthed.sensors.sonar.receiver.synchronization import Aligned
 
 
 @dataclass(frozen=True)
 class Echo:
-    """One person's echo. Still things add an unknown part to it, the same in every period."""
+    """One person's complex echo. Static clutter adds an unknown offset to it, the same in every period."""
 
     samples: np.ndarray  # [tones, periods, frames] complex
-    changes: np.ndarray  # the same shape: from each frame to the next, without that part
+    changes: np.ndarray  # the same shape: differences between frames, without the clutter
     valid: np.ndarray  # [periods, frames]
     times_s: np.ndarray  # [periods * frames] in the recording
     rate_hz: float
     carrier_hz: np.ndarray  # [tones, frames] the frequency that is returning in each frame
-    range_m: float | None = None  # beyond the direct path; a tone does not tell
+    range_m: float | None = None  # beyond the direct path; a tone gives no range
 
 
-def moving_part(aligned: Aligned, grid: Grid, canceller: EchoCanceller | None) -> tuple[Aligned, np.ndarray]:
-    """Return the recording at an even level, and what is left of it without still echoes and played audio."""
+def moving_part(aligned: Aligned, grid: SamplingGrid, canceller: EchoCanceller | None) -> tuple[Aligned, np.ndarray]:
+    """Return the gain-normalised recording, and its residual after clutter removal and echo cancellation."""
     cancelled = (lambda samples: samples - canceller.echoes(samples)) if canceller else lambda samples: samples
     samples, valid = aligned.samples, aligned.valid
     for _ in range(2):
         gains = period_gains(cancelled(samples), valid, grid)
-        valid = valid & steady(gains)[:, None]
-        samples = levelled(samples, gains) * valid
+        valid = valid & steady_periods(gains)[:, None]
+        samples = normalize_gain(samples, gains) * valid
     return replace(aligned, samples=samples, valid=valid), remove_clutter(cancelled(samples), valid)
 
 
-def follow(aligned: Aligned, grid: Grid, canceller: EchoCanceller | None, separating: bool = True) -> list[Echo]:
+def extract_echoes(
+    aligned: Aligned, grid: SamplingGrid, canceller: EchoCanceller | None, separating: bool = True
+) -> list[Echo]:
+    """Return the echo of each beam."""
     aligned, moving = moving_part(aligned, grid, canceller)
     shifts_s, delays_s = np.array(grid.probe.shifts_s), find_delays_s(moving, grid)
     carriers = grid.delayed(grid.spectrum, shifts_s + delays_s)
     gates = RangeGates(carriers, len(moving), grid)
     fitted = gates.fit(moving)
     if canceller:
-        fitted = _without_audio(fitted, gates, carriers, delays_s, aligned, canceller)
+        fitted = _refit_without_audio(fitted, gates, carriers, delays_s, aligned, canceller)
 
     shape = len(shifts_s), len(moving), grid.frames
     samples = gates.frames(fitted).reshape(shape)
     valid = aligned.valid.reshape(*shape[1:], grid.hop).all(-1).ravel()
     valid = (valid & np.roll(valid, 1) & np.roll(valid, 2) & np.roll(valid, -1)).reshape(shape[1:])
-    changes, offsets_hz = from_rest(samples, valid), _offsets_hz(carriers, grid)
+    changes, offsets_hz = clutter_free_differences(samples, valid), _offsets_hz(carriers, grid)
     if separating and len(shifts_s) > 1:
         turns = phasor(-offsets_hz[:, None] * (delays_s - delays_s[:, None])[..., None])[:, :, None]
         flat = partial(np.reshape, shape=(*shape[:1], -1))
-        leaks = separate(flat(changes), np.broadcast_to(turns, (shape[0], *shape)).reshape(shape[0], shape[0], -1))
+        leaks = estimate_crosstalk(
+            flat(changes), np.broadcast_to(turns, (shape[0], *shape)).reshape(shape[0], shape[0], -1)
+        )
         samples = samples - (leaks[..., None, None] * turns * samples).sum(1)
-        changes = from_rest(samples, valid)
+        changes = clutter_free_differences(samples, valid)
     changes = remove_breathing(changes, valid, offsets_hz)
     times_s, rate_hz = aligned.times_s[:: grid.hop], grid.rate_hz / grid.hop
     carriers_hz, ranges_m = grid.probe.centre_hz + offsets_hz, (delays_s * SOUND_M_S / 2).tolist()
@@ -75,13 +80,13 @@ def follow(aligned: Aligned, grid: Grid, canceller: EchoCanceller | None, separa
     ]
 
 
-def _offsets_hz(carriers: np.ndarray, grid: Grid) -> np.ndarray:
+def _offsets_hz(carriers: np.ndarray, grid: SamplingGrid) -> np.ndarray:
     """Return each carrier's frequency above the centre [beams, frames], around the start of each frame."""
     steps = np.roll(np.roll(carriers, -1, 1) * carriers.conj(), grid.hop // 2, 1).reshape(len(carriers), -1, grid.hop)
     return np.angle(steps.sum(-1)) * grid.rate_hz / (2 * np.pi)
 
 
-def _without_audio(
+def _refit_without_audio(
     fitted: np.ndarray,
     gates: RangeGates,
     carriers: np.ndarray,
@@ -89,7 +94,7 @@ def _without_audio(
     aligned: Aligned,
     canceller: EchoCanceller,
 ) -> np.ndarray:
-    """Fit again. The people's echoes disturbed the canceller, and carry audio of their own that no fixed filter has."""
+    """Refit the gates and the canceller in turn. Moving echoes bias it, and carry audio that no fixed filter models."""
     samples, valid = aligned.samples, aligned.valid
     late = phasor(-delays_s[:, None] * fft.fftfreq(samples.size, 1 / aligned.rate_hz))
     envelopes = gates.envelopes(fitted)

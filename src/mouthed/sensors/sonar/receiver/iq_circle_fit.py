@@ -1,4 +1,8 @@
-"""From an echo to a displacement. A reflector that moves turns its echo around a circle."""
+"""Displacement by IQ circle fitting and phase unwrapping.
+
+A moving reflector traces a circle in the IQ plane, whose centre is the static clutter. The angle about that centre
+gives the change in range.
+"""
 
 from collections.abc import Sequence
 
@@ -6,7 +10,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d, uniform_filter1d
 
 from mouthed.sensors.sonar.probe import SOUND_M_S, phasor
-from mouthed.sensors.sonar.receiver.clutter_removal import repeating
+from mouthed.sensors.sonar.receiver.clutter_removal import mean_period
 from mouthed.sensors.sonar.receiver.echoes import Echo
 
 _ITERATIONS = 12
@@ -20,17 +24,17 @@ def displacement_m(echo: Echo, neighbours: Sequence[Echo] = ()) -> np.ndarray:
     for samples, changes, carrier_hz in zip(echo.samples, echo.changes, echo.carrier_hz, strict=True):
         centred = samples - _centres(samples, changes, echo.valid)
         if neighbours and echo.range_m is not None:
-            centred = _without_leaks(centred, echo, neighbours)
+            centred = _remove_crosstalk(centred, echo, neighbours)
         frames = np.flatnonzero(known)
         hz = np.resize(carrier_hz, len(known))[frames]
         turns = np.unwrap(np.angle(centred.ravel()[frames])) / (2 * np.pi)
-        seconds = _unwobbled(-turns / hz, 1 / hz, frames)
+        seconds = _remove_sweep_ripple(-turns / hz, 1 / hz, frames)
         each.append(np.interp(np.arange(len(known)), frames, seconds - seconds.mean()) * SOUND_M_S / 2)
     return gaussian_filter1d(np.median(each, 0), _SMOOTHING_S * echo.rate_hz, mode="nearest")
 
 
-def _without_leaks(centred: np.ndarray, echo: Echo, neighbours: Sequence[Echo]) -> np.ndarray:
-    """What separation left of the neighbours pushes the echo off its circle, which shows how much that is."""
+def _remove_crosstalk(centred: np.ndarray, echo: Echo, neighbours: Sequence[Echo]) -> np.ndarray:
+    """Subtract the neighbours' residual crosstalk, estimated from how far it pushes the echo off its circle."""
     valid, offsets_hz = echo.valid, echo.carrier_hz[0] - echo.carrier_hz.mean()
     leaks = []
     for other in neighbours:
@@ -42,27 +46,27 @@ def _without_leaks(centred: np.ndarray, echo: Echo, neighbours: Sequence[Echo]) 
         distances = np.abs(centred)
         radius, outward = distances[valid].mean(), centred / (distances + 1e-30) * valid
         pushes = (np.array([*leaks, radius * outward]) * outward.conj()).real
-        # Whatever a shift of the centres explains is no evidence.
+        # Project out whatever a shift of the centres would explain.
         axes = np.linalg.qr(np.stack([outward.real, outward.imag]).T)[0]  # [frames, periods, 2]
         pushes = (pushes.T - axes @ (axes.mT @ pushes.T)).reshape(-1, len(pushes))
         misses = ((distances - radius) * valid).T.ravel()
         ridge = _CORRELATED_FRAMES * misses.var() / _LEAK**2 * np.eye(pushes.shape[1])
         centred = centred - np.tensordot(np.linalg.solve(pushes.T @ pushes + ridge, pushes.T @ misses)[:-1], leaks, 1)
-        centred = centred - _refined(centred, valid, np.zeros(1))[1]
+        centred = centred - _gauss_newton_fit(centred, valid, np.zeros(1))[1]
     return centred
 
 
 def _centres(samples: np.ndarray, changes: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """Return the still echo [1, frames] at each moment of the period: the centres of circles that share a radius."""
+    """Return the clutter [1, frames] at each moment of the period: the centres of circles that share a radius."""
     steps = np.diff(samples.ravel(), prepend=0).reshape(samples.shape) - changes
     usable = valid & (changes != 0)
-    guess = np.cumsum(repeating(steps, usable) - repeating(steps, usable).mean())[None]
-    starts = [guess + _circle_centre((samples - guess)[valid]), _circle_centre(samples, valid)]
-    return min((_refined(samples, valid, start) for start in starts), key=lambda fit: fit[0])[1]
+    guess = np.cumsum(mean_period(steps, usable) - mean_period(steps, usable).mean())[None]
+    starts = [guess + _kasa_fit((samples - guess)[valid]), _kasa_fit(samples, valid)]
+    return min((_gauss_newton_fit(samples, valid, start) for start in starts), key=lambda fit: fit[0])[1]
 
 
-def _circle_centre(points: np.ndarray, valid: np.ndarray | None = None) -> np.ndarray:
-    """Kasa's algebraic fit, along the first axis."""
+def _kasa_fit(points: np.ndarray, valid: np.ndarray | None = None) -> np.ndarray:
+    """Return the centres by Kasa's algebraic circle fit, along the first axis."""
     weights = np.ones(points.shape) if valid is None else valid
     weights = weights / (weights.sum(0) + 1e-9)
     mean = (weights * points).sum(0)
@@ -73,7 +77,7 @@ def _circle_centre(points: np.ndarray, valid: np.ndarray | None = None) -> np.nd
     )
 
 
-def _refined(samples: np.ndarray, valid: np.ndarray, centres: np.ndarray) -> tuple[float, np.ndarray]:
+def _gauss_newton_fit(samples: np.ndarray, valid: np.ndarray, centres: np.ndarray) -> tuple[float, np.ndarray]:
     """Gauss-Newton steps on the distances from the circle. Return their rms, and the centres."""
     centres = np.broadcast_to(centres, (1, samples.shape[1])).astype(complex)
     radius = np.median(np.abs(samples - centres)[valid])
@@ -90,11 +94,12 @@ def _refined(samples: np.ndarray, valid: np.ndarray, centres: np.ndarray) -> tup
     return float(np.sqrt(np.square(misses).sum() / valid.sum())), centres
 
 
-def _unwobbled(seconds: np.ndarray, cycle_s: np.ndarray, frames: np.ndarray) -> np.ndarray:
-    """An error in the range makes the phase follow the sweep. Take out the share of it that leaves the smoothest path.
+def _remove_sweep_ripple(seconds: np.ndarray, cycle_s: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """Remove the ripple that an error in range causes: it makes the phase follow the sweep's frequency.
 
-    Pauses show that share at its lowest frequency, and steady motion only at the sweep's corners, so several
-    filters have a vote, each weighted by how little else it lets through at each moment.
+    Its size is fitted as the one that leaves the smoothest path. Pauses reveal it in the first derivative, and steady
+    motion only at the sweep's corners. So derivatives of four orders are combined by iteratively reweighted least
+    squares.
     """
     if np.ptp(cycle_s) == 0 or len(frames) < 50:
         return seconds

@@ -1,4 +1,4 @@
-"""How the receiver samples a probe's period, and the matched filter on those samples."""
+"""The matched filter (pulse compression), which turns one period of the probe into a range profile."""
 
 import math
 from functools import lru_cache
@@ -11,11 +11,11 @@ from mouthed.sensors.sonar.receiver.baseband import OVERSAMPLING
 
 _FRAME_HZ = 100.0
 _SKIRT_HZ = 100.0  # beyond the probe's band, for the Doppler shift of its edges
-_FINER = 4  # delays for each sample, in a search
+_UPSAMPLING = 4  # delays for each sample, in a search
 
 
-class Grid:
-    """A period is a whole number of frames, each a whole number of samples."""
+class SamplingGrid:
+    """A probe's sampling grid and its matched filter. A period is `frames` frames of `hop` samples, L in all."""
 
     def __init__(self, probe: Periodic) -> None:
         self.probe, self.reach_hz = probe, (probe.high_hz - probe.low_hz) / 2 + _SKIRT_HZ
@@ -35,24 +35,24 @@ class Grid:
         return fft.ifft(spectrum * phasor(-delays_s[:, None] * (self.probe.centre_hz + self.offsets_hz)))
 
     def direct_path(self, spectrum: np.ndarray, delay_s: float) -> np.ndarray:
-        """Return a spectrum that matches only the beams' first arrivals in one period's. A near face may be as loud."""
+        """Project one period's spectrum onto the beams' direct arrivals, to exclude a near face that is as loud."""
         arrivals = phasor(-np.add(self.probe.shifts_s, delay_s)[:, None] * self.offsets_hz) * self.matched.conj()
         return (arrivals.conj() @ spectrum) @ arrivals
 
-    def finely(self, spectra: np.ndarray) -> np.ndarray:
-        """Return the inverse transform of spectra [..., L] at `_FINER` times the rate."""
-        padded = np.zeros((*spectra.shape[:-1], _FINER * self.length), np.complex64)
+    def upsampled_ifft(self, spectra: np.ndarray) -> np.ndarray:
+        """Return the inverse transform of spectra [..., L] at `_UPSAMPLING` times the rate."""
+        padded = np.zeros((*spectra.shape[:-1], _UPSAMPLING * self.length), np.complex64)
         padded[..., np.rint(self.offsets_hz * self.probe.period_s).astype(int)] = spectra
         return fft.ifft(padded, norm="forward")
 
     @property
     def delays_s(self) -> np.ndarray:
-        """The delays of `finely`."""
-        return np.arange(_FINER * self.length) / (_FINER * self.rate_hz)
+        """The delays of `upsampled_ifft`."""
+        return np.arange(_UPSAMPLING * self.length) / (_UPSAMPLING * self.rate_hz)
 
     def profiles(self, periods: np.ndarray) -> np.ndarray:
-        """Return the echo at each of `delays_s`, for each of the periods [..., L]."""
-        return self.finely(fft.fft(periods) * self.matched)
+        """Return the range profile, at each of `delays_s`, of each of the periods [..., L]."""
+        return self.upsampled_ifft(fft.fft(periods) * self.matched)
 
 
-grid_of = lru_cache(8)(Grid)
+grid_of = lru_cache(8)(SamplingGrid)

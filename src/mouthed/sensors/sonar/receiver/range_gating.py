@@ -1,4 +1,4 @@
-"""Finding how far away each person is, and following the echo from that range."""
+"""Range gating: finding each person's range, and extracting the echo from that range."""
 
 from functools import cache
 
@@ -6,15 +6,15 @@ import numpy as np
 from scipy.linalg import cho_solve_banded, cholesky_banded
 
 from mouthed.sensors.sonar.probe import SOUND_M_S, beam_gaps_s
-from mouthed.sensors.sonar.receiver.matched_filter import Grid
+from mouthed.sensors.sonar.receiver.matched_filter import SamplingGrid
 
 MAX_RANGE_M = 5.0
-_GHOST = 0.05  # the most of its power that a person's echo is taken to have in another beam's side lobe
+_SIDE_LOBE_SHARE = 0.05  # the most of its power that a person's echo is taken to have in another beam's side lobe
 _PIECES = 4  # of a cubic spline
 _RIDGE = 1e-3
 
 
-def beam_profiles(profiles: np.ndarray, grid: Grid) -> np.ndarray:
+def beam_profiles(profiles: np.ndarray, grid: SamplingGrid) -> np.ndarray:
     """Cut profiles [..., delays] into each beam's [..., beams, ranges], from the direct path outward."""
     step_s, probe = grid.delays_s[1], grid.probe
     reach_s = min(0.95 * beam_gaps_s(probe).min(), 2 * MAX_RANGE_M / SOUND_M_S)
@@ -22,12 +22,12 @@ def beam_profiles(profiles: np.ndarray, grid: Grid) -> np.ndarray:
     return profiles[..., (firsts[:, None] + np.arange(int(reach_s / step_s))) % profiles.shape[-1]]
 
 
-def find_delays_s(moving: np.ndarray, grid: Grid) -> np.ndarray:
-    """Return for each beam the delay, after its direct path, at which most changes from period to period."""
+def find_delays_s(moving: np.ndarray, grid: SamplingGrid) -> np.ndarray:
+    """Return for each beam the delay, after its direct path, of the echo that changes most between periods."""
     step_s = grid.delays_s[1]
     power = beam_profiles(np.square(np.abs(grid.profiles(np.diff(moving, axis=0)))).sum(0), grid)
-    own = np.maximum(power - _GHOST * (power.sum(0) - power), 0.01 * power)
-    # Motion spreads a sweep's echo to both sides of its range, so the middle of the peak is better than its top.
+    own = np.maximum(power - _SIDE_LOBE_SHARE * (power.sum(0) - power), 0.01 * power)
+    # Motion spreads a sweep's echo to both sides of its range, so take the peak's centroid, by mean shift.
     places = np.arange(own.shape[1]) * step_s * grid.reach_hz
     middles = places[own.argmax(1)]
     for _ in range(4):
@@ -38,12 +38,12 @@ def find_delays_s(moving: np.ndarray, grid: Grid) -> np.ndarray:
 
 
 class RangeGates:
-    """Fits the samples as each carrier times a smooth echo of its own, by least squares.
+    """Gates all beams jointly: a least-squares fit of the samples as each carrier times a cubic B-spline envelope.
 
     Correlating with each carrier would not do: at the turns of a triangle, all the beams cross in frequency.
     """
 
-    def __init__(self, carriers: np.ndarray, periods: int, grid: Grid) -> None:
+    def __init__(self, carriers: np.ndarray, periods: int, grid: SamplingGrid) -> None:
         """`carriers` are one period [beams, L] as it returns from each person."""
         self._carriers = carriers.reshape(len(carriers), 1, grid.frames, grid.hop)
         self._pieces, self._frames = _spline_pieces(grid.hop), periods * grid.frames
@@ -80,7 +80,7 @@ class RangeGates:
         rows = blocks.reshape(-1, beams, blocks.shape[-1])
         band = np.stack([rows[beam : beam + _PIECES * beams, beam] for beam in range(beams)], -1)
         band = band.reshape(_PIECES * beams, -1)
-        # A little stiffness carries an echo across the silences of a pulsed probe.
+        # A small smoothness penalty interpolates an echo across the silences of a pulsed probe.
         stiffness = _RIDGE * hop * np.square(np.abs(carriers)).mean()
         band[0] += 2 * stiffness
         band[beams] -= stiffness

@@ -1,28 +1,28 @@
-"""Taking each person's echo out of the others' beams, which side lobes put there: FastICA for complex signals."""
+"""Blind source separation by complex FastICA: removing the crosstalk that side lobes cause between beams."""
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-_SETTLED = 0.9999
-_ROUGHLY = 5  # iterations: side lobes are weak, so the beams start out nearly apart
+_CONVERGED = 0.9999
+_FEW_ITERATIONS = 5  # iterations: side lobes are weak, so the beams start out nearly apart
 _SOFTENING = 0.1
 _SYLLABLE_FRAMES = 15
 
 
-def separate(changes: np.ndarray, turns: np.ndarray) -> np.ndarray:
-    """Return the leaks [beams, beams]: how much of each person's echo is in each other beam.
+def estimate_crosstalk(changes: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    """Return the crosstalk matrix [beams, beams]: how much of each person's echo is in each other beam.
 
-    `changes` [beams, T] are the echoes' changes from frame to frame, which pause when their speaker does. A leak is
-    heard from its own speaker's range and not from that of the beam, which turns it by `turns` [beams, beams, T].
+    `changes` [beams, T] are the echoes' differences between frames, which pause when their speaker does. Crosstalk
+    arrives from its own speaker's range and not from the beam's, which rotates its phase by `turns` [beams, beams, T].
     """
     seen = turns * changes
-    return _refined(changes, seen, own_parts(changes, seen))
+    return _refine_in_pauses(changes, seen, remove_crosstalk(changes, seen))
 
 
-def own_parts(signals: np.ndarray, seen: np.ndarray) -> np.ndarray:
+def remove_crosstalk(signals: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """Return signals [beams, T] less the others' sources. `seen` [beams or 1, beams, T] is each beam's view of all."""
     beams = np.arange(len(signals))
-    sources, mixing = (np.broadcast_to(each, (len(beams), *each.shape[1:])) for each in fast_ica(seen, _ROUGHLY))
+    sources, mixing = (np.broadcast_to(each, (len(beams), *each.shape[1:])) for each in fast_ica(seen, _FEW_ITERATIONS))
     # ICA gives sources in any order. Each belongs to the beam that hears it loudest, so beams never trade places.
     theirs = np.abs(mixing).argmax(1) != beams[:, None]
     return signals - ((mixing[beams, beams] * theirs)[:, None] @ sources)[:, 0]
@@ -43,7 +43,7 @@ def fast_ica(signals: np.ndarray, iterations: int = 30) -> tuple[np.ndarray, np.
         slope = 1 / (_SOFTENING + sources.real**2 + sources.imag**2)
         step = (sources * slope) @ adjoint - _SOFTENING * np.square(slope).mean(-1, keepdims=True) * unmixing
         earlier, unmixing = unmixing, _inverse_root(step @ step.conj().mT) @ step
-        if np.abs(np.vecdot(earlier, unmixing)).min() > _SETTLED:
+        if np.abs(np.vecdot(earlier, unmixing)).min() > _CONVERGED:
             break
     sources = unmixing @ white
     return sources, signals @ sources.conj().mT / count
@@ -54,11 +54,11 @@ def _inverse_root(matrices: np.ndarray) -> np.ndarray:
     return axes / np.sqrt(np.maximum(sizes, 1e-6 * sizes[..., -1:] + 1e-30))[..., None, :] @ axes.conj().mT
 
 
-def _refined(changes: np.ndarray, seen: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """FastICA forces its sources to be uncorrelated, which in a few seconds is further off than the leaks are large.
+def _refine_in_pauses(changes: np.ndarray, seen: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Estimate the crosstalk again by weighted ridge regression, mostly from the pauses in each beam's own speech.
 
-    So each leak is measured again, mostly in the pauses that FastICA found in the beam's own speech, and is shrunk
-    by its uncertainty.
+    FastICA forces its sources to be uncorrelated. Over a few seconds, the error of that assumption is larger than the
+    crosstalk itself.
     """
     beams, eye = len(changes), np.eye(len(changes))
     others = seen * (1 - eye)[..., None].astype(np.float32)

@@ -11,8 +11,8 @@ from mouthed.core.audio import Audio
 from mouthed.core.errors import MouthedError, NoSignalError
 from mouthed.sensors.sonar.probe import Probe, Tones
 from mouthed.sensors.sonar.receiver.echo_cancellation import MAX_OFFSET_S, EchoCanceller, find_offset_s
-from mouthed.sensors.sonar.receiver.echoes import Echo, follow
-from mouthed.sensors.sonar.receiver.matched_filter import Grid, grid_of
+from mouthed.sensors.sonar.receiver.echoes import Echo, extract_echoes
+from mouthed.sensors.sonar.receiver.matched_filter import SamplingGrid, grid_of
 from mouthed.sensors.sonar.receiver.synchronization import Aligned, align
 from mouthed.sensors.sonar.receiver.tones import align_tone, tone_echo
 
@@ -32,7 +32,9 @@ class Frames(NamedTuple):
     total: int
 
 
-class Heard(NamedTuple):
+class ReceivedStretch(NamedTuple):
+    """The receiver's result for one stretch of a recording."""
+
     aligned: Aligned  # of several tones, the first
     canceller: EchoCanceller | None
     echoes: list[Echo]  # one for each beam
@@ -75,7 +77,7 @@ def stitched[Block: _Sliceable](
 
 
 class Receiver:
-    """Reads stretches of one recording. All that it keeps between them is where the played audio had got to."""
+    """Reads stretches of one recording. Its only state is the offset of the played audio."""
 
     def __init__(self, audio: Audio, probe: Probe, played: Audio | None, separating: bool = True) -> None:
         if probe.high_hz >= audio.rate_hz / 2:
@@ -87,17 +89,17 @@ class Receiver:
         self.audio, self.probe, self.played, self._separating = audio, probe, played, separating
         self.lead_s: float | None = None  # of the played audio's time over the recording's, once it was heard
 
-    def hear(self, start_s: float, end_s: float) -> Heard:
+    def hear(self, start_s: float, end_s: float) -> ReceivedStretch:
         if isinstance(probe := self.probe, Tones):
             each = {hz: align_tone(self.audio, hz, start_s, end_s) for hz in probe.frequencies_hz}
             beams = map(probe.of_beam, range(len(probe.shifts_s)))
             echoes = [tone_echo([each[hz] for hz in tones_hz], tones_hz, self.played is not None) for tones_hz in beams]
-            return Heard(each[probe.frequencies_hz[0]], None, echoes)
+            return ReceivedStretch(each[probe.frequencies_hz[0]], None, echoes)
         aligned = align(self.audio, grid := grid_of(probe), start_s, end_s)
         canceller = self._canceller(self.played, aligned, grid) if self.played else None
-        return Heard(aligned, canceller, follow(aligned, grid, canceller, self._separating))
+        return ReceivedStretch(aligned, canceller, extract_echoes(aligned, grid, canceller, self._separating))
 
-    def _canceller(self, played: Audio, aligned: Aligned, grid: Grid) -> EchoCanceller | None:
+    def _canceller(self, played: Audio, aligned: Aligned, grid: SamplingGrid) -> EchoCanceller | None:
         began_s = aligned.times_s[0]
         for reach_s in (MAX_OFFSET_S,) if self.lead_s is None else (_FOLLOWED_S, MAX_OFFSET_S):
             offset_s = find_offset_s(played, aligned, grid.probe, began_s + (self.lead_s or 0), reach_s)

@@ -1,4 +1,4 @@
-"""The receiver for steady tones, which tell speed but not range."""
+"""The continuous-wave (CW) Doppler receiver. A tone gives velocity but no range."""
 
 import numpy as np
 from scipy import fft
@@ -7,7 +7,7 @@ from mouthed.core.audio import Audio
 from mouthed.core.errors import NoSignalError
 from mouthed.sensors.sonar.probe import phasor
 from mouthed.sensors.sonar.receiver.baseband import Baseband
-from mouthed.sensors.sonar.receiver.clutter_removal import from_rest, remove_clutter
+from mouthed.sensors.sonar.receiver.clutter_removal import clutter_free_differences, remove_clutter
 from mouthed.sensors.sonar.receiver.echoes import Echo
 from mouthed.sensors.sonar.receiver.synchronization import NO_PROBE, Aligned
 
@@ -20,18 +20,20 @@ _BREAK = 0.3  # a step of this share of the tone's amplitude, in one sample, is 
 
 
 def tone_echo(each: list[Aligned], tones_hz: tuple[float, ...], playing: bool) -> Echo:
-    """Audio on a tone lies beside the motion, so it is filtered out, and very fast motion with it."""
+    """Return one beam's echo. Played audio is removed by a low-pass filter, which also removes very fast motion."""
     valid = np.logical_and.reduce([aligned.valid for aligned in each])
     samples = remove_clutter(np.stack([aligned.samples for aligned in each]), valid)
     if playing:
         size = fft.next_fast_len(len(valid) + round(RATE_HZ))
         gains = 1 / (1 + (fft.fftfreq(size, 1 / RATE_HZ)[:, None] / _BELOW_AUDIO_HZ) ** 16)
         samples = fft.ifft(fft.fft(samples, size, axis=1) * gains, axis=1)[:, : len(valid)].astype(np.complex64)
-    return Echo(samples, from_rest(samples, valid), valid, each[0].times_s, RATE_HZ, np.array(tones_hz)[:, None])
+    return Echo(
+        samples, clutter_free_differences(samples, valid), valid, each[0].times_s, RATE_HZ, np.array(tones_hz)[:, None]
+    )
 
 
 def align_tone(audio: Audio, frequency_hz: float, start_s: float, end_s: float) -> Aligned:
-    """Turn the direct path to a standstill. Each sample counts as one period."""
+    """Demodulate a tone and remove the clock drift, so that the direct path is constant. Each sample is one period."""
     if end_s - start_s < _SHORTEST_S:
         raise NoSignalError(f"is shorter than {_SHORTEST_S} s. Record for longer.")
     times_s = np.arange(start_s, end_s, 1 / RATE_HZ)

@@ -1,4 +1,4 @@
-"""People as sound meets them: many small reflectors, each with a distance and a strength in every frame."""
+"""The scattering model of a person: point reflectors, each with a range and a strength in every frame."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -38,7 +38,7 @@ class Face:
         return len(self.points) / self.fps
 
     def steadied(self) -> Self:
-        """Take out the motion of the head as a whole, by aligning each frame on the points that move least."""
+        """Remove rigid head motion by reweighted Procrustes alignment, on the points that move least."""
         points, rest, weights = self.points, self.points.mean(0), np.ones(self.points.shape[1])
         for _ in range(3):
             shares = weights / weights.sum()

@@ -1,6 +1,6 @@
-"""What one microphone beside the array hears. Levels are against the echo of a mouth at 1.5 m.
+"""The room simulator: direct path, walls, side lobes, moving people and noise, at one microphone beside the array.
 
-Something like speech, to play on a simulated carrier: a pitch, formants, syllables and pauses.
+Levels are relative to the echo of a mouth at 1.5 m.
 """
 
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ _MOTION_HZ = 200.0
 _NEGLIGIBLE = 0.02  # of the strongest reflector
 _MARGIN_S = 0.08  # more than the longest echo takes
 BABBLE_RATE_HZ = 8000
-_PEAK = 0.5
+_BABBLE_PEAK = 0.5
 
 
 @dataclass(frozen=True)
@@ -51,13 +51,13 @@ class Room:
 
 def record(
     probe: Probe,
-    sitters: Sequence[SeatedPerson],
+    people: Sequence[SeatedPerson],
     seconds: float,
     room: Room,
     rng: np.random.Generator,
     played: Audio | None,
 ) -> np.ndarray:
-    """Return the microphone's samples. Sitter i is on beam i, and `played` begins with the probe."""
+    """Return the microphone's samples. Person i is on beam i, and `played` begins with the probe."""
     step = max(int(room.rate_hz / (probe.high_hz - probe.low_hz + 2.5 * _AUDIO_HZ)), 2)
     rate_hz, margin = room.rate_hz / step, round(_MARGIN_S * room.rate_hz / step)
     times_s = (np.arange(fft.next_fast_len(int(seconds * rate_hz) + 2 * margin, True)) - margin) / rate_hz
@@ -67,17 +67,17 @@ def record(
         audio = Baseband.of(played, 0, _AUDIO_HZ * 0.8, probe_s[0], probe_s[-1]).at(probe_s).real
         beams *= envelope(fft.rfft(audio), len(times_s), room.modulation)
 
-    heard = _still_echoes(beams, probe.centre_hz, rate_hz, room, rng)
-    for sitter, gains in zip(sitters, _side_lobes(sitters, probe.centre_hz, room, rng), strict=True):
+    heard = _static_clutter(beams, probe.centre_hz, rate_hz, room, rng)
+    for person, gains in zip(people, _side_lobes(people, probe.centre_hz, room, rng), strict=True):
         arriving = gains.astype(np.complex64) @ beams[: len(gains)]
-        heard += sum(_echo(arriving, part, sitter.distance_m, probe.centre_hz, times_s) for part in sitter.parts)
+        heard += sum(_echo(arriving, part, person.distance_m, probe.centre_hz, times_s) for part in person.parts)
     noise = rng.standard_normal(2 * len(heard), np.float32).view(np.complex64)
     heard += noise * np.float32(10 ** (room.noise_db / 20) * (rate_hz / 4000) ** 0.5)
     samples = _passband(heard, probe.centre_hz * probe_s, step)
     return (_MOUTH * samples[step * margin :][: round(seconds * room.rate_hz)]).clip(-1, 1)
 
 
-def _still_echoes(
+def _static_clutter(
     beams: np.ndarray, centre_hz: float, rate_hz: float, room: Room, rng: np.random.Generator
 ) -> np.ndarray:
     paths_m = np.r_[0.04, 2 * rng.uniform(0.8, 4, room.walls)]
@@ -87,9 +87,9 @@ def _still_echoes(
     return fft.ifft((gains @ delays * fft.fft(beams)).sum(0))
 
 
-def _side_lobes(sitters: Sequence[SeatedPerson], centre_hz: float, room: Room, rng: np.random.Generator) -> np.ndarray:
-    """Return how each beam reaches each sitter [sitters, beams]. An element is weaker off its axis."""
-    array, angles_deg = Array(), [sitter.angle_deg for sitter in sitters]
+def _side_lobes(people: Sequence[SeatedPerson], centre_hz: float, room: Room, rng: np.random.Generator) -> np.ndarray:
+    """Return how each beam reaches each person [people, beams]. An element is weaker off its axis."""
+    array, angles_deg = Array(), [person.angle_deg for person in people]
     errors = 1 + room.mismatch * rng.normal(0, 0.5**0.5, (array.elements, 2)).view(complex)
     gains = array.pattern(errors * array.weights(angles_deg, np.array([centre_hz]))[0], np.array(angles_deg), centre_hz)
     return gains * np.cos(np.radians(angles_deg))[:, None]
@@ -104,11 +104,11 @@ def _echo(
     )
     at, strengths = (moments_s * part.fps).clip(0, len(part.ranges_m) - 1), part.weights.max(0)
     ranges_m, weights = (
-        _cubic(each[:, strengths > _NEGLIGIBLE * strengths.max()], at) for each in (part.ranges_m, part.weights)
+        _catmull_rom(each[:, strengths > _NEGLIGIBLE * strengths.max()], at) for each in (part.ranges_m, part.weights)
     )
     angles = ranges_m * np.float32(-4 * np.pi * centre_hz / SOUND_M_S)
     delays = (ranges_m + np.float32(distance_m)) * np.float32(2 * rate_hz / SOUND_M_S)
-    first, taps = _gather(delays, weights * np.cos(angles), weights * np.sin(angles))
+    first, taps = _delay_line_taps(delays, weights * np.cos(angles), weights * np.sin(angles))
     loss = (REFERENCE_M / distance_m) ** 2 * 10 ** (2 * (REFERENCE_M - distance_m) * _ABSORPTION_DB_M / 20)
     taps *= (
         part.level
@@ -121,7 +121,7 @@ def _echo(
     )
 
 
-def _cubic(frames: np.ndarray, at: np.ndarray) -> np.ndarray:
+def _catmull_rom(frames: np.ndarray, at: np.ndarray) -> np.ndarray:
     """Return frames [T, N] between their times, on Catmull-Rom curves."""
     t, columns = at % 1, (at.astype(int)[:, None] + np.arange(-1, 3)).clip(0, len(frames) - 1)
     shares = (
@@ -134,7 +134,7 @@ def _cubic(frames: np.ndarray, at: np.ndarray) -> np.ndarray:
 
 
 @kernel()
-def _gather(delays: np.ndarray, real: np.ndarray, imaginary: np.ndarray) -> tuple[int, np.ndarray]:
+def _delay_line_taps(delays: np.ndarray, real: np.ndarray, imaginary: np.ndarray) -> tuple[int, np.ndarray]:
     """Share each echo [T, N] between the two nearest whole delays. Return the first, and the taps [delays, T]."""
     first = int(delays.min())
     taps = np.zeros((len(delays), int(delays.max()) - first + 2), np.complex64)
@@ -161,7 +161,7 @@ def _passband(amplitudes: np.ndarray, turns: np.ndarray, step: int) -> np.ndarra
 
 
 def babble(seconds: float, rng: np.random.Generator) -> np.ndarray:
-    """Return audio at `BABBLE_RATE_HZ` that peaks at a modulation depth of one half."""
+    """Return speech-like audio to play on a carrier: at `BABBLE_RATE_HZ`, with a peak modulation depth of 0.5."""
     times_s = np.arange(round(seconds * BABBLE_RATE_HZ)) / BABBLE_RATE_HZ
 
     def wander(per_s: float) -> np.ndarray:
@@ -173,4 +173,4 @@ def babble(seconds: float, rng: np.random.Generator) -> np.ndarray:
     buzz = sum(np.sin(harmonic * angles) / harmonic for harmonic in range(1, 11)) + 0.1 * rng.normal(size=len(angles))
     formants = (lfilter(*iirpeak(rng.uniform(*band), 3, BABBLE_RATE_HZ), buzz) for band in ((300, 800), (900, 2200)))
     audio = (buzz + sum(np.exp(0.7 * wander(8)) * formant for formant in formants)) * np.clip(wander(8) + 0.6, 0, 1.5)
-    return (_PEAK * audio / np.abs(audio).max()).astype(np.float32)
+    return (_BABBLE_PEAK * audio / np.abs(audio).max()).astype(np.float32)

@@ -1,6 +1,6 @@
-"""What is said: SAFARI's 30 commands and its 11 visemes, laid out in time.
+"""Simulated speakers: a source-filter voice, a head that conducts it, and a face that moves the headset.
 
-Simulated people: a voice, a head that carries it, and a face that moves the headset.
+They say SAFARI's 30 commands, in its 11 visemes.
 """
 
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ COMMANDS = (
     "lower the volume to three", "reset view", "reset guardian", "turn on airlink", "restart", "show me my alarms",
 )  # fmt: skip
 
-# Each of the 11: the mouth shapes of `face.visemes` that it joins, how strongly it is voiced, and its first formant.
+# Each of the 11: the mouth shapes of `text.visemes` that it joins, how strongly it is voiced, and its first formant.
 ELEVEN = {
     "JCH": (("sh",), 0.1, 300), "PMB": (("p",), 0.2, 250), "FV": (("f",), 0.1, 300), "RW": (("r", "w"), 0.6, 330),
     "DTS": (("t", "s", "th"), 0.1, 300), "GKN": (("k", "l"), 0.35, 300),

@@ -1,4 +1,4 @@
-"""Small pieces that the simulator builds its signals from."""
+"""The simulator's signal processing: levels, resonators, spectra and band-limited noise."""
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft, rfftfreq
@@ -7,7 +7,7 @@ RATE_HZ = 1000
 
 
 def rms(signal: np.ndarray) -> float:
-    """Over time, of the length of a vector."""
+    """Return the root mean square over time of the vector's length."""
     return float(np.sqrt((signal**2).sum() / len(signal)))
 
 
