@@ -10,9 +10,11 @@ from numba.core.runtime import rtsys
 
 
 class _LeanCache(FunctionCache):
-    """Before Numba loads a kernel it readies its whole compiler, SciPy included: half of a short command's time.
+    """Before Numba loads a kernel it readies its whole compiler, SciPy included. Compiled code needs only the runtime.
 
-    Compiled code needs only the runtime, and the compiler readies itself when there is something to compile.
+    No public option skips that, so this extends Numba's private cache. `mouthed transcribe starter:depth` on one short
+    clip takes 1.5 s of CPU with it and 2.0 s with `njit(cache=True)` (medians of 7, one busy AMD EPYC core, Numba
+    0.68). tests/core/test_kernels.py fails if a release of Numba undoes it.
     """
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:

@@ -1,9 +1,7 @@
-"""The routes, behind the guard.
-
-Starting the server.
-"""
+"""The ASGI application, with its routes behind the guard, and running it under Uvicorn."""
 
 import asyncio
+import re
 import secrets
 import socket
 from collections.abc import Callable, Collection
@@ -24,6 +22,8 @@ from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.server import studio_routes, uploads, vosk
 from mouthed.server.guard import Guard, is_loopback
 from mouthed.server.service import BusyError, Service
+
+_END_OF_HEADERS = re.compile(rb"\n\r?\n")
 
 
 def make_app(service: Service, token: str, public: bool = False, names: Collection[str] = ()) -> Starlette:
@@ -70,17 +70,29 @@ class Address:
             raise MouthedError(f"{cause}. Give --cert and --key, or pass --no-tls.")
 
 
-class _Impatient(H11Protocol):
-    """Uvicorn waits for ever for a connection's first request."""
+def _with_request_timeout(timeout_s: float) -> type[asyncio.Protocol]:
+    """Return a class for Uvicorn's `http` setting. Uvicorn itself waits for ever for a connection's first request.
 
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
+    Only the callbacks of `asyncio.Protocol` are extended, so this depends on none of Uvicorn's state.
+    """
 
-        def drop_if_silent() -> None:
-            if self.cycle is None and not transport.is_closing() and transport.get_protocol() is self:
-                transport.close()
+    class Protocol(H11Protocol):
+        def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+            self.__timer, self.__tail = asyncio.get_running_loop().call_later(timeout_s, transport.close), b""
+            super().connection_made(transport)
 
-        self.loop.call_later(self.timeout_keep_alive, drop_if_silent)
+        def data_received(self, data: bytes) -> None:
+            if not self.__timer.cancelled():
+                if _END_OF_HEADERS.search(received := self.__tail + data):
+                    self.__timer.cancel()
+                self.__tail = received[-2:]
+            super().data_received(data)
+
+        def connection_lost(self, exc: Exception | None) -> None:
+            self.__timer.cancel()
+            super().connection_lost(exc)
+
+    return Protocol
 
 
 def launch(service: Service, address: Address, announce: Callable[[str], None]) -> None:
@@ -88,7 +100,7 @@ def launch(service: Service, address: Address, announce: Callable[[str], None]) 
     token, limits = secrets.token_urlsafe(24), service.limits
     config = uvicorn.Config(
         make_app(service, token, not is_loopback(address.host), (address.host, *address.names)),
-        http=_Impatient,
+        http=_with_request_timeout(limits.idle_s),
         ws="websockets-sansio",
         ws_max_size=limits.message_bytes,
         ws_per_message_deflate=False,

@@ -57,12 +57,18 @@ def read_bag(path: Path, hints: Hints) -> DepthClip:
 
 
 def _open(path: Path) -> Any:
+    """Return a rosbags reader that unpacks no chunk past a limit.
+
+    Two of its undocumented attributes are used, as its documented calls have no equal (measured with rosbags 0.11):
+    `chunks`, because `messages()` unpacks without a limit, and a bag of 7 kB made it allocate 450 MB; and, in
+    `read_bag`, `indexes`, which gives the times of 300 frames of 640 x 480 in 8 ms, where `messages()` takes 108 ms.
+    """
     bag = require("rosbags.rosbag1", "bag").Reader(path)
     bag.open()
     from lz4 import frame as lz4
 
     unpackers = {lz4.decompress: lz4.LZ4FrameDecompressor, bz2.decompress: bz2.BZ2Decompressor}
-    for position, chunk in bag.chunks.items():  # the library would unpack them without a limit
+    for position, chunk in bag.chunks.items():
         if chunk.decompressor in unpackers:
             bag.chunks[position] = chunk._replace(decompressor=partial(_unpack, unpackers[chunk.decompressor]))
     return bag
