@@ -9,11 +9,10 @@ from mouthed.sensors.registry import locate
 KILLED = """
 import os, signal, sys
 from pathlib import Path
-from mouthed.sensors.registry import locate
-from mouthed.recognition.metadata import read_info
-from mouthed.core.model import write_model
+from mouthed.core.model import read_metadata, write_model
+from mouthed.verification.model import VerifierInfo
 folder, steps = Path(sys.argv[1]), iter(range(int(sys.argv[2])))
-info = read_info(folder)
+info = read_metadata(folder, VerifierInfo)
 sys.addaudithook(lambda event, _: event == "os.rename" and next(steps, None) is None and os.kill(os.getpid(), 9))
 write_model(folder, info, {"voice": b"new", "face": b"new"}, b"new", "new")
 """

@@ -1,5 +1,6 @@
 """mouthed check"""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -25,8 +26,11 @@ def check(
     as_json: options.Json = False,
 ) -> None:
     """Say what a recording or a corpus holds, and what is wrong with it."""
+    from mouthed.core.progress import NO_PROGRESS
+    from mouthed.data.manifest import is_manifest
+
     hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor, units=units)
-    with progress_bar() as progress:
+    with progress_bar() if is_manifest(path) else nullcontext(NO_PROGRESS) as progress:
         found = api.check(path, plot=plot, hints=hints, overwrite=overwrite, progress=progress)
     if as_json:
         print_json({"path": str(path), **found.facts, "usable": found.usable, "problems": found.problems})

@@ -1,6 +1,7 @@
 """Writing a corpus of simulated people, with its manifests."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -19,8 +20,16 @@ _MAX_MOTION_S = 120
 
 def simulate_corpus(sensor: Sensor, folder: Path, config: SimulationConfig, progress: ProgressCallback) -> Path:
     """Return manifest.csv, which is written last, so that a folder which has one is whole."""
+    made = [each for each in (folder, *folder.parents) if not each.exists()]
     new_folder(folder)
-    for name, rows in sensor.simulate(folder, config, progress).items():
+    try:
+        manifests = sensor.simulate(folder, config, progress)
+    except Exception:
+        with suppress(OSError):  # options that are refused leave nothing behind; recordings that were written stay
+            for each in made:
+                each.rmdir()
+        raise
+    for name, rows in manifests.items():
         write_manifest(folder / name, rows)
     return folder / "manifest.csv"
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from textwrap import fill
 
 from mouthed.core.model import TAUGHT, WEIGHTS, write_model
-from mouthed.privacy.mechanisms import RandomizedResponse
 from mouthed.recognition.metadata import GRAPH, RecognizerInfo, graph_path
 
 
@@ -109,6 +108,8 @@ def _training_promise(info: RecognizerInfo) -> Iterator[str]:
 def _command_notices(info: RecognizerInfo) -> Iterator[str]:
     if not (head := info.inference.head):
         return
+    from mouthed.privacy.mechanisms import RandomizedResponse
+
     for epsilon, what in (
         (head.label_epsilon, "label that the command head learned from"),
         (head.answer_epsilon, "answer"),

@@ -75,7 +75,7 @@ class FusedSensor(LipSensor):
             return recording
         if audio is None:
             remedy = "Name a WAV or FLAC file in an `audio` column, or give it as --audio"
-            raise MouthedError(f"has no audio, which this model needs. {remedy}.")
+            raise MouthedError(f"comes without the audio that this model needs. {remedy}.")
         return FusedClip(recording, audio)
 
     def features(self, recording: FusedClip, settings: Settings) -> Features:
