@@ -45,11 +45,11 @@ def train(
     api.require_training()
     from mouthed.training.verification import train as training
 
-    job = training.VerifierTrainingOptions(
+    settings = training.VerifierTrainingOptions(
         manifest, out, preset, config, stop, rate, shared.log_hints(units, fps), seed, overwrite
     )
     with progress_bar() as progress:
-        info = training.train(job, progress)
+        info = training.train(settings, progress)
     print("Trained on {recordings} logs of {speakers} people, for {steps:,} steps.".format(**vars(info.training)))
     _print_written(out, info.inference.calibration)
 

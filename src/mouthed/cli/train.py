@@ -38,14 +38,14 @@ def train(
 ) -> None:
     """Train a model on your recordings. After a kill, the same command resumes."""
     hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor)
-    follower = os.environ.get("RANK", "0") != "0" and "TORCHELASTIC_RUN_ID" in os.environ  # the first speaks for all
-    with nullcontext(SILENT) if follower else progress_bar() as progress:
+    quiet = os.environ.get("RANK", "0") != "0" and "TORCHELASTIC_RUN_ID" in os.environ  # only rank 0 prints
+    with nullcontext(SILENT) if quiet else progress_bar() as progress:
         info = api.train(
             manifest, out=out, valid=valid, grammar=grammar, preset=preset, config=config, start_from=start_from,
             teacher=teacher, minutes=minutes, steps=steps, epsilon=epsilon, delta=delta, device=device, seed=seed,
             hints=hints, overwrite=overwrite, progress=progress,
         ).info  # fmt: skip
-    if follower:
+    if quiet:
         return
     from mouthed.recognition.card import rounded_up
 

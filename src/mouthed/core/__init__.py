@@ -1,1 +1,1 @@
-"""What every other layer shares: errors, files, the sensor protocol and the model folder."""
+"""What every other layer shares: errors, atomic writes, progress, the privacy ledger and the model folder."""

@@ -1,1 +1,1 @@
-"""Collections of recordings: the table of sensors, manifests, splits and the feature cache."""
+"""Collections of recordings: manifests, datasets, splits, live sources and the feature cache."""

@@ -1,6 +1,7 @@
 """Manifests: CSV or JSON Lines with a row per recording, as people and spreadsheets save them.
 
-Watch Your Mouth's Train.txt and Test.txt: a path on each line, whose names tell the rest.
+The lists of the Watch Your Mouth corpus (Train.txt, Test.txt) are read too: each line is a path, and its folder and
+file names give the speaker, the device and the text.
 """
 
 import csv

@@ -1,7 +1,4 @@
-"""Holding recordings out for validation.
-
-Folds for cross-validation.
-"""
+"""Splitting a corpus: a validation set for training, and folds for cross-validation."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence

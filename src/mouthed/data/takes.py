@@ -1,6 +1,6 @@
-"""A folder of takes with its manifest. A take is on the disk before the manifest names it, so a kill loses none.
+"""Recording a corpus: cutting a live source into takes of one utterance each, and keeping them with a manifest.
 
-Cutting a live source into takes, each one utterance.
+A take is on the disk before the manifest names it, so a kill loses none.
 """
 
 import secrets

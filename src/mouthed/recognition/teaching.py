@@ -1,4 +1,4 @@
-"""Making a personal model from a few examples of each phrase, without PyTorch."""
+"""Few-shot enrolment: a personal model from a few examples of each phrase, without PyTorch."""
 
 from collections import Counter
 from collections.abc import Sequence

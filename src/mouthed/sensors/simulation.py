@@ -50,12 +50,12 @@ class RecordedMotion:
     load: Callable[[], tuple[np.ndarray, float]]  # gives points [T, N, 3] in metres, without gaps, and their rate
 
 
-def record_all[Job](
-    record: Callable[[Job], list[Cells]], jobs: Sequence[Job], progress: ProgressCallback
+def record_all[Item](
+    record: Callable[[Item], list[Cells]], items: Sequence[Item], progress: ProgressCallback
 ) -> list[Cells]:
-    """Run the jobs on every core, and return the rows that they give."""
+    """Call `record` on each item, on every core, and return the rows that it gives."""
     rows = []
-    for done, found in enumerate(in_processes(record, jobs), 1):
+    for done, found in enumerate(in_processes(record, items), 1):
         rows += [cells | {"source": "simulated"} for cells in found]
-        progress.update("Simulating", done / len(jobs))
+        progress.update("Simulating", done / len(items))
     return rows

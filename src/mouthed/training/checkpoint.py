@@ -19,13 +19,13 @@ Tensors = dict[str, dict[str, Tensor]]
 @dataclass(frozen=True)
 class Checkpoint:
     path: Path
-    job: str  # a fingerprint of the data and settings; another job's state is never resumed
+    fingerprint: str  # of the data and settings; another run's state is never resumed
     ledger: Ledger | None = None  # stored ahead of the weights, in the file's header
 
     def save(self, tensors: Tensors, facts: dict[str, Any]) -> None:
         flat = {f"{group}/{name}": t.cpu().contiguous() for group in tensors for name, t in tensors[group].items()}
         header = {
-            "job": self.job,
+            "job": self.fingerprint,
             "facts": json.dumps(facts),
             "ledger": json.dumps(self.ledger and asdict(self.ledger)),
         }
@@ -36,7 +36,7 @@ class Checkpoint:
         if not self.path.exists():
             return None
         with about(self.path), parsing("checkpoint", "Delete it to start again."), safe_open(self.path, "pt") as file:
-            if file.metadata()["job"] != self.job:
+            if file.metadata()["job"] != self.fingerprint:
                 return None
             tensors: Tensors = {}
             for key in file.keys():  # noqa: SIM118 (not a dict)

@@ -42,4 +42,5 @@ def _faults(recipe: TrainingConfig, sensor: LipSensor, private: bool) -> Iterato
     if design.mobilenet and layout != "maps":
         yield "network.mobilenet takes maps, which this front end does not give. Leave it out."
     if (recipe.synthetic.simulated and not sensor.synthesizes) or (recipe.synthetic.flow and not sensor.has_surface):
-        yield "synthetic recordings of this kind cannot be made for this sensor. Add rows from `mouthed simulate` to the manifest instead."
+        cause = "synthetic recordings of this kind cannot be made for this sensor"
+        yield f"{cause}. Add rows from `mouthed simulate` to the manifest instead."

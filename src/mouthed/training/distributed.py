@@ -1,6 +1,7 @@
-"""The processes of one `torchrun`. All compute gradients; the leader alone steps, adds noise, validates and writes.
+"""Data-parallel training under `torchrun`, as with DDP, except that gradients are reduced to rank 0.
 
-Outside `joined`, and without `torchrun`, the team is this one process and nothing here does anything.
+Rank 0 alone steps, validates, writes and adds DP-SGD's noise, which is thereby added once. It broadcasts the new
+weights. Outside `process_group`, or without `torchrun`, the world is this one process and the collectives do nothing.
 """
 
 import os
@@ -17,7 +18,7 @@ from torch import distributed as dist
 from mouthed.core.errors import MouthedError
 from mouthed.core.model import fingerprint
 
-_PATIENCE = timedelta(hours=12)  # one machine may take that much longer to read a large corpus
+_TIMEOUT = timedelta(hours=12)  # one machine may take that much longer to read a large corpus
 
 
 def launched() -> bool:
@@ -32,12 +33,12 @@ def size() -> int:
     return dist.get_world_size() if launched() and dist.is_initialized() else 1
 
 
-def leads() -> bool:
+def is_rank_zero() -> bool:
     return size() == 1 or rank() == 0
 
 
 @contextmanager
-def joined(device: torch.device) -> Iterator[None]:
+def process_group(device: torch.device) -> Iterator[None]:
     if not launched() or dist.is_initialized():
         yield
         return
@@ -47,20 +48,20 @@ def joined(device: torch.device) -> Iterator[None]:
             os.environ.setdefault(f"{backend}_SOCKET_IFNAME", loopback)
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+    dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_TIMEOUT)
     try:
         yield
     finally:
         dist.destroy_process_group()
 
 
-def share(*tensors: Tensor) -> None:
-    """Give everyone the leader's values."""
+def broadcast(*tensors: Tensor) -> None:
+    """Give every rank the values of rank 0."""
     _exchange(tensors, partial(dist.broadcast, src=0))
 
 
 def collect(*tensors: Tensor) -> None:
-    """Give the leader the sum of everyone's values. The others' are left undefined."""
+    """Reduce: give rank 0 the sum over all ranks. The others' values are left undefined."""
     _exchange(tensors, partial(dist.reduce, dst=0))
 
 
@@ -73,8 +74,8 @@ def check_same(what: str, *parts: object) -> None:
     if size() == 1:
         return
     ours = torch.tensor([int(fingerprint(*parts)[:15], 16)])
-    share(leaders := ours.clone())
-    differing = (ours != leaders).long()
+    broadcast(of_rank_zero := ours.clone())
+    differing = (ours != of_rank_zero).long()
     _exchange([differing], dist.all_reduce)
     if differing:
         raise MouthedError(f"the processes do not have the same {what}. Give every machine the same files and options.")

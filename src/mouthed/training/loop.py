@@ -76,19 +76,19 @@ class TrainingLoop:
         self._network, self._average, self._best = network, copy.deepcopy(network).eval(), copy.deepcopy(network).eval()
         self._optimizer = _OPTIMIZERS[schedule.optimizer](network.parameters(), weight_decay=schedule.weight_decay)
         self._trained, self._averaged = _weights(network), _weights(self._average)
-        if distributed.leads():
+        if distributed.is_rank_zero():
             self._resume()
 
     def run(self, stop: StopCriteria, on_step: StepHook) -> nn.Module:
-        if distributed.leads():
-            self._lead(stop, on_step)
+        if distributed.is_rank_zero():
+            self._run_rank_zero(stop, on_step)
         else:
-            self._follow()
+            self._run_other_rank()
         chosen = self._select()
-        distributed.share(*_weights(chosen))
+        distributed.broadcast(*_weights(chosen))
         return chosen
 
-    def _follow(self) -> None:
+    def _run_other_rank(self) -> None:
         batches = self._batches()
         while self._synchronize():
             batch = next(batches)
@@ -96,14 +96,14 @@ class TrainingLoop:
             self._task.backward(self._network, batch, self.state.done)
 
     def _synchronize(self, going_on: bool = True) -> bool:
-        """Pass the leader's weights and progress to the other processes. Say whether there is another step."""
+        """Pass rank 0's weights and progress to the other processes. Say whether there is another step."""
         if distributed.size() > 1:
-            distributed.share(news := torch.tensor([going_on, self.state.done], dtype=torch.float64))
-            distributed.share(*self._trained)
+            distributed.broadcast(news := torch.tensor([going_on, self.state.done], dtype=torch.float64))
+            distributed.broadcast(*self._trained)
             going_on, self.state.done = bool(news[0]), float(news[1])
         return going_on
 
-    def _lead(self, stop: StopCriteria, on_step: StepHook) -> None:
+    def _run_rank_zero(self, stop: StopCriteria, on_step: StepHook) -> None:
         state, saved = self.state, time.monotonic()
         earlier_s, earlier_done, began_s = state.spent_s, state.done, stop.spent_s
         available_s = max(stop.seconds - earlier_s - began_s - min(_EXPORT_S, 0.15 * stop.seconds), 1e-3)

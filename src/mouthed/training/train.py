@@ -42,7 +42,7 @@ def train(options: TrainingOptions, progress: ProgressCallback = NO_PROGRESS) ->
         refuse_guessing(plan.recipe.network.noise, options.data)
     torch.manual_seed(options.seed)
     run = TrainingRun(replace(options, hints=replace(options.hints, sensor=plan.sensor)), plan, progress)
-    with distributed.joined(plan.device):
+    with distributed.process_group(plan.device):
         settings = plan.recipe.model_dump(), asdict(plan.alphabet), options.seed, options.epsilon, options.delta
         distributed.check_same("settings and models", settings, list(map(asdict, plan.parents)))
         info = run.plainly() if options.epsilon is None else run.privately(options.epsilon)
@@ -102,7 +102,7 @@ class TrainingRun:
             examples = protected_examples(examples, plan, self._progress)
         checkpoint = self._checkpoint(str(Path(options.data.name).resolve()), ledger)
         network = fit_privately(plan, examples, ledger, options.stop, self._show, checkpoint)
-        if distributed.leads() and self._state.done < 1:
+        if distributed.is_rank_zero() and self._state.done < 1:
             taken = f"{self._state.steps} of {ledger.spends[-1].steps} steps"
             notice(f"Time ran out after {taken}. The ledger counts them all; give more --minutes to use them.")
         return self._write(network, examples, TrainingInfo(parameters=0), ledger, Seen())
@@ -163,7 +163,7 @@ class TrainingRun:
             seen=seen,
             ledger=ledger,
         )
-        if distributed.leads():
+        if distributed.is_rank_zero():
             graph = export_recognizer(network.cpu(), examples[0].frame_shape)
             graphs = {GRAPH: quantized(graph) if plan.recipe.export.int8 else graph}
             check_destination(options.out, options.overwrite)

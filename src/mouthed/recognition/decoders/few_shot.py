@@ -44,7 +44,7 @@ def _unit_frames(frames: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class FewShotClassifier:
-    """Kernel ridge regression on warping distances chooses the phrase, and the distance itself may refuse it."""
+    """Kernel ridge regression on DTW distances chooses the phrase, and the distance itself may refuse it."""
 
     phrases: list[str]  # of each example
     examples: list[Views]

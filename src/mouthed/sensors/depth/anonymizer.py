@@ -1,9 +1,8 @@
-"""The neutral face that anonymised motion is put on. `tools/make_neutral_face.py` makes its file.
-
-Removing the face from a recording: only a few standardised signals of motion pass to one neutral face.
+"""Anonymising a recording: only a few standardised signals of its motion pass to one neutral face.
 
 Subtracting the resting shape is not enough, because a face also shows in how far each part of it moves, and in which
-parts move together. So each speaker's signals are given the same spread, and no correlation.
+parts move together. So each speaker's signals are whitened: given the same spread, and no correlation.
+`tools/make_neutral_face.py` makes the neutral face's file.
 """
 
 from collections import deque

@@ -1,8 +1,7 @@
-"""Rigid transforms. A pose is a [4, 4] matrix from face coordinates to the camera's, in metres.
+"""Rigid transforms, and height maps: points in face coordinates, averaged onto a square grid.
 
 Face coordinates have their origin at the centre of the lips, x across the face, y toward the chin and z into the head.
-
-Height maps: points in face coordinates, averaged onto a square grid.
+A pose is a [4, 4] matrix from face coordinates to the camera's, in metres.
 """
 
 from typing import NamedTuple

@@ -1,10 +1,7 @@
-"""A depth camera's faults: blur, grain, steps, holes at edges and holes at random.
+"""A simulated depth camera, and corpora of simulated people in front of it.
 
-A person in front of a camera, with a body below and a wall behind.
-
-Simulated people, each with a face and habits of their own.
-
-A corpus of simulated people before a depth camera.
+Each person has a face and habits of their own, a body below and a wall behind. The camera has a real one's faults:
+blur, noise, quantisation, and holes at edges and at random.
 """
 
 from dataclasses import dataclass

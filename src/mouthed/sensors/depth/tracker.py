@@ -36,24 +36,24 @@ class Tracker:
 
     def follow(self, view: View, time_s: float) -> TrackedMouth | None:
         """Return the mouth in this frame, or None when the face is lost or the mouth is covered."""
-        sighting = self._reference.sight(view, self._pose) if self._reference else None
-        if sighting is None and time_s - self._searched_s >= _SEARCH_EVERY_S - 1e-6:
+        mouth = self._reference.register(view, self._pose) if self._reference else None
+        if mouth is None and time_s - self._searched_s >= _SEARCH_EVERY_S - 1e-6:
             self._searched_s = time_s
-            sighting = self._search(view, time_s)
-        if sighting is not None:
-            self._pose, self._seen_s = sighting.pose, time_s
-        return sighting
+            mouth = self._search(view, time_s)
+        if mouth is not None:
+            self._pose, self._seen_s = mouth.pose, time_s
+        return mouth
 
     def _search(self, view: View, time_s: float) -> TrackedMouth | None:
         pose = find_face(view)
         if pose is None:
             return None
-        sighting = self._reference.sight(view, pose) if self._reference else None
-        if sighting is None and time_s - self._seen_s > _FORGET_AFTER_S:
+        mouth = self._reference.register(view, pose) if self._reference else None
+        if mouth is None and time_s - self._seen_s > _FORGET_AFTER_S:
             reference = _Reference(view, pose)
-            sighting = reference.sight(view, pose)
-            self._reference = reference if sighting else self._reference
-        return sighting
+            mouth = reference.register(view, pose)
+            self._reference = reference if mouth else self._reference
+        return mouth
 
 
 class _Reference:
@@ -74,7 +74,7 @@ class _Reference:
         self._mouth = blur(front_surface(points, MOUTH)[0], 2)
         self._visible = 0.0
 
-    def sight(self, view: View, guess: np.ndarray) -> TrackedMouth | None:
+    def register(self, view: View, guess: np.ndarray) -> TrackedMouth | None:
         points, _ = view.gather(guess, _FACE, _FACE_SPACING_M)
         if self._sparse:
             motion, fit = align_to_landmarks(points, self._landmarks, self._trust)
@@ -99,7 +99,7 @@ def _rigidity(x_m: np.ndarray, y_m: np.ndarray) -> np.ndarray:
 
 @kernel(fastmath=True, error_model="numpy")
 def _mouth_maps(points: np.ndarray, spacing_m: float, first: np.ndarray, sparse: bool) -> tuple[np.ndarray, float]:
-    """Return the maps of a `TrackedMouth`, and the mean of the second. A cell without points keeps its `first` height."""
+    """Return a `TrackedMouth`'s maps, and the mean of the second. A cell without points keeps its `first` height."""
     maps = splat(points, MOUTH, first, _REACH_M)
     if sparse or spacing_m > MOUTH.cell_m:
         maps[0], maps[1] = blur(maps[0], 1), blur(maps[1], 1)

@@ -1,6 +1,7 @@
-"""A small continuous flow, which carries normal noise to vectors like those that it was trained on.
+"""Generating new mouths by flow matching.
 
-New mouths: a flow model generates a resting surface and how far each part moves, and a recording moves it.
+A small continuous flow learns the training speakers' resting surfaces and how far each part of them moves. A real
+recording's motion is then put on a face that the flow has drawn.
 """
 
 from collections.abc import Iterator, Sequence

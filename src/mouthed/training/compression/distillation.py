@@ -1,4 +1,4 @@
-"""Learning from a teacher's answers to the same augmented recordings."""
+"""Knowledge distillation: a student learns from a teacher's answers to the same augmented recordings."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

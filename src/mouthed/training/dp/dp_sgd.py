@@ -1,4 +1,4 @@
-"""Speaker-level private training: Poisson samples of speakers, each one's whole gradient clipped, and Gaussian noise.
+"""Speaker-level DP-SGD: Poisson samples of speakers, each one's whole gradient clipped, and Gaussian noise.
 
 The guarantee holds only while a speaker's loss is computed from that speaker's recordings and the network alone,
 and leaves no trace but its gradient. So nothing here batches two speakers together or updates a buffer.
@@ -63,7 +63,7 @@ def private_gradient(
 ) -> None:
     """Set each parameter's `grad` from one loss for each sampled speaker. `divisor` must not depend on the sample.
 
-    In a team, each process gives the losses of its own speakers. The leader adds the noise, once, and gets the result.
+    Under `torchrun`, each rank gives the losses of its own speakers. Rank 0 adds the noise, once, and gets the result.
     """
 
     def gradient_of(loss: Callable[[], Tensor]) -> Tensor:
@@ -77,7 +77,7 @@ def private_gradient(
             if (norm := gradient.norm()).isfinite():
                 total.add_(gradient, alpha=clip_norm / max(float(norm), clip_norm))
     distributed.collect(total)
-    if distributed.leads():
+    if distributed.is_rank_zero():
         total += torch.from_numpy(entropy.normal(sum(sizes)) * (noise_multiplier * clip_norm)).to(total)
     for parameter, part in zip(parameters, (total / divisor).split(sizes), strict=True):
         parameter.grad = part.view_as(parameter).to(parameter.dtype)
@@ -107,7 +107,7 @@ class PrivateRecognition:
         self._speakers = list(speakers.values())
 
     def epoch(self, done: float) -> Iterator[list[list[Example]]]:
-        distributed.share(draws := torch.from_numpy(entropy.uniform(len(self._speakers))))
+        distributed.broadcast(draws := torch.from_numpy(entropy.uniform(len(self._speakers))))
         chosen = (draws < self._spend.sampling_rate).nonzero().flatten().tolist()
         yield [self._speakers[index] for index in chosen[distributed.rank() :: distributed.size()]]
 
@@ -147,14 +147,14 @@ def fit_privately(
     on_step: StepHook,
     checkpoint: Checkpoint | None = None,
 ) -> nn.Module:
-    """Take the steps of the ledger's last spend. The budget's minutes can only stop them early."""
+    """Take the steps of the ledger's last spend. The minutes of `stop` can only stop them early."""
     spend, recipe = ledger.spends[-1], plan.recipe
     signal = ledger.speakers * spend.sampling_rate * spend.steps**0.5 / spend.noise_multiplier
     rate = recipe.private.learning_rate * (min(signal / _AMPLE_SIGNAL, 1) if plan.base else 1)
     plan = private_plan(plan, rate)
     network = plan.network(examples[0].frame_shape)
     for name, parameter in network.named_parameters():
-        parameter.requires_grad = not (plan.base and name.startswith(recipe.private.frozen))
+        parameter.requires_grad &= not (plan.base and name.startswith(recipe.private.frozen))
     if not any(parameter.requires_grad for parameter in network.parameters()):
         raise MouthedError("private.frozen leaves nothing to train. Shorten it.")
     loop = TrainingLoop(network, PrivateRecognition(plan, examples, ledger), plan.recipe.schedule, checkpoint)

@@ -1,6 +1,6 @@
-"""Checking that private training would protect each person in a manifest.
+"""The conditions of DP-SGD's guarantee: one name for each speaker, and no way around the noisy gradient.
 
-What a new model takes over from the one that it starts from and from its teacher: spent budget, and exposure.
+They also cover the model that a run starts from and its teacher, whose spent budgets carry over to the new model.
 """
 
 from collections.abc import Sequence

@@ -93,7 +93,7 @@ def simulate_sonar(
     progress: ProgressCallback,
     motion: Sequence[RecordedMotion] = (),
 ) -> list[Cells]:
-    """Write recordings and probe.json. Simulated people speak a grammar, which is written too, unless there is `motion`.
+    """Write recordings and probe.json. Without `motion`, simulated people speak a grammar, which is written too.
 
     Neighbouring items of `motion` share a recording.
     """
@@ -101,8 +101,8 @@ def simulate_sonar(
         motion[0].load()  # a wrong manifest is refused before anything is written
     write_probe(folder / "probe.json", scene.probe)
     if motion:
-        jobs = [{index: motion[index] for index in group} for group in scene.groups(len(motion))]
-        return record_all(partial(_recorded_group, folder, scene, config.seed), jobs, progress)
+        groups = [{index: motion[index] for index in group} for group in scene.groups(len(motion))]
+        return record_all(partial(_recorded_group, folder, scene, config.seed), groups, progress)
     config.write_language(folder, SONAR_GRAMMAR)
     return record_all(partial(_simulated_group, folder, config, scene), scene.groups(config.speakers), progress)
 
@@ -156,7 +156,7 @@ def _recorded_group(folder: Path, scene: Scene, seed: int, motions: dict[int, Re
 
 def _record(folder: Path, name: str, turns: Sequence[_Turn], scene: Scene) -> list[Cells]:
     seconds, users = max(1.2, *(turn.face.seconds for turn in turns)), len(scene.angles_deg)
-    sitters = [
+    seated = [
         SeatedPerson(
             angle, far * (1 + t.rng.uniform(-_SEATING, _SEATING)), body(t.face, seconds, t.rng, scene.posture_deg)
         )
@@ -168,7 +168,7 @@ def _record(folder: Path, name: str, turns: Sequence[_Turn], scene: Scene) -> li
         played = Audio.of(np.stack([babble(seconds + 1.2, rng) for _ in range(users)], 1), BABBLE_RATE_HZ)
         cells["played"] = f"{name}-played.wav"
         write_wav(folder / cells["played"], played.blocks(), BABBLE_RATE_HZ, users)
-    write_wav(folder / cells["path"], [record(scene.probe, sitters, seconds, room, rng, played)], scene.rate_hz, 1)
+    write_wav(folder / cells["path"], [record(scene.probe, seated, seconds, room, rng, played)], scene.rate_hz, 1)
     return [cells | turn.cells | {"beam": str(beam)} for beam, turn in enumerate(turns)]
 
 
