@@ -1,7 +1,7 @@
 """The Python API. Each command is one call of a function here, which imports what it needs when it is called."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -34,6 +34,14 @@ class Model:
     folder: Path
     info: RecognizerInfo  # its settings, seed, versions and ledger
 
+    @staticmethod
+    def load(model: ModelName) -> Model:
+        """Open a folder that `train` or `teach` wrote, or a starter. Its network is loaded when it is first used."""
+        from mouthed.recognition.metadata import read_info
+        from mouthed.sensors.registry import locate
+
+        return Model(locate(model), read_info(model))
+
     def __fspath__(self) -> str:
         return str(self.folder)
 
@@ -43,7 +51,7 @@ class Model:
     @property
     def curve(self) -> list[dict[str, Any]]:
         """For `pandas.DataFrame`: `step`, `loss` and `valid_wer` through the run. A private run records none."""
-        return [vars(point) for point in self.info.training.curve or ()]
+        return [asdict(point) for point in self.info.training.curve or ()]
 
     @cached_property
     def recognizer(self) -> Recognizer:
@@ -245,7 +253,7 @@ def evaluate(
 def compare(
     first: ModelName | Evaluation, second: ModelName | Evaluation, data: Data | None = None, **options: Any
 ) -> PairedComparison:
-    """Compare two models on one test set, with the `options` of `evaluate`; or two evaluations that you already have."""
+    """Compare two models on one test set, with the `options` of `evaluate`; or two evaluations that you have."""
     from mouthed.metrics.evaluation import Evaluation, PairedComparison
 
     def scored(subject: ModelName | Evaluation) -> Evaluation:

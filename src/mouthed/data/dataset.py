@@ -1,5 +1,6 @@
 """A corpus: rows that each name a recording, what was said in it, and by whom."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -33,17 +34,9 @@ class Dataset(Sequence[Row]):
 
     @classmethod
     def from_rows(cls, rows: Iterable[Mapping[str, Any]], root: Path | str = ".") -> Self:
-        """Take the rows of a manifest as dictionaries. One may hold a `recording` in memory in place of its `path`."""
-        made = []
-        for number, given in enumerate(rows):
-            values = {column_name(name): value for name, value in given.items()}
-            recording = values.pop("recording", None)
-            # Pandas fills an empty cell with NaN, which alone differs from itself.
-            cells = {name: "" if v is None or v != v else str(v).strip() for name, v in values.items()}
-            with about(f"row {number}"):
-                named = cells if recording is None else cells | {"path": cells.get("path") or f"recording-{number}"}
-                made.append(row_of(named, Path(root), recording))
-        return cls(tuple(made))
+        """Take a manifest as dictionaries or a DataFrame. A row may hold a `recording` in place of its `path`."""
+        records = rows.to_dict("records") if hasattr(rows, "to_dict") else rows
+        return cls(tuple(_row(given, number, Path(root)) for number, given in enumerate(records)))
 
     @classmethod
     def from_arrays(
@@ -54,9 +47,7 @@ class Dataset(Sequence[Row]):
         **columns: Iterable[Any],
     ) -> Self:
         """Take clips in memory, or features [T, ...] at `fps`, and a value of each column for each of them."""
-        from mouthed.sensors.features.sensor import FeatureClip
-
-        recordings = [FeatureClip(each, fps) if hasattr(each, "__array__") else each for each in arrays]  # type: ignore[arg-type]
+        recordings = _recordings(arrays, fps)
         table = {name: list(values) for name, values in {"recording": recordings, "text": texts, **columns}.items()}
         if uneven := [name for name, values in table.items() if len(values) != len(recordings)]:
             raise MouthedError(
@@ -86,7 +77,7 @@ class Dataset(Sequence[Row]):
     def __getitems__(self, indices: Sequence[int]) -> list[dict[str, Any]]:
         """`DataLoader` fetches a batch through this, so that its recordings can be padded to one length."""
         rows = [self.rows[index] for index in indices]
-        frames = [cached_features(Source.of(row, self.hints), row, self.front_end).frames for row in rows]
+        frames = list(map(self._features, rows))
         padded = np.zeros((len(rows), max(map(len, frames)), *frames[0].shape[1:]), np.float32)
         for slot, own in zip(padded, frames, strict=True):
             slot[: len(own)] = own
@@ -94,6 +85,15 @@ class Dataset(Sequence[Row]):
             {"features": slot, "length": len(own), "text": row.text, "speaker": row.speaker}
             for slot, own, row in zip(padded, frames, rows, strict=True)
         ]
+
+    def _features(self, row: Row) -> np.ndarray:
+        with about(row.path):
+            return cached_features(Source.of(row, self.hints), row, self.front_end).frames
+
+    @property
+    def records(self) -> list[dict[str, str]]:
+        """For `pandas.DataFrame`: each row's cells, as they were given."""
+        return [dict(row.columns) for row in self]
 
     @property
     def speakers(self) -> list[str]:
@@ -127,9 +127,41 @@ class Dataset(Sequence[Row]):
         return replace(self, rows=rest), replace(self, rows=part)
 
 
-def read_manifest(path: str | PathLike[str], *, need_text: bool = True) -> Dataset:
-    """Read a CSV or JSON Lines manifest."""
-    return Dataset(tuple(read_rows(Path(path), need_text=need_text)), str(Path(path)))
+def _row(given: Mapping[str, Any], number: int, root: Path) -> Row:
+    values = {column_name(str(name)): None if _is_missing(value) else value for name, value in given.items()}
+    recording = values.pop("recording", None)
+    cells = {name: "" if value is None else str(value).strip() for name, value in values.items()}
+    with about(f"row {number}"):
+        if recording is None:
+            return row_of(cells, root)
+        if not hasattr(recording, "sensor"):
+            raise MouthedError(f"its recording is a {type(recording).__name__}. Give a clip, such as a FeatureClip.")
+        return row_of(cells | {"path": cells.get("path") or f"recording-{number}"}, root, recording)
+
+
+def _is_missing(value: object) -> bool:
+    """Pandas fills an empty cell with NaN, or with NA or NaT."""
+    return math.isnan(value) if isinstance(value, float) else type(value).__name__ in ("NAType", "NaTType")
+
+
+def _recordings(arrays: Iterable[Any], fps: float) -> list[Recording]:
+    from mouthed.sensors.features.sensor import FeatureClip
+
+    recordings, shapes = [], list[list[int]]()
+    for number, each in enumerate(arrays):
+        with about(f"row {number}"):
+            if hasattr(each, "__array__"):
+                each = FeatureClip(each, fps)
+                shapes.append(list(each.features.shape[1:]))
+                if shapes[-1] != shapes[0]:
+                    raise MouthedError(f"has frames of {shapes[-1]}, after frames of {shapes[0]}. Put time first.")
+        recordings.append(each)
+    return recordings
+
+
+def read_manifest(path: str | PathLike[str], *, hints: Hints | None = None, need_text: bool = True) -> Dataset:
+    """Read a CSV or JSON Lines manifest. Its recordings are read under `hints`, wherever the dataset is used."""
+    return Dataset(tuple(read_rows(Path(path), need_text=need_text)), str(Path(path)), hints or Hints())
 
 
 def as_dataset(data: Data, *, need_text: bool = True) -> Dataset:

@@ -154,7 +154,7 @@ class Sensor(ABC):
     has_beams = False  # whether one recording may hold several people
 
     def __repr__(self) -> str:
-        return f"<sensor {self.name}>"
+        return f"<sensor {getattr(self, 'name', type(self).__name__)}>"
 
     @property
     def cached(self) -> bool:
@@ -199,6 +199,12 @@ class Sensor(ABC):
         return recording
 
 
+_TIED_TO_FEATURES = (
+    "presets", "frame_shape", "has_surface", "longest_utterance_s", "layout", "utterances", "sketch", "resample",
+    "augment", "listener",
+)  # fmt: skip
+
+
 class LipSensor(Sensor):
     """A sensor that a recogniser can be trained on. Beyond `read` and `features`, everything has a default."""
 
@@ -209,6 +215,16 @@ class LipSensor(Sensor):
     streams_by_default = False  # whether it takes a WebSocket client whose config names no sensor
     synthesizes = False  # whether it has `synthesize`
     has_surface = False  # whether `EVERYTHING` gives height maps of the mouth
+
+    def __init_subclass__(cls) -> None:
+        """A subclass that replaces a sensor's `features` gets the defaults for all that was written for the old ones.
+
+        Otherwise its model would be trained on the new features, and be given the old ones by a stream.
+        """
+        super().__init_subclass__()
+        if "features" in vars(cls) and any(hasattr(parent, "name") for parent in cls.__bases__):
+            for member in set(_TIED_TO_FEATURES) - vars(cls).keys():
+                setattr(cls, member, getattr(LipSensor, member))
 
     def rate_hz(self, settings: Settings) -> float:
         """Return the feature frames per second."""
@@ -227,7 +243,8 @@ class LipSensor(Sensor):
 
     def utterances(self, recording: Any, settings: Settings) -> Iterator[Utterance]:
         """Yield what each person said, in order of time."""
-        yield Utterance(self.features(recording, settings))
+        for beam in self.beams(recording, settings):
+            yield Utterance(self.features(recording if beam is None else recording.on_beam(beam), settings), beam)
 
     def sketch(self, frames: np.ndarray) -> np.ndarray:
         """Return features as [T, D], so that DTW can compare two utterances without a network."""

@@ -3,7 +3,10 @@
 Another package adds one under the entry point group `mouthed.sensors`, and a script with `register_sensor`.
 """
 
+import logging
+import sys
 from collections.abc import Iterator
+from functools import cache
 from os import PathLike, fspath
 from pathlib import Path
 from pkgutil import resolve_name
@@ -26,6 +29,8 @@ type ModelName = str | PathLike[str]
 
 def register_sensor[Given: Sensor](sensor: Given) -> Given:
     """Make a sensor known to this process under its `name`. Loading a model that reads it needs this again."""
+    if not isinstance(sensor, Sensor) or not getattr(sensor, "name", ""):
+        raise MouthedError(f"{sensor!r} cannot be registered. Give an instance of a LipSensor that has a `name`.")
     if sensor.name in _BUILT_IN:
         raise MouthedError(f"'{sensor.name}' is a built-in sensor. Give yours a `name` of its own.")
     _registered[sensor.name] = sensor
@@ -33,14 +38,42 @@ def register_sensor[Given: Sensor](sensor: Given) -> Given:
 
 
 def _installed() -> dict[str, str]:
+    return _entry_points(tuple(sys.path))
+
+
+@cache
+def _entry_points(search_path: tuple[str, ...]) -> dict[str, str]:
+    """Finding them reads the metadata of every installed package, which is too slow to do for each file."""
     from importlib.metadata import entry_points
 
     return {entry.name: entry.value for entry in entry_points(group=ENTRY_POINTS)}
 
 
+def _plugin(name: str, target: str) -> Sensor:
+    try:
+        sensor = resolve_name(target)
+    except Exception as error:
+        cause = f"the sensor '{name}' could not be loaded from {target} ({error!r})"
+        raise MouthedError(f"{cause}. Repair or uninstall its package.") from error
+    if not isinstance(sensor, Sensor) or getattr(sensor, "name", None) != name:
+        raise MouthedError(f"{target} is not a sensor named '{name}'. Point its entry point at an instance of one.")
+    return sensor
+
+
+@cache
+def _working_plugin(name: str, target: str) -> Sensor | None:
+    """A broken package must not stop the other sensors' files from being read."""
+    try:
+        return _plugin(name, target)
+    except MouthedError as error:
+        logging.getLogger("mouthed").warning("%s", error)
+        return None
+
+
 def sensors() -> Iterator[Sensor]:
-    yield from map(sensor_named, _BUILT_IN)
-    yield from map(sensor_named, {**_registered, **_installed()})
+    yield from map(sensor_named, [*_BUILT_IN, *_registered])
+    plugins = (entry for entry in _installed().items() if entry[0] not in _BUILT_IN and entry[0] not in _registered)
+    yield from filter(None, (_working_plugin(*entry) for entry in plugins))
 
 
 def lip_sensors() -> Iterator[LipSensor]:
@@ -52,8 +85,10 @@ def sensor_named(name: str | Sensor) -> Sensor:
         return name
     if name in _registered:
         return _registered[name]
-    if target := _BUILT_IN.get(name) or _installed().get(name):
-        return resolve_name(target)
+    if name in _BUILT_IN:
+        return resolve_name(_BUILT_IN[name])
+    if target := _installed().get(name):
+        return _plugin(name, target)
     known = ", ".join([*_BUILT_IN, *_registered, *_installed()])
     raise MouthedError(f"there is no sensor named '{name}'. Install or register it, or choose from: {known}.")
 

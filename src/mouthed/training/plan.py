@@ -1,7 +1,4 @@
-"""What a run will train, settled from its options before any recording is read.
-
-The units that a new model gets, and the language that it keeps.
-"""
+"""What a run will train, settled from its options before any recording is read: network, units and language."""
 
 import os
 from collections.abc import Sequence
@@ -22,7 +19,7 @@ from mouthed.data.loading import Source
 from mouthed.data.manifest import Row
 from mouthed.recognition.metadata import RecognizerInfo, read_info
 from mouthed.sensors.base import Hints, LipSensor, Settings
-from mouthed.sensors.registry import ModelName, lip_sensor, locate, starter_of
+from mouthed.sensors.registry import ModelName, lip_sensor, locate, sensor_named, starter_of
 from mouthed.text.alphabet import MIN_EXAMPLES, Alphabet
 from mouthed.text.ctc import CtcSearch, in_units
 from mouthed.text.language import Language
@@ -30,6 +27,7 @@ from mouthed.training.compression.distillation import Teacher
 from mouthed.training.compression.pruning import surviving
 from mouthed.training.config import Changes, TrainingConfig, make_recipe, preset
 from mouthed.training.config_validation import check_recipe
+from mouthed.training.export import export_recognizer
 from mouthed.training.models.config import NetworkConfig
 from mouthed.training.models.gates import gates_of
 from mouthed.training.models.recognizer import RecognizerNetwork
@@ -74,12 +72,13 @@ class TrainingPlan:
 
     @classmethod
     def of_options(cls, options: TrainingOptions) -> Self:
-        """With `job.epsilon`, nothing in the plan comes from the rows but their sensor."""
+        """With `options.epsilon`, nothing in the plan comes from the rows but their sensor."""
         private, rows = options.epsilon is not None, options.data
         first = next((row for row in rows if row.recording is not None or row.path.exists()), rows[0])
         with about(rows.name):
             sensor = lip_sensor((source := Source.of(first, options.hints)).sensor)
-        from_starter = private and not (options.preset or options.network) and starter_of(sensor)
+        _check_registered(sensor)
+        from_starter = private and not options.preset and options.network is None and starter_of(sensor)
         start_from = options.start_from or (f"starter:{sensor.name}" if from_starter else None)
         base, teacher = (read_info(model) if model else None for model in (start_from, options.teacher))
         known, grammar = alphabet_of(base or teacher).joined(alphabet_of(teacher)), options.grammar
@@ -129,9 +128,15 @@ class TrainingPlan:
 
     @cached_property
     def mixed_precision(self) -> bool:
-        """bfloat16 has the range of float32, so no loss is scaled, and a clipped gradient keeps its meaning."""
-        precision, on_gpu = self.recipe.schedule.precision, self.device.type == "cuda"
-        return precision == "bfloat16" or (precision == "auto" and on_gpu and torch.cuda.is_bf16_supported(False))
+        """The precision "auto" takes bfloat16 on a GPU that has it, and "native" on a CPU too.
+
+        It has the range of float32, so no loss is scaled, and a clipped gradient keeps its meaning.
+        """
+        precision = self.recipe.schedule.precision
+        if self.device.type == "cuda" and precision in ("auto", "native"):
+            return torch.cuda.is_bf16_supported(False)
+        on_this_cpu = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+        return precision == "bfloat16" or (precision == "native" and on_this_cpu)
 
     @property
     def front_end(self) -> dict[str, Any]:
@@ -164,15 +169,16 @@ class TrainingPlan:
         design = self.recipe.network
         if design.custom and self.own_network is None:
             cause = f"{self.start_from or 'this configuration'}: has a network of its maker's own"
-            raise MouthedError(f"{cause}, whose code is not stored. Pass that module to `mouthed.train` as network=.")
+            remedy = "Only `mouthed.train` can rebuild it, given that module as network="
+            raise MouthedError(f"{cause}, whose code is not stored. {remedy}.")
         sizes = frame_shape, self.alphabet.sizes
-        network = (
-            SilentMatch(design, *sizes)
-            if design.windows
-            else RecognizerNetwork(design, *sizes, deepcopy(self.own_network))
-        )
+        own = None if self.own_network is None else deepcopy(self.own_network).cpu()
+        network = SilentMatch(design, *sizes) if design.windows else RecognizerNetwork(design, *sizes, own)
+        if own is not None:
+            _check_exportable(network, frame_shape)
         if self.start_from:
-            with about(self.start_from), parsing("model of this design"):
+            remedy = "Copy it again." if own is None else "Give the module that it was trained with."
+            with about(self.start_from), parsing("model of this design", remedy):
                 _adopt(network, safetensors.torch.load((locate(self.start_from) / WEIGHTS).read_bytes()))
         for gate in gates_of(network).values() if self.recipe.pruning.gates else ():
             gate.learn()
@@ -190,6 +196,24 @@ class TrainingPlan:
         network = replace(plan, start_from=None).network(frame_shape)
         _adopt(network, trained.state_dict())
         return plan, network.eval()
+
+
+def _check_registered(sensor: LipSensor) -> None:
+    """A model stores only its sensor's name, which must lead back to the same front end."""
+    if type(sensor_named(sensor.name)) is not type(sensor):
+        cause = f"'{sensor.name}' names another sensor than this {type(sensor).__name__}"
+        raise MouthedError(f"{cause}. Give it a `name` of its own, and pass it to `mouthed.register_sensor`.")
+
+
+def _check_exportable(network: nn.Module, frame_shape: tuple[int, ...]) -> None:
+    """Find out before the training, and not after it."""
+    try:
+        export_recognizer(network, frame_shape)
+    except Exception as error:  # PyTorch, ONNX Runtime and the user's own code each have their kinds
+        cause = " ".join(str(error).split())[:300]
+        remedy = "Use operators that ONNX has, and keep the number of frames out of Python's loops and conditions"
+        raise MouthedError(f"the network cannot be exported to ONNX for any length ({cause}). {remedy}.") from error
+    network.train()
 
 
 def _adopt(network: nn.Module, weights: dict[str, torch.Tensor]) -> None:
@@ -215,6 +239,8 @@ def _recipe(options: TrainingOptions, sensor: LipSensor, base: RecognizerInfo | 
         earlier = make_recipe(base.recipe, None).network.model_copy(update=free)
         if (base.front_end_version, earlier) != (sensor.version, recipe.network):
             name = options.start_from or "the starter"
+            if earlier.custom != recipe.network.custom and options.network is not None:
+                raise MouthedError(f"{name}: has one of mouthed's own networks. Leave out network=.")
             raise MouthedError(f"{name}: has another network. Leave out --preset and --config.")
     return recipe
 

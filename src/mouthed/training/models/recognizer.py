@@ -1,7 +1,4 @@
-"""The recogniser's network, built from a design.
-
-The depth paper's mechanism as a layer: clip a whole utterance, then add Gaussian noise.
-"""
+"""The recogniser's network, from a configuration or the user's own module, with its CTC heads and feature noise."""
 
 import math
 from collections import OrderedDict
@@ -56,11 +53,12 @@ def _block(config: NetworkConfig, index: int) -> nn.Module:
 
 def _width_of(module: nn.Module, frame_shape: tuple[int, ...]) -> int:
     frames = torch.zeros(2, 24, *frame_shape)
-    wanted = f"the network must turn features [batch, frames, {', '.join(map(str, frame_shape))}] into [batch, frames, width]"
+    given = ", ".join(map(str, frame_shape))
+    wanted = f"the network must turn features [batch, frames, {given}] into [batch, frames, width]"
     try:
         with torch.no_grad():
             found = module.eval()(frames)
-    except RuntimeError as error:
+    except (RuntimeError, ValueError, TypeError, IndexError, AssertionError) as error:
         raise MouthedError(f"{wanted}, and it failed: {error}") from error
     if not isinstance(found, Tensor) or found.ndim != 3 or found.shape[:2] != frames.shape[:2]:
         raise MouthedError(f"{wanted}. Keep every frame, and return one tensor.")
@@ -148,7 +146,10 @@ class RecognizerNetwork(nn.Module):
 
 
 class ClipAndNoise(nn.Module):
-    """On in training and at inference alike. An exported graph is given its `draw` by the operating system."""
+    """The Gaussian mechanism on a whole utterance, in training and at inference alike.
+
+    An exported graph is given its `draw` by the operating system.
+    """
 
     def __init__(self, mechanism: GaussianMechanism) -> None:
         super().__init__()
