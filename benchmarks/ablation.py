@@ -1,4 +1,4 @@
-"""Training one variant of a recipe through the command line, and what is measured of it."""
+"""What ablations share: training one variant of a preset through the command line, and measuring it."""
 
 import json
 import os
@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import fastest_ms
 
+from benchmarks.common import fastest_ms
 from mouthed.core.onnx import open_graph
 
 _FRAMES = 125  # five seconds
 
 
 @dataclass(frozen=True)
-class Trial:
+class Variant:
     name: str
     preset: str = "default"
     config: str = ""
@@ -27,7 +27,7 @@ class Trial:
     def run(self, work: Path, *arguments: object) -> str:
         """Another program may make other features, so it gets caches of its own."""
         caches = {name: str(work / "other-cache") for name in ("MOUTHED_CACHE", "NUMBA_CACHE_DIR")}
-        environment = os.environ | ({} if self.program == Trial.program else caches)
+        environment = os.environ | ({} if self.program == Variant.program else caches)
         return subprocess.check_output(
             [sys.executable, *self.program, *map(str, arguments)], text=True, env=environment
         )
@@ -48,7 +48,7 @@ class Trial:
         return json.loads(self.run(model.parent, "evaluate", model, manifest, "--always-answer", "--json", *flags))
 
 
-def facts(model: Path) -> dict[str, Any]:
+def training_info(model: Path) -> dict[str, Any]:
     return json.loads((model / "model.json").read_text("utf-8"))["training"]
 
 

@@ -3,30 +3,31 @@
 from pathlib import Path
 
 import typer
-from common import paired_gap, rate
-from trials import Trial, facts, latency_ms, print_row
+
+from benchmarks.ablation import Variant, latency_ms, print_row, training_info
+from benchmarks.common import paired_gap, rate
 
 NO_TNET, NO_P4DCONV = "network.points.tnet_widths = []\n", "network.points.convolution = false\n"
 THIRD = "network = {width = 48, dropout = 0.05}\nschedule.learning_rate = 0.006\nschedule.weight_decay = 0.05\n"
 
 
-def trials(work: Path) -> list[tuple[Trial, str]]:
+def variants(work: Path) -> list[tuple[Variant, str]]:
     """Each comes with the one that it is compared with."""
     presets = "tiny-conformer", "pointnet-gru", "pvconv-tcn", "mobilenet-tcn", "paper"
-    whole_face = (str(Path(__file__).with_name("whole_face.py")),)
+    whole_face = "-m", "benchmarks.depth.whole_face"
     return [
-        (Trial("default"), ""),
-        (Trial("points", "points"), "default"),
-        *((Trial(name, name), "default") for name in presets),
-        (Trial("without T-Net", "points", NO_TNET), "points"),
-        (Trial("without P4DConv", "points", NO_P4DCONV), "points"),
-        (Trial("without either", "points", NO_TNET + NO_P4DCONV), "points"),
-        (Trial("without Conformer", "points", "network.blocks = []"), "points"),
-        (Trial("without ROI", "points", program=whole_face), "points"),
-        (Trial("DAD", "points", "pruning.gates = true"), "points"),
-        (Trial("a third", config=THIRD), "default"),
+        (Variant("default"), ""),
+        (Variant("points", "points"), "default"),
+        *((Variant(name, name), "default") for name in presets),
+        (Variant("without T-Net", "points", NO_TNET), "points"),
+        (Variant("without P4DConv", "points", NO_P4DCONV), "points"),
+        (Variant("without either", "points", NO_TNET + NO_P4DCONV), "points"),
+        (Variant("without Conformer", "points", "network.blocks = []"), "points"),
+        (Variant("without ROI", "points", program=whole_face), "points"),
+        (Variant("DAD", "points", "pruning.gates = true"), "points"),
+        (Variant("a third", config=THIRD), "default"),
         (
-            Trial(
+            Variant(
                 "a third distilled", config=THIRD + "schedule.consistency = 0", flags=("--teacher", work / "default")
             ),
             "default",
@@ -39,13 +40,13 @@ def main(corpus: Path, work: Path, minutes: float = 4, only: list[str] | None = 
     print_row("", "Steps", "Parameters", "Latency", "Validation WER", "Test WER", "Paired gap")
     print_row(*["---"] * 7)
     results, files = {}, [corpus / name for name in ("train.csv", "valid.csv", "grammar.jsgf")]
-    for trial, against in trials(work):
-        if not only or trial.name in only:
-            model = trial.model(work, *files, "--minutes", minutes)
-            run, results[trial.name] = facts(model), trial.evaluate(model, corpus / "test.csv")
-            gap = f"{paired_gap(results[trial.name], results[against])} to {against}" if against in results else ""
+    for variant, against in variants(work):
+        if not only or variant.name in only:
+            model = variant.model(work, *files, "--minutes", minutes)
+            run, results[variant.name] = training_info(model), variant.evaluate(model, corpus / "test.csv")
+            gap = f"{paired_gap(results[variant.name], results[against])} to {against}" if against in results else ""
             sizes = f"{run['steps']:,}", f"{run['parameters']:,}", f"{latency_ms(model / 'recognizer.onnx'):.1f} ms"
-            print_row(trial.name, *sizes, f"{run['valid_wer']:.1%}", rate(results[trial.name]), gap)
+            print_row(variant.name, *sizes, f"{run['valid_wer']:.1%}", rate(results[variant.name]), gap)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Depth, audio and both, against the signal-to-noise ratio. espeak-ng dubs a corpus that has no sound of its own."""
+"""WER of depth, audio and their fusion against the SNR. espeak-ng dubs a corpus that has no sound of its own."""
 
 import io
 import subprocess
@@ -9,8 +9,8 @@ import numpy as np
 import soundfile
 import typer
 from scipy.signal import resample
-from trials import Trial, print_row
 
+from benchmarks.ablation import Variant, print_row
 from mouthed import Hints, Language, Recognizer
 from mouthed.data.cache import cached_features
 from mouthed.data.dataset import read_manifest
@@ -30,7 +30,7 @@ def say(word: str, voice: str) -> np.ndarray:
 
 
 def dub(corpus: Path, split: str, work: Path, aligner: Recognizer) -> Path:
-    """Each word starts where a lip-reading model, told the transcript, finds it."""
+    """Each word starts where forced alignment by a lip-reading model puts it."""
     rows = []
     for number, row in enumerate(read_manifest(corpus / f"{split}.csv")):
         features = cached_features(Source(row.path, Hints()), row, {})
@@ -53,10 +53,10 @@ def main(corpus: Path, work: Path, aligner: Path, noise: list[Path], steps: int 
     soundfile.write(work / "babble.wav", 0.02 * sum(each / each.std() for each in talkers), RATE_HZ)
     print_row("", "clean", *(f"{snr_db} dB" for snr_db in SNRS_DB))
     print_row(*["---"] * (2 + len(SNRS_DB)))
-    for trial in (Trial(name, name) for name in ("audio", "fusion", "default")):
-        model = trial.model(work, train, valid, corpus / "grammar.jsgf", "--steps", steps)
-        result = trial.evaluate(model, test, "--noise", work / "babble.wav", *(f"--snr={each}" for each in SNRS_DB))
-        print_row(trial.name, *(f"{each['wer']:.1%}" for each in (result, *result["under"].values())))
+    for variant in (Variant(name, name) for name in ("audio", "fusion", "default")):
+        model = variant.model(work, train, valid, corpus / "grammar.jsgf", "--steps", steps)
+        result = variant.evaluate(model, test, "--noise", work / "babble.wav", *(f"--snr={each}" for each in SNRS_DB))
+        print_row(variant.name, *(f"{each['wer']:.1%}" for each in (result, *result["under"].values())))
 
 
 if __name__ == "__main__":

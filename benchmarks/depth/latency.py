@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from common import fastest_ms, memory_mb, mouthed
 
 import mouthed as package
+from benchmarks.common import fastest_ms, memory_mb, mouthed
 
 
 def main(model: str, clip: Path, reference: Path | None = None) -> None:

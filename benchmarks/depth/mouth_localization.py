@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from common import mouthed
+
+from benchmarks.common import mouthed
 
 
 def main(corpus: Path) -> None:

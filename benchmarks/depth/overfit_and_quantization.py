@@ -1,18 +1,18 @@
-"""That the `paper` preset can fit a handful of recordings, and what 8-bit integers gain for it and for other models."""
+"""Whether the `paper` preset can overfit a few recordings, and the size, latency and WER of int8 quantisation."""
 
 import shutil
 from pathlib import Path
 
 import typer
-from common import rate
-from trials import Trial, latency_ms, print_row
 
+from benchmarks.ablation import Variant, latency_ms, print_row
+from benchmarks.common import rate
 from mouthed.data.dataset import read_manifest
 from mouthed.data.manifest import write_manifest
 from mouthed.text.alphabet import MIN_EXAMPLES
 from mouthed.training.compression.quantization import quantized
 
-PAPER = Trial("paper", "paper", "export.int8 = false\nschedule = {flat_start = 0.5, batch_frames = 300}")
+PAPER = Variant("paper", "paper", "export.int8 = false\nschedule = {flat_start = 0.5, batch_frames = 300}")
 
 
 def compare(model: Path, manifest: Path, work: Path) -> None:

@@ -1,4 +1,4 @@
-"""The table of what `interfaces.py` times.
+"""The table of what `interface_latency.py` times.
 
 A command runs in a new folder that holds a copy of `store`. In it, {in} is the folder of inputs, and {20} is 20 at the
 usual size and 200 at ten times that. Through Python, a feature is its own call where it has one, and else the
@@ -21,18 +21,17 @@ Work = Callable[[], object]
 
 
 @dataclass(frozen=True)
-class Feature:
+class Case:
     command: str
     python: Callable[[Path], Work] | None = None  # takes the inputs; only what it returns is timed
     server: Callable[[Path, str], Work] | None = None  # also takes the server's address
     succeeds: tuple[int, ...] = (0,)  # exit codes
 
 
-def _recording(path: Path) -> Any:
-    from mouthed.data.loading import Source
-    from mouthed.data.manifest import Row
+def _sensor(recording: Any) -> Any:
+    from mouthed.sensors.registry import sensor_named
 
-    return Source(path, mouthed.Hints()).recording(Row(path))
+    return sensor_named(recording.sensor)
 
 
 def transcribing(name: str) -> Callable[[Path], Work]:
@@ -45,19 +44,16 @@ def transcribing(name: str) -> Callable[[Path], Work]:
 
 def streaming(name: str) -> Callable[[Path], Work]:
     def ready(inputs: Path) -> Work:
-        from mouthed.data.live import pieces
-
-        stream, recording = mouthed.Recognizer.load(f"starter:{Path(name).stem}").stream(), _recording(inputs / name)
-        return lambda: ([stream.push(chunk) for chunk, _ in pieces(recording, 0.2)], stream.flush())
+        stream, recording = mouthed.Recognizer.load(f"starter:{Path(name).stem}").stream(), mouthed.read(inputs / name)
+        return lambda: ([stream.push(chunk) for chunk in _sensor(recording).chunks(recording, 0.2)], stream.flush())
 
     return ready
 
 
 def anonymizing(inputs: Path) -> Work:
-    from mouthed.data.live import pieces
-
-    anonymizer, chunks = mouthed.Anonymizer(), pieces(_recording(inputs / "depth.npz"), 0.2)
-    return lambda: [len(list(clip.depth)) for chunk, _ in chunks if (clip := anonymizer.push(chunk))]
+    anonymizer, recording = mouthed.Anonymizer(), mouthed.read(inputs / "depth.npz")
+    chunks = _sensor(recording).chunks(recording, 0.2)
+    return lambda: [len(list(clip.depth)) for chunk in chunks if (clip := anonymizer.push(chunk))]
 
 
 def verifying(inputs: Path) -> Work:
@@ -85,9 +81,8 @@ def sending(name: str) -> Callable[[Path, str], Work]:
     """Send a fifth of a second at a time, each as soon as the last is answered."""
 
     def ready(inputs: Path, url: str) -> Work:
-        from mouthed.bench.stages import in_memory
-
-        clip = in_memory(_recording(inputs / name))
+        recording = mouthed.read(inputs / name)
+        clip = _sensor(recording).in_memory(recording)
         if clip.sensor == "depth":
             (fx, _, cx), (_, fy, cy) = clip.intrinsics[:2]
             camera = {"intrinsics": [fx, fy, cx, cy], "depth_scale": clip.depth_scale, "fps": clip.fps}
@@ -112,7 +107,7 @@ def sending(name: str) -> Callable[[Path, str], Work]:
 
 def keeping_takes(inputs: Path, url: str) -> Work:
     """What the studio does: keep takes, and then teach them."""
-    from serving import talk
+    from benchmarks.streaming.server_throughput import talk
 
     take, count = talk(("turn the volume louder",)), 4 * int(inputs.name)
 
@@ -124,56 +119,56 @@ def keeping_takes(inputs: Path, url: str) -> Work:
     return work
 
 
-FEATURES = {
-    "transcribe depth": Feature(
+CASES = {
+    "transcribe depth": Case(
         "transcribe starter:depth {in}/depth.npz", transcribing("depth.npz"), uploading("depth.npz")
     ),
-    "transcribe sonar": Feature(
+    "transcribe sonar": Case(
         "transcribe starter:sonar {in}/sonar.wav", transcribing("sonar.wav"), uploading("sonar.wav")
     ),
-    "transcribe batch": Feature("transcribe starter:depth {in}/depth.csv"),
-    "listen depth": Feature(
+    "transcribe batch": Case("transcribe starter:depth {in}/depth.csv"),
+    "listen depth": Case(
         "listen starter:depth --source {in}/depth.npz --no-paced", streaming("depth.npz"), sending("depth.npz")
     ),
-    "listen sonar": Feature(
+    "listen sonar": Case(
         "listen starter:sonar --source {in}/sonar.wav --no-paced", streaming("sonar.wav"), sending("sonar.wav")
     ),
-    "record": Feature(
+    "record": Case(
         "record --source {in}/sonar.wav --no-paced --prompts {in}/phrases.txt --takes {1} --speaker me --out o"
     ),
-    "teach": Feature("teach starter:depth {in}/depth.csv --out o", server=keeping_takes),
-    "check depth": Feature("check {in}/depth.npz --plot o.png"),
-    "check sonar": Feature("check {in}/sonar.wav --plot o.png"),
-    "check vibration": Feature("check {in}/log.csv --plot o.png"),
-    "check manifest": Feature("check {in}/depth.csv"),
-    "evaluate": Feature("evaluate starter:depth {in}/depth.csv --by speaker --report o.html"),
-    "crossval": Feature("crossval {in}/depth.csv --hold-out speaker --folds 2 --teach starter:depth"),
-    "train depth": Feature("train {in}/depth.csv --steps {2} --out o"),
-    "train sonar": Feature("train {in}/sonar.csv --steps {2} --out o"),
-    "train private": Feature("train {in}/depth.csv --from starter:depth --epsilon 4 --steps 5 --out o"),
-    "simulate depth": Feature("simulate depth o --speakers {1} --takes 1"),
-    "simulate sonar": Feature("simulate sonar o --speakers {2} --takes 1"),
-    "simulate vibration": Feature("simulate vibration o --speakers {1}"),
-    "privacy budget": Feature("privacy budget --sampling-rate 0.05 --steps {500} --epsilon 1.5"),
-    "privacy noise": Feature("privacy noise --clip-norm 1 --epsilon 1.5 --uses {1}"),
-    "privacy norms": Feature("privacy norms starter:depth {in}/depth.csv"),
-    "privacy anonymize": Feature("privacy anonymize {in}/members.csv --out o"),
-    "privacy anonymize one": Feature("privacy anonymize {in}/depth.npz --out o", anonymizing),
-    "privacy head": Feature(
+    "teach": Case("teach starter:depth {in}/depth.csv --out o", server=keeping_takes),
+    "check depth": Case("check {in}/depth.npz --plot o.png"),
+    "check sonar": Case("check {in}/sonar.wav --plot o.png"),
+    "check vibration": Case("check {in}/log.csv --plot o.png"),
+    "check manifest": Case("check {in}/depth.csv"),
+    "evaluate": Case("evaluate starter:depth {in}/depth.csv --by speaker --report o.html"),
+    "crossval": Case("crossval {in}/depth.csv --hold-out speaker --folds 2 --teach starter:depth"),
+    "train depth": Case("train {in}/depth.csv --steps {2} --out o"),
+    "train sonar": Case("train {in}/sonar.csv --steps {2} --out o"),
+    "train private": Case("train {in}/depth.csv --from starter:depth --epsilon 4 --steps 5 --out o"),
+    "simulate depth": Case("simulate depth o --speakers {1} --takes 1"),
+    "simulate sonar": Case("simulate sonar o --speakers {2} --takes 1"),
+    "simulate vibration": Case("simulate vibration o --speakers {1}"),
+    "privacy budget": Case("privacy budget --sampling-rate 0.05 --steps {500} --epsilon 1.5"),
+    "privacy noise": Case("privacy noise --clip-norm 1 --epsilon 1.5 --uses {1}"),
+    "privacy norms": Case("privacy norms starter:depth {in}/depth.csv"),
+    "privacy anonymize": Case("privacy anonymize {in}/members.csv --out o"),
+    "privacy anonymize one": Case("privacy anonymize {in}/depth.npz --out o", anonymizing),
+    "privacy head": Case(
         "privacy head starter:depth {in}/depth.csv --commands {in}/phrases.txt --answer-epsilon 4 --out o"
     ),
-    "privacy audit": Feature("privacy audit starter:depth --members {in}/members.csv --others {in}/others.csv"),
-    "sonar probe": Feature("sonar probe --seconds {10}"),
-    "sonar emit": Feature("sonar emit {in}/speech.wav --out o.wav"),
-    "sonar motion": Feature("sonar motion {in}/sonar.wav --out o.csv"),
-    "auth train": Feature("auth train {in}/vibration.csv --steps {2} --config {in}/quick.toml --out o"),
-    "auth calibrate": Feature("auth calibrate starter:vibration {in}/vibration.csv --out o"),
-    "auth evaluate": Feature("auth evaluate starter:vibration {in}/enroll.csv {in}/test.csv"),
-    "auth enroll": Feature("auth enroll starter:vibration {in}/logs/* --user new --store store"),
-    "auth verify": Feature(
+    "privacy audit": Case("privacy audit starter:depth --members {in}/members.csv --others {in}/others.csv"),
+    "sonar probe": Case("sonar probe --seconds {10}"),
+    "sonar emit": Case("sonar emit {in}/speech.wav --out o.wav"),
+    "sonar motion": Case("sonar motion {in}/sonar.wav --out o.csv"),
+    "auth train": Case("auth train {in}/vibration.csv --steps {2} --config {in}/quick.toml --out o"),
+    "auth calibrate": Case("auth calibrate starter:vibration {in}/vibration.csv --out o"),
+    "auth evaluate": Case("auth evaluate starter:vibration {in}/enroll.csv {in}/test.csv"),
+    "auth enroll": Case("auth enroll starter:vibration {in}/logs/* --user new --store store"),
+    "auth verify": Case(
         "auth verify starter:vibration {in}/log.csv --user user0 --store store", verifying, succeeds=(0, 1)
     ),
-    "auth list": Feature("auth list --store store"),
-    "auth revoke": Feature("auth revoke --user user0 --store store"),
-    "bench": Feature("bench starter:vibration --runs {10}"),
+    "auth list": Case("auth list --store store"),
+    "auth revoke": Case("auth revoke --user user0 --store store"),
+    "bench": Case("bench starter:vibration --runs {10}"),
 }

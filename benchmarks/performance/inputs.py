@@ -1,23 +1,24 @@
-"""Simulated inputs for `interfaces.py`, in a folder for the usual size and one for ten times that."""
+"""Simulated inputs for `interface_latency.py`, in a folder for the usual size and one for ten times that."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from common import mouthed
 
-from mouthed import Hints, Verifier
-from mouthed.bench.stages import write_sample
+from benchmarks.common import mouthed
+from mouthed import DepthClip, Hints, Verifier
 from mouthed.core.audio import Audio, write_wav
 from mouthed.data.dataset import read_manifest
-from mouthed.data.loading import Source
 from mouthed.data.manifest import Row, write_manifest
 from mouthed.recognition.metadata import read_info
 from mouthed.sensors.depth.formats.npz import write_npz
 from mouthed.sensors.depth.inspection import trace
+from mouthed.sensors.depth.sensor import SENSOR as DEPTH
 from mouthed.sensors.sonar.simulator.room import BABBLE_RATE_HZ, babble
 from mouthed.sensors.vibration.formats import write_table
+from mouthed.sensors.vibration.sensor import SENSOR as VIBRATION
 
 SIZES = (1, 10)
 PHRASES = "what is the weather\nsend an email\n"
@@ -32,19 +33,18 @@ def prepare(root: Path) -> None:
     mouthed("simulate", "depth", base / "depth", "--speakers", 4, "--takes", 2, "--prompts", base / "phrases.txt")
     mouthed("simulate", "sonar", base / "sonar", "--speakers", 4, "--takes", 4)
     mouthed("simulate", "vibration", base / "vibration", "--speakers", 24, "--attacks", 0, "--moving", 0, "--seed", 5)
-    clip = write_sample(read_info("starter:depth"), base)[0]
+    clip = DEPTH.sample(read_info("starter:depth").front_end, base)[0]
     for size in SIZES:
         (folder := root / str(size)).mkdir()
         (folder / "phrases.txt").write_text(PHRASES)
-        (folder / "quick.toml").write_text(
-            f"[face]\nforgeries = {300 * size}\n"
-        )  # or they would be all of `auth train`
+        # With the usual number, making forgeries would be all the time of `auth train`.
+        (folder / "quick.toml").write_text(f"[face]\nforgeries = {300 * size}\n")
         os.link(base / "sonar/probe.json", folder / "probe.json")
         _corpora(base, folder, size)
         _recordings(base, clip, folder, size)
         _users(base, folder, size)
-    (root / "1/truth").mkdir()  # where a reference script for speed.py is told the mouth's positions
-    np.save(root / "1/truth/depth.npy", trace(Source(clip, Hints()).recording(Row(clip))).poses[:, :3, 3])
+    (root / "1/truth").mkdir()  # where a reference script for depth/latency.py is told the mouth's positions
+    np.save(root / "1/truth/depth.npy", trace(DEPTH.read(clip, Hints())).poses[:, :3, 3])
     (root / "batch").mkdir()
     for sensor, copies in BATCHES.items():
         _repeat(read_manifest(base / sensor / "manifest.csv"), root / f"batch/{sensor}.csv", copies)
@@ -64,7 +64,7 @@ def _corpora(base: Path, folder: Path, size: int) -> None:
     _repeat(read_manifest(vibration / "test.csv")[::2], folder / "test.csv", size, new_people=False)
 
 
-def _repeat(rows: list[Row], manifest: Path, copies: int, new_people: bool = True) -> None:
+def _repeat(rows: Sequence[Row], manifest: Path, copies: int, new_people: bool = True) -> None:
     """Each copy is a file of its own that starts a moment later, so that no cache knows it."""
     written = []
     for copy in range(copies):
@@ -77,7 +77,8 @@ def _repeat(rows: list[Row], manifest: Path, copies: int, new_people: bool = Tru
 
 
 def _recordings(base: Path, clip_file: Path, folder: Path, size: int) -> None:
-    clip = Source(clip_file, Hints()).recording(Row(clip_file))
+    clip = DEPTH.read(clip_file, Hints())
+    assert isinstance(clip, DepthClip)
     frames = list(clip.depth)
     there_and_back = [frame for turn in range(size) for frame in frames[:: (-1) ** turn]]
     write_npz(folder / "depth.npz", replace(clip, depth=there_and_back, times_s=None))
@@ -85,7 +86,7 @@ def _recordings(base: Path, clip_file: Path, folder: Path, size: int) -> None:
     write_wav(folder / "sonar.wav", [sound.read()] * size, int(sound.rate_hz), 1)
     write_wav(folder / "speech.wav", [babble(3, np.random.default_rng(0))] * size, BABBLE_RATE_HZ, 1)
     row = read_manifest(base / "vibration/test.csv")[0]
-    log = Source(row.path, Hints()).recording(row)
+    log = VIBRATION.read(row.path, Hints())
     write_table(folder / "log.csv", replace(log, samples=np.tile(log.samples, (size, 1))))
 
 

@@ -11,16 +11,25 @@ from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
-from features import FEATURES
-from measuring import MOUTHED, Cost, apart, process, through_command, through_python, through_server
 
-PARTS = ("start", "cores", "baselines", *FEATURES)
+from benchmarks.performance.cases import CASES
+from benchmarks.performance.profiling import (
+    MOUTHED,
+    Cost,
+    in_subprocess,
+    process,
+    through_command,
+    through_python,
+    through_server,
+)
+
+PARTS = ("start", "cores", "baselines", *CASES)
 
 
 def main(
     only: Annotated[list[str] | None, typer.Argument(help=f"The beginnings of any of: {', '.join(PARTS)}")] = None,
     inputs: Annotated[Path | None, typer.Option(help="Keep the inputs here, or use those that are.")] = None,
-    reference: Annotated[Path | None, typer.Option(help="For speed.py: a script that times the depth paper.")] = None,
+    reference: Annotated[Path | None, typer.Option(help="A script that times the depth paper's method.")] = None,
 ) -> None:
     if not (chosen := [part for part in PARTS if part.startswith(tuple(only or [""]))]):
         raise typer.BadParameter(f"choose among: {', '.join(PARTS)}")
@@ -29,14 +38,14 @@ def main(
         os.environ["MOUTHED_CACHE"], root = scratch, (inputs or Path(scratch)).resolve()
         if not (root / "batch").exists():
             root.mkdir(exist_ok=True)
-            apart(_prepare, root)
-        ratios = features([name for name in chosen if name in FEATURES], root)
+            in_subprocess(_prepare, root)
+        ratios = features([name for name in chosen if name in CASES], root)
         print("\n| | Measured |\n|---|---|")
         if "start" in chosen:
             start(root)
         if ratios:
             for way, each in ratios.items():
-                worst = max(each, key=each.get)
+                worst = max(each, key=each.__getitem__)
                 _row(f"Ten times the input through {way}, at worst", f"{each[worst]:.1f} times as long ({worst})")
         if "cores" in chosen:
             cores(root)
@@ -45,7 +54,7 @@ def main(
 
 
 def _prepare(root: Path) -> None:
-    from workload import prepare
+    from benchmarks.performance.inputs import prepare
 
     prepare(root)
     for name in ("depth.npz", "sonar.wav"):  # compiles the kernels, if this is the first use since installing
@@ -62,10 +71,10 @@ def features(names: list[str], root: Path) -> dict[str, dict[str, float]]:
     for name in names:
         cells = []
         for way, measure in ways.items():
-            if measure is through_server and not FEATURES[name].server:
+            if measure is through_server and not CASES[name].server:
                 cells.append("")
                 continue
-            usual, tenfold = apart(measure, name, [root / "1", root / "10"])
+            usual, tenfold = in_subprocess(measure, name, [root / "1", root / "10"])
             ratios.setdefault(way, {})[name] = tenfold.seconds / usual.seconds
             cells.append(f"{_time(usual)}, {_time(tenfold)}; {usual.peak_mb:.0f}, {tenfold.peak_mb:.0f} MB")
         _row(name, *cells)
@@ -115,16 +124,14 @@ def baselines(root: Path, scratch: Path, reference: Path | None) -> None:
     for preset in ("default", "paper"):
         model = "--preset", preset, "--out", scratch / preset
         process([*MOUTHED, "auth", "train", root / "1/vibration.csv", *quick, *model])
-    for script, *arguments in (
-        ("speed.py", "starter:depth", root / "1/depth.npz", *(["--reference", reference] if reference else [])),
-        ("sonar_speed.py", scratch / "sonar", "--no-hour"),
-        ("verification_speed.py", scratch / "default", scratch / "paper", wearers),
-        ("private_step.py", root / "10/depth.csv", "--speakers", 10),
+    for module, *arguments in (
+        ("depth.latency", "starter:depth", root / "1/depth.npz", *(["--reference", reference] if reference else [])),
+        ("sonar.latency", scratch / "sonar", "--no-hour"),
+        ("verification.latency", scratch / "default", scratch / "paper", wearers),
+        ("privacy.dp_sgd_step_time", root / "10/depth.csv", "--speakers", 10),
     ):
-        print(f"\n{script}\n", flush=True)
-        lines = subprocess.check_output(
-            [sys.executable, Path(__file__).with_name(script), *map(str, arguments)], text=True
-        )
+        print(f"\n{module}\n", flush=True)
+        lines = subprocess.check_output([sys.executable, "-m", f"benchmarks.{module}", *map(str, arguments)], text=True)
         print("".join(f"    {line}\n" for line in lines.splitlines()), end="", flush=True)
 
 

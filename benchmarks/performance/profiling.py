@@ -15,8 +15,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from common import memory_mb
-from features import FEATURES, Feature, Work
+from benchmarks.common import memory_mb
+from benchmarks.performance.cases import CASES, Case, Work
 
 MOUTHED = (sys.executable, "-m", "mouthed")
 _MOST_RUNS, _PATIENCE_S = 3, 1.0
@@ -27,7 +27,7 @@ class Cost(NamedTuple):
     peak_mb: float  # of the largest process
 
 
-def apart[Result](work: Callable[..., Result], *arguments: object) -> Result:
+def in_subprocess[Result](work: Callable[..., Result], *arguments: object) -> Result:
     """Run in a process of its own. This one must stay small, as a child's peak memory starts from its parent's."""
     with ProcessPoolExecutor(1, get_context("fork")) as pool:
         return pool.submit(work, *arguments).result()
@@ -45,7 +45,7 @@ def process(command: Sequence[object], succeeds: Sequence[int] = (0,), cores: Se
 
 
 def through_command(name: str, sizes: Sequence[Path]) -> list[Cost]:
-    feature = FEATURES[name]
+    feature = CASES[name]
     return [
         _best(inputs, lambda inputs: process([*MOUTHED, *_words(feature, inputs)], feature.succeeds))
         for inputs in sizes
@@ -53,19 +53,19 @@ def through_command(name: str, sizes: Sequence[Path]) -> list[Cost]:
 
 
 def through_python(name: str, sizes: Sequence[Path]) -> list[Cost]:
-    feature = FEATURES[name]
+    feature = CASES[name]
 
     def once(inputs: Path) -> Cost:
         work = feature.python(inputs) if feature.python else lambda: _call(feature, inputs)
         return Cost(_seconds(work), memory_mb("VmHWM"))
 
-    with _desk(sizes[0]):
+    with _scratch_folder(sizes[0]):
         once(sizes[0])  # loads the libraries
     return [_best(inputs, once) for inputs in sizes]
 
 
 def through_server(name: str, sizes: Sequence[Path]) -> list[Cost]:
-    ready = FEATURES[name].server
+    ready = CASES[name].server
 
     def once(inputs: Path) -> Cost:
         shutil.rmtree(studio, ignore_errors=True)
@@ -73,7 +73,7 @@ def through_server(name: str, sizes: Sequence[Path]) -> list[Cost]:
         status = Path(f"/proc/{server.pid}/status").read_text()
         return Cost(seconds, int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6)
 
-    with _desk(sizes[0]):
+    with _scratch_folder(sizes[0]):
         command = [*MOUTHED, "serve", "--port", "0", "--out", studio := Path("studio").resolve()]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
@@ -88,13 +88,13 @@ def _best(inputs: Path, once: Callable[[Path], Cost]) -> Cost:
     """Repeat only what is quick."""
     costs: list[Cost] = []
     while len(costs) < _MOST_RUNS and sum(cost.seconds for cost in costs) < _PATIENCE_S:
-        with _desk(inputs):
+        with _scratch_folder(inputs):
             costs.append(once(inputs))
     return min(costs)
 
 
 @contextmanager
-def _desk(inputs: Path) -> Iterator[None]:
+def _scratch_folder(inputs: Path) -> Iterator[None]:
     """Work in a new folder, with an empty cache."""
     with TemporaryDirectory(dir=inputs.parent) as folder, chdir(folder):
         shutil.copytree(inputs / "store", "store")
@@ -102,14 +102,14 @@ def _desk(inputs: Path) -> Iterator[None]:
         yield
 
 
-def _words(feature: Feature, inputs: Path) -> list[str]:
+def _words(feature: Case, inputs: Path) -> list[str]:
     words = []
     for word in re.sub(r"\{(\d+)\}", lambda count: str(int(count[1]) * int(inputs.name)), feature.command).split():
         words += sorted(map(str, inputs.glob(word.removeprefix("{in}/")))) if word.startswith("{in}/") else [word]
     return words
 
 
-def _call(feature: Feature, inputs: Path) -> None:
+def _call(feature: Case, inputs: Path) -> None:
     from mouthed.cli import main
 
     try:

@@ -1,14 +1,15 @@
-"""Private against plain fine-tuning of the starter, on simulated people with an accent that it has not heard."""
+"""DP-SGD against plain fine-tuning of the starter, on simulated people with an accent that it has not heard."""
 
 import json
 from pathlib import Path
 
 import numpy as np
 import typer
-from common import evaluate, mouthed, paired_gap, rate
+
+from benchmarks.common import evaluate, mouthed, paired_gap, rate
 
 DIALECT, TAKES = 1, 3
-BY_HEART = """[network]
+OVERFIT = """[network]
 dropout = 0
 [augmentation]
 stretch = 0
@@ -79,8 +80,8 @@ def main(work: Path) -> None:
         print(
             f"  private less plain {paired_gap(private, plain)}, less public {paired_gap(private, public)}", flush=True
         )
-    (work / "by-heart.toml").write_text(BY_HEART)
-    tuned(work / "overfitted-50", first(50, members), "--config", work / "by-heart.toml", "--steps", 800)
+    (work / "overfit.toml").write_text(OVERFIT)
+    tuned(work / "overfitted-50", first(50, members), "--config", work / "overfit.toml", "--steps", 800)
     for name, speakers in (("private", 500), ("plain", 500), ("overfitted", 50)):
         found = membership(work / f"{name}-{speakers}", first(speakers, members), others)
         print(f"{name}, best membership AUC by {found}", flush=True)

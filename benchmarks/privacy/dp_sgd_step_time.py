@@ -1,4 +1,4 @@
-"""Time one private step against a plain step, and against Opacus's per-example step, on the same recordings."""
+"""Time one speaker-level DP-SGD step against a plain step and Opacus's per-example step, on the same recordings."""
 
 import timeit
 from collections.abc import Callable

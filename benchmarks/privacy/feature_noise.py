@@ -5,7 +5,8 @@ import tempfile
 from pathlib import Path
 
 import typer
-from common import evaluate, mouthed, rate
+
+from benchmarks.common import evaluate, mouthed, rate
 
 PAPER = "points = {clip_norm = 0.001, sigma = 0.003}\nfeatures = {clip_norm = 0.001, sigma = 0.008}"
 

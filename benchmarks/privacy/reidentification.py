@@ -1,6 +1,6 @@
-"""Anonymise each split of a corpus folder into OUT, and attack all of its faces before and after.
+"""Anonymise each split of a corpus folder into OUT, and measure re-identification AUC before and after.
 
-OUT becomes a corpus folder itself, so accuracy.py measures what anonymising costs in errors.
+OUT becomes a corpus folder itself, so benchmarks.recognition.accuracy measures what anonymising costs in errors.
 """
 
 import shutil
@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from common import mouthed
 
+from benchmarks.common import mouthed
 from mouthed.audit import reidentification
 from mouthed.core.progress import NO_PROGRESS
 from mouthed.data.cache import cached_features
@@ -21,7 +21,9 @@ from mouthed.sensors.base import EVERYTHING, Hints
 
 def attack(corpus: Path, splits: list[str], attribute: str) -> str:
     rows = [row for split in splits for row in read_manifest(corpus / f"{split}.csv")]
-    found = list(usable_rows(rows, lambda *each: cached_features(*each, EVERYTHING).frames, Hints(), NO_PROGRESS))
+    found = list(
+        usable_rows(rows, lambda source, row: cached_features(source, row, EVERYTHING).frames, Hints(), NO_PROGRESS)
+    )
     speakers, values = np.array([(row.speaker, row.columns[attribute]) for row, _ in found]).T
     described = reidentification.describe([maps for _, maps in found])
     same, guessed = (

@@ -1,13 +1,14 @@
-"""Train on a corpus folder's train.csv, score its test.csv, and look for shortcuts."""
+"""Train on a corpus folder's train.csv, score its test.csv, and run two controls that a shortcut would pass."""
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import typer
-from common import evaluate, mouthed, paired_gap, rate
 
-from mouthed import DepthClip, Hints, NoSignalError, PointClip, Recognizer
+from benchmarks.common import evaluate, mouthed, paired_gap, rate
+from mouthed import Hints, NoSignalError, Recognizer
 from mouthed.data.dataset import read_manifest
 from mouthed.metrics.error_rates import Outcome, Rates
 
@@ -16,10 +17,12 @@ def control(model: Path, manifest: Path, frozen: bool) -> Rates:
     """Score clips that keep their length, face and pose, but are frozen at their first frame or played backward."""
     recognizer, outcomes = Recognizer.load(model), []
     for row in read_manifest(manifest):
-        clip: DepthClip | PointClip = recognizer.sensor.read(row.path, Hints())
-        name = "depth" if isinstance(clip, DepthClip) else "points"
-        frames = np.array(list(getattr(clip, name)))
-        changed = replace(clip, **{name: frames[:1].repeat(len(frames), 0) if frozen else frames[::-1]})
+        clip: Any = recognizer.sensor.read(row.path, Hints())
+        name = next(name for name in ("depth", "points", "landmarks") if hasattr(clip, name))
+        count = len(getattr(clip, name))
+        order = np.zeros(count, int) if frozen else np.arange(count)[::-1]
+        series = {each: getattr(clip, each, None) for each in (name, "appearance")}
+        changed = replace(clip, **{each: np.array(list(v))[order] for each, v in series.items() if v is not None})
         try:
             outcomes.append(Outcome(row.name, row.text, recognizer.transcribe(changed, always_answer=True).text))
         except NoSignalError as error:

@@ -3,20 +3,20 @@
 from pathlib import Path
 
 import typer
-from common import paired_gap, rate
-from trials import Trial, facts, print_row
 
+from benchmarks.ablation import Variant, print_row, training_info
+from benchmarks.common import paired_gap, rate
 from mouthed.data.dataset import read_manifest
 from mouthed.data.manifest import write_manifest
 
 RADIUS = 0.05
-TRIALS = (
-    Trial("default"),
-    Trial("FGSM", config=f"adversary.radius = {RADIUS}"),
-    Trial("PGD", config=f"adversary = {{radius = {RADIUS}, steps = 3}}"),
-    Trial("occlusion", config="augmentation.occlusion = 0.3"),
-    Trial("simulated", config="synthetic.simulated = 0.15"),
-    Trial("flow", config="synthetic.flow = 0.2"),
+VARIANTS = (
+    Variant("default"),
+    Variant("FGSM", config=f"adversary.radius = {RADIUS}"),
+    Variant("PGD", config=f"adversary = {{radius = {RADIUS}, steps = 3}}"),
+    Variant("occlusion", config="augmentation.occlusion = 0.3"),
+    Variant("simulated", config="synthetic.simulated = 0.15"),
+    Variant("flow", config="synthetic.flow = 0.2"),
 )
 ATTACKS = "random", "fgsm", "pgd"
 
@@ -31,15 +31,15 @@ def main(corpus: Path, work: Path, steps: int = 2000, held_out: int = 200, only:
     print_row("", "Minutes", "WER", "Less default", *ATTACKS)
     print_row(*["---"] * 7)
     results = {}
-    for trial in TRIALS:
-        if not only or trial.name in only:
-            model = trial.model(work, train, few, corpus / "grammar.jsgf", "--steps", steps)
-            attacked = trial.name in ("default", "FGSM", "PGD")
+    for variant in VARIANTS:
+        if not only or variant.name in only:
+            model = variant.model(work, train, few, corpus / "grammar.jsgf", "--steps", steps)
+            attacked = variant.name in ("default", "FGSM", "PGD")
             flags = [*(f"--attack={kind}" for kind in ATTACKS), "--radius", RADIUS] if attacked else []
-            result = results[trial.name] = trial.evaluate(model, valid, *flags)
+            result = results[variant.name] = variant.evaluate(model, valid, *flags)
             gap = paired_gap(result, results["default"]) if "default" in results else ""
             under = (f"{each['wer']:.1%}" for each in result["under"].values())
-            print_row(trial.name, facts(model)["minutes"], rate(result), gap, *under)
+            print_row(variant.name, training_info(model)["minutes"], rate(result), gap, *under)
 
 
 if __name__ == "__main__":

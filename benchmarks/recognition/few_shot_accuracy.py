@@ -1,4 +1,4 @@
-"""`teach` on each person's own examples: how many are read right, and how many untaught phrases are refused."""
+"""Few-shot accuracy of `teach` on each person's own examples, and its open-set rejection of untaught phrases."""
 
 import tempfile
 from collections import Counter

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import typer
-from common import evaluate, mouthed, paired_gap, rate
+
+from benchmarks.common import evaluate, mouthed, paired_gap, rate
 
 
 def main(corpus: Path, work: Path, minutes: float = 10) -> None:
@@ -16,8 +17,8 @@ def main(corpus: Path, work: Path, minutes: float = 10) -> None:
     test, grammar, results = work / "test/manifest.csv", corpus / "grammar.jsgf", {}
     for preset in ("default", "paper"):
         if not (work / preset).exists():
-            flags = "--preset", preset, "--minutes", minutes, "--out", work / preset
-            print(mouthed("train", work / "train/manifest.csv", *flags), end="")
+            options = "--preset", preset, "--minutes", minutes, "--out", work / preset
+            print(mouthed("train", work / "train/manifest.csv", *options), end="")
         for decoding, flags in (("as trained", ()), ("grammar", ("--grammar", grammar)), ("greedy", ("--greedy",))):
             results[preset, decoding] = evaluate(work / preset, test, *flags)
             print(f"{preset}, {decoding}: WER {rate(results[preset, decoding])}", flush=True)

@@ -1,4 +1,4 @@
-"""What listeners hear after each step of the emitter, and pre-distortion against plain gradient descent.
+"""PESQ and STOI after each step of the emitter, and pre-distortion against plain gradient descent.
 
 Needs `pip install pesq`, whose licence keeps it out of the package.
 """
@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import torch
 import typer
-from common import fastest_ms
 from pesq import pesq
 
+from benchmarks.common import fastest_ms
 from mouthed.core.audio import Audio
 from mouthed.sensors.sonar.emitter.demodulation import Air, Chain, predistort
 from mouthed.sensors.sonar.emitter.emitter import Emission, Emitter
@@ -63,7 +63,7 @@ def steps(users: int) -> dict[str, Emission]:
     }
 
 
-def descend(target: np.ndarray, chain: Chain, count: int, rate: float) -> np.ndarray:
+def gradient_descent(target: np.ndarray, chain: Chain, count: int, rate: float) -> np.ndarray:
     """Gradient descent on the audio's spectrum, through the same chain, on PyTorch's autograd."""
     wanted, audible, carriers, response = map(torch.from_numpy, (target, chain.audible, chain.carriers, chain.response))
     spectra = wanted.clone().requires_grad_()
@@ -79,7 +79,7 @@ def error_db(audio: np.ndarray, target: np.ndarray, chain: Chain) -> float:
     return 20 * np.log10(np.linalg.norm((chain.heard(audio) - target) * chain.audible) / np.linalg.norm(target))
 
 
-def race(speech: list[Audio]) -> None:
+def time_predistortion(speech: list[Audio]) -> None:
     """Descent gets the best of several step sizes for free, and stops as soon as it is within 1 dB of ours."""
     torch.set_num_threads(1)
     emission = Emission(probe=usual_probe(2), angles_deg=ANGLES_DEG[1])
@@ -96,13 +96,13 @@ def race(speech: list[Audio]) -> None:
             for taken in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128):
                 with np.errstate(all="ignore"):
                     tried = {
-                        rate: error_db(descend(target, through, taken, rate), target, through)
+                        rate: error_db(gradient_descent(target, through, taken, rate), target, through)
                         for rate in (0.3, 0.5, 0.7, 0.9)
                     }
                 rate = min(tried, key=lambda rate: np.nan_to_num(tried[rate], nan=np.inf))
                 if tried[rate] <= ours_db + 1:
                     break
-            theirs_ms = fastest_ms(lambda c=through, n=taken, r=rate: descend(target, c, n, r), 3)
+            theirs_ms = fastest_ms(lambda c=through, n=taken, r=rate: gradient_descent(target, c, n, r), 3)
             print(f"  descent {name}: {taken} steps, {tried[rate]:.1f} dB, {theirs_ms / ours_ms:.1f} times as long")
 
 
@@ -112,7 +112,7 @@ def main(folder: Path) -> None:
     print("| step | two listeners: PESQ | STOI | level (dB) | four: PESQ | STOI | level (dB) |")
     for name in steps(2):
         print(f"| {name} |", *(f"{scores(steps(users)[name], speech)} |" for users in (2, 4)), flush=True)
-    unknown = {
+    unknown: dict[str, dict] = {
         "a transducer with Q 4 at 21.3 kHz": {"real_air": Air(quality=4, resonance_hz=21_300)},
         "a flat transducer": {"real_air": Air(quality=0)},
         "elements that differ by 1%": {"mismatch": 0.01},
@@ -121,7 +121,7 @@ def main(folder: Path) -> None:
     for name, truth in unknown.items():
         cells = (f"{scores(steps(users)['pre-distortion (the default)'], speech, **truth)} |" for users in (2, 4))
         print(f"| the default, on {name} |", *cells, flush=True)
-    race(speech)
+    time_predistortion(speech)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,6 @@
-"""How exactly the receiver follows a point reflector that moves as a jaw does, in a simulated room."""
+"""RMS error of the measured displacement of a point reflector that moves as a jaw does, in a simulated room."""
+
+from typing import Any
 
 import numpy as np
 import typer
@@ -18,7 +20,7 @@ FPS, JAW_M, DROP_AT_S = 100, 0.006, 2.6
 
 
 def errors_mm(
-    users: int, seed: int, seconds: float, playing: bool = True, dropped: int = 0, separating: bool = True, **room: str
+    users: int, seed: int, seconds: float, playing: bool = True, dropped: int = 0, separating: bool = True, **room: Any
 ) -> np.ndarray:
     rng, grammar = np.random.default_rng([users, seed]), Language("grammar", SONAR_GRAMMAR).automaton
     times_s, probe, paths_m = np.arange(round(seconds * FPS) + 2) / FPS, usual_probe(users), []
@@ -26,14 +28,14 @@ def errors_mm(
         habits = Habits.draw(rng)
         jaws = [speak(grammar.sample(rng), habits, FPS, rng, 0.2).articulators[:, 0] for _ in range(int(seconds) + 1)]
         paths_m.append(JAW_M * np.concatenate(jaws)[: len(times_s)])
-    sitters = [
+    people = [
         SeatedPerson(angle, rng.uniform(1.47, 1.53), [Reflectors(path[:, None], np.ones((len(path), 1)), FPS)])
         for angle, path in zip(ANGLES_DEG[users - 1], paths_m, strict=True)
     ]
-    played = Audio.of(np.stack([babble(seconds + 2, rng) for _ in sitters], 1), BABBLE_RATE_HZ) if playing else None
+    played = Audio.of(np.stack([babble(seconds + 2, rng) for _ in people], 1), BABBLE_RATE_HZ) if playing else None
     setting = Room(start_s=rng.uniform(0.1, 1), drift_ppm=50, **room)
     first = round(DROP_AT_S * setting.rate_hz)
-    samples = np.delete(record(probe, sitters, seconds, setting, rng, played), np.s_[first : first + dropped])
+    samples = np.delete(record(probe, people, seconds, setting, rng, played), np.s_[first : first + dropped])
     clip = SonarClip(Audio.of(samples, setting.rate_hz), probe, played)
     found_s, *found_mm = np.concatenate(list(displacements(clip, separating))).T
     true_s = found_s + (found_s > DROP_AT_S) * dropped / setting.rate_hz

@@ -1,4 +1,4 @@
-"""Receiving and recognising four people on one thread, against the paper's recipe on stock libraries."""
+"""Latency of FMCW reception and recognition of four people on one thread, against the paper's method."""
 
 import os
 import subprocess
@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import torch
 import typer
-from common import fastest_ms, mouthed
 from scipy import signal
 from sklearn.decomposition import FastICA
 
+from benchmarks.common import fastest_ms, mouthed
 from mouthed import Recognizer, SonarClip
 from mouthed.core.audio import Audio, write_wav
 from mouthed.data.dataset import read_manifest
@@ -26,8 +26,8 @@ PEAK_MEMORY = (
 )
 
 
-class TrainingConfig:
-    """The paper's steps, one after another. It is told the start and the range, and ignores drift and played audio."""
+class PaperBaseline:
+    """The paper's steps on stock libraries. It is told the start and the range, and ignores drift and played audio."""
 
     def __init__(self, model: Path, probe: Sweep, rate_hz: int, batched: bool) -> None:
         plan = TrainingPlan.of_model(read_info(model), model)
@@ -83,7 +83,7 @@ def main(paper: Path, model: str = "starter:sonar", hour: bool = True) -> None:
         ours = fastest_ms(lambda: [recognizer.transcribe_beams(SonarClip.of(take, 96_000, probe)) for take in takes])
         print(f"arrays to text: {ours / seconds:.2f} ms for each second of {seconds:.0f}")
         for how, batched in (("a window at a time", False), ("a whole recording's windows at once", True)):
-            recipe = TrainingConfig(paper, probe, 96_000, batched)
+            recipe = PaperBaseline(paper, probe, 96_000, batched)
             theirs = fastest_ms(lambda recipe=recipe: [recipe(take.astype(float)) for take in takes], 3)
             print(f"the paper's recipe, {how}: {theirs / seconds:.1f} ms, {theirs / ours:.1f} times as long")
         clips = [(Audio.open(row.path), probe, Audio.open(row.played)) for row in rows["playing"]]

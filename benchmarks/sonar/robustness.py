@@ -1,12 +1,12 @@
-"""The sonar paper's sweeps, on simulated people whom the model has not seen. Every row has the same sentences."""
+"""WER against users, angle, distance, pose and pace, on unseen simulated people. Every row has the same sentences."""
 
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import typer
-from common import evaluate, mouthed, paired_gap, rate
 
+from benchmarks.common import evaluate, mouthed, paired_gap, rate
 from mouthed import Recognizer
 from mouthed.data.dataset import read_manifest
 from mouthed.data.manifest import write_manifest

@@ -1,5 +1,6 @@
-"""Streams against whole recordings, the wait for a final result, and a face at rest."""
+"""WER of streams against whole recordings, endpointing latency, and false words from a face at rest."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +8,9 @@ import typer
 
 from mouthed import Hints, Language, Recognizer, SonarClip, Transcript
 from mouthed.data.dataset import read_manifest
-from mouthed.data.live import pieces
 from mouthed.metrics.bootstrap import ratio
 from mouthed.metrics.error_rates import Outcome
-from mouthed.sensors.depth.clips import Clip
+from mouthed.sensors.base import Recording
 from mouthed.sensors.depth.simulator import PLACEMENTS, Person, film
 from mouthed.sensors.face.motion import speak
 from mouthed.sensors.face.prompts import SONAR_GRAMMAR, draw_prompt
@@ -23,14 +23,16 @@ from mouthed.text.visemes import ARTICULATORS
 FPS, REST_S = 30.0, 1.5
 
 
-def streamed(recognizer: Recognizer, clip: Clip | SonarClip, chunk_s: float = 0.04) -> list[tuple[Transcript, float]]:
+def streamed(recognizer: Recognizer, clip: Recording, chunk_s: float = 0.04) -> list[tuple[Transcript, float]]:
     """Return the final results, each with how much signal had been pushed when it came."""
-    stream = recognizer.stream(partials=False)
-    results = [(said, end_s) for chunk, end_s in pieces(clip, chunk_s) for said in stream.push(chunk)]
+    stream, pushed_s, results = recognizer.stream(partials=False), 0.0, []
+    for chunk in recognizer.sensor.chunks(clip, chunk_s):
+        pushed_s += chunk.seconds
+        results += [(said, pushed_s) for said in stream.push(chunk)]
     return results + [(said, clip.seconds) for said in stream.flush()]
 
 
-def compare(recognizer: Recognizer, clips: list[tuple[str, Clip | SonarClip]]) -> list[float]:
+def compare(recognizer: Recognizer, clips: Sequence[tuple[str, Recording]]) -> list[float]:
     """Print both error rates. Return when each clip's last result came, or NaN."""
     counts, ends_s = [], []
     for text, clip in clips:
@@ -43,7 +45,7 @@ def compare(recognizer: Recognizer, clips: list[tuple[str, Clip | SonarClip]]) -
     return ends_s
 
 
-def waits(ends_s: list[float], spoken_s: list[float]) -> None:
+def print_latency(ends_s: list[float], spoken_s: list[float]) -> None:
     median_s, most_s = np.nanquantile(np.subtract(ends_s, spoken_s), [0.5, 0.9])
     print(f"  signal after the last word: median {median_s:.2f} s, nine in ten within {most_s:.2f} s")
 
@@ -56,7 +58,7 @@ def simulated_depth(count: int, minutes: int, seed: int) -> None:
         motion = speak(text, person.habits, FPS, rng, REST_S)
         clips.append((text, film(person.head, motion.articulators, placements[index % 4], rng, FPS).clip))
         spoken_s.append(motion.word_times_s[-1, 1])
-    waits(compare(recognizer, clips), spoken_s)
+    print_latency(compare(recognizer, clips), spoken_s)
     still = np.zeros((round(30 * FPS), len(ARTICULATORS)))
     resting = (film(Person.draw(rng).head, still, placements[i % 4], rng, FPS).clip for i in range(2 * minutes))
     false = sum(len(said.words) for clip in resting for said, _ in streamed(recognizer, clip, 1))
@@ -70,12 +72,12 @@ def simulated_sonar(count: int, minutes: int, seed: int) -> None:
     def hear(text: str, seconds: float | None = None) -> tuple[SonarClip, float]:
         face, (*_, spoken_s) = mouthing(Person.draw(rng), text, 1, rng, REST_S)
         seconds, room = seconds or face.seconds, Room(48_000, rng.uniform(0, 1), rng.uniform(-50, 50))
-        sitter = SeatedPerson(0, rng.uniform(0.4, 1.5), body(face, seconds, rng, (0, 0)))
-        return SonarClip.of(record(LAPTOP_PROBE, [sitter], seconds, room, rng, None), 48_000, LAPTOP_PROBE), spoken_s
+        person = SeatedPerson(0, rng.uniform(0.4, 1.5), body(face, seconds, rng, (0, 0)))
+        return SonarClip.of(record(LAPTOP_PROBE, [person], seconds, room, rng, None), 48_000, LAPTOP_PROBE), spoken_s
 
     texts = [grammar.sample(rng) for _ in range(count)]
     clips, spoken_s = zip(*map(hear, texts), strict=True)
-    waits(compare(recognizer, list(zip(texts, clips, strict=True))), list(spoken_s))
+    print_latency(compare(recognizer, list(zip(texts, clips, strict=True))), list(spoken_s))
     false = sum(len(said.words) for _ in range(4 * minutes) for said, _ in streamed(recognizer, hear("", 15)[0], 1))
     print(f"  false words in {minutes} minutes at rest: {false}")
 

@@ -34,7 +34,7 @@ async def client(url: str, probe: dict, samples: np.ndarray, delay_s: float) -> 
         return late_s, finals
 
 
-async def crowd(url: str, probe: dict, samples: np.ndarray, streams: int) -> None:
+async def run_clients(url: str, probe: dict, samples: np.ndarray, streams: int) -> None:
     found = await asyncio.gather(*(client(url, probe, samples, 3 * index / streams) for index in range(streams)))
     median_s, worst_s = np.quantile([late for late_s, _ in found for late in late_s], [0.5, 0.99])
     finals = np.mean([count for _, count in found])
@@ -47,8 +47,8 @@ def talk(phrases: tuple[str, ...]) -> np.ndarray:
     person = Person.draw(rng)
     faces = [mouthing(person, phrase, 1, rng, rest_s=1)[0] for phrase in phrases]
     face = replace(faces[0], points=np.concatenate([face.points for face in faces]))
-    sitter = SeatedPerson(0, 0.6, body(face, face.seconds, rng, (0, 0)))
-    return (2**15 * record(LAPTOP_PROBE, [sitter], face.seconds, Room(RATE_HZ), rng, None)).astype("<i2")
+    seated = SeatedPerson(0, 0.6, body(face, face.seconds, rng, (0, 0)))
+    return (2**15 * record(LAPTOP_PROBE, [seated], face.seconds, Room(RATE_HZ), rng, None)).astype("<i2")
 
 
 def main(streams: list[int]) -> None:
@@ -58,7 +58,7 @@ def main(streams: list[int]) -> None:
         try:
             url = server.stdout.readline().split()[1].replace("http", "ws", 1)
             for count in streams:
-                asyncio.run(crowd(url, LAPTOP_PROBE.to_json(), samples, count))
+                asyncio.run(run_clients(url, LAPTOP_PROBE.to_json(), samples, count))
         finally:
             server.terminate()
 

@@ -1,4 +1,4 @@
-"""Which remover of body motion serves the face check best: train one briefly with each, and try it on walkers."""
+"""Pass rate of the liveness detector on people who walk, after brief training with each method of motion removal."""
 
 from pathlib import Path
 
@@ -30,20 +30,20 @@ def walked(utterance: Utterance, remove: Remover, rng: np.random.Generator) -> n
 def passes(remove: Remover, heard: list[Utterance], unheard: list[Utterance], steps: int) -> np.ndarray:
     """Return whether each unheard log passes with simulated walking added."""
     torch.manual_seed(0)
-    lessons = LivenessObjective(
+    objective = LivenessObjective(
         Face(width=32, pairs=12, forgeries=4000), [one.gesture() for one in heard], remove, np.random.default_rng(0)
     )
     network, rng = LivenessDetector(32), np.random.default_rng(1)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.005, steps, pct_start=0.1, anneal_strategy="linear")
     for _ in range(steps):
-        examples, live = lessons.batch()
+        examples, live = objective.batch()
         optimizer.zero_grad()
         functional.binary_cross_entropy_with_logits(network(examples), live).backward()
         optimizer.step()
         schedule.step()
     with torch.no_grad():
-        threshold, still = lessons.threshold(network.eval(), [one.gesture() for one in unheard])
+        threshold, still = objective.threshold(network.eval(), [one.gesture() for one in unheard])
         walkers = (walked(one, remove, rng) for one in unheard)
         passed = np.array([network(torch.from_numpy(one)[None]).item() > threshold for one in walkers])
     print(f"passes {still:.1%} still, {passed.mean():.1%} walking")

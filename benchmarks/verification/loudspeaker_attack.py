@@ -52,7 +52,7 @@ def main(model: str, corpus: Path, seed: int = 0) -> None:
     for kind, each in outcomes.items():
         victims, voice, face = map(np.array, zip(*each, strict=True))
         rejected = Trials(voice, victims, victims).share(~(voice & face), np.ones(len(each), bool))
-        alone = f"by the face check alone {1 - face.mean():.1%}, by the voice alone {1 - voice.mean():.1%}"
+        alone = f"by liveness detection alone {1 - face.mean():.1%}, by the voice alone {1 - voice.mean():.1%}"
         print(f"{kind}: {(voice & face).sum()} of {len(each)} accepted; rejected {rejected}; {alone}")
 
 

@@ -10,11 +10,11 @@ import typer
 from mouthed import Hints
 from mouthed.core.progress import NO_PROGRESS
 from mouthed.sensors.vibration.bands import slow_part
-from mouthed.sensors.vibration.motion_removal import high_pass, reverse_diffusion
+from mouthed.sensors.vibration.motion_removal import Remover, high_pass, reverse_diffusion
 from mouthed.sensors.vibration.simulator.body import MOTIONS
 from mouthed.verification.takes import named_rows, read_people
 
-REMOVERS = {
+REMOVERS: dict[str, Remover] = {
     "nothing": lambda movement: movement - movement.mean(0),
     **{f"high-pass at {hz} Hz": partial(high_pass, cutoff_hz=hz) for hz in (2, 4, 8, 16)},
     **{f"diffusion, {steps} steps": partial(reverse_diffusion, steps=steps) for steps in (1, 4, 100)},

@@ -1,4 +1,4 @@
-"""How surely the store knows a disguised log again, how often it mistakes a new one, and what a long history costs."""
+"""Replay detection: its recall on disguised logs, its false alarms on new ones, and its time with a long history."""
 
 import time
 from collections.abc import Callable
@@ -26,18 +26,20 @@ DISGUISES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-def marks(log: VibrationLog) -> np.ndarray:
+def fingerprint_of(log: VibrationLog) -> np.ndarray:
     return landmarks(Utterance.of(log))
 
 
 def main(manifest: Path, disguised: int = 200) -> None:
     logs = [SENSOR.read(row.path, Hints()) for row in named_rows(manifest)]
-    history = list(map(marks, logs))
+    history = list(map(fingerprint_of, logs))
     mistaken = sum(is_replay(history[at], history[:at]) for at in range(len(history)))
     print(f"new logs taken for an earlier one: {mistaken} of {len(logs)}")
     for name, disguise in DISGUISES.items():
-        known = [is_replay(marks(replace(log, samples=disguise(log.samples))), history) for log in logs[:disguised]]
-        print(f"{name}: {sum(known)} of {len(known)} known again")
+        detected = [
+            is_replay(fingerprint_of(replace(log, samples=disguise(log.samples))), history) for log in logs[:disguised]
+        ]
+        print(f"{name}: {sum(detected)} of {len(detected)} detected")
     began = time.perf_counter()
     is_replay(history[0], (history[1:] * 100)[:10_000])
     print(f"against 10,000 logs: {1000 * (time.perf_counter() - began):.0f} ms")

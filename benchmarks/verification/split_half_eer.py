@@ -5,8 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import typer
-from common import mouthed
 
+from benchmarks.common import mouthed
 from mouthed.core.audio import SUFFIXES, Audio
 from mouthed.data.manifest import write_manifest
 
