@@ -123,6 +123,15 @@ def test_simulate_gives_a_dataset_that_its_seed_repeats(videos, tmp_path):
     assert np.array_equal(first, again) and not np.allclose(first[0], stranger[0])
     with pytest.raises(MouthedError, match="no sensor named 'radar'"):
         mouthed.simulate("radar", tmp_path / "radar")
+    with pytest.raises(MouthedError, match="speaker"):
+        mouthed.simulate("video", tmp_path / "typo", speaker=1)
+
+
+def test_simulate_works_in_a_script_without_a_main_guard(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import mouthed\nprint(len(mouthed.simulate('video', 'o', speakers=2, takes=1)))"
+    )
+    assert subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True).split() == ["2"]
 
 
 def test_read_finds_the_sensor_and_names_a_missing_file(videos, clip_file, tmp_path):
@@ -155,7 +164,8 @@ def test_features_embeddings_and_log_probs(trained, test_set):
     frames, (letters, parts) = len(clip.features), trained.info.inference.alphabet.sizes
     np.testing.assert_array_equal(recognizer.features(clip), clip.features)
     assert recognizer.embeddings(clip).shape == (frames, 16)
-    assert (log_probs := recognizer.log_probs(clip)).shape == (2 * frames, letters + parts)
+    log_probs = recognizer.log_probs(clip)
+    assert log_probs.shape == (2 * frames, letters + parts)
     for head in np.split(np.exp(log_probs), [letters], 1):
         np.testing.assert_allclose(head.sum(1), 1, 1e-4)
 
@@ -211,7 +221,8 @@ def test_a_private_model_records_nothing_of_its_data(train_set, tmp_path):
 
 def test_an_own_network_is_scored_without_its_code(own, test_set, tmp_path, cli):
     assert mouthed.evaluate(own, test_set).wer < 0.1
-    assert own.recognizer.embeddings(clip := test_set.recording(2)).shape[1] == 20
+    clip = test_set.recording(2)
+    assert own.recognizer.embeddings(clip).shape[1] == 20
     np.savez(tmp_path / "clip.npz", features=clip.features, fps=clip.fps)
     assert cli("transcribe", own.folder, tmp_path / "clip.npz", "--json").json["text"] == PHRASES[2]
 
