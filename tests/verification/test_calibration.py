@@ -62,10 +62,9 @@ def test_calibrating_on_real_logs_admits_them_and_keeps_users_enrolled(wearers, 
         assert decision.reason in ("match", "no_match", "no_face_movement"), decision.message
         return decision.accepted
 
-    # Every one of these logs counts: none is chosen by how it scores.
+    # Every one of these logs counts: none is chosen by how it scores. Measured: 28 of 30, and 0 of 30.
     own, others = [accepted(0, take) for take in range(10, 40)], [accepted(person, 0) for person in range(1, 31)]
-    print("MEASURED", sum(own), sum(others))
-    assert np.mean(own) >= 0.7 and np.mean(others) <= 0.1
+    assert np.mean(own) >= 0.8 and np.mean(others) <= 0.1
 
     assert cli("auth", "calibrate", tmp_path / "model", "--rate", 0.05, "--out", tmp_path / "lax").code == 0
     assert VerificationModel(tmp_path / "lax").calibration.threshold() < model.calibration.threshold()
