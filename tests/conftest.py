@@ -185,9 +185,11 @@ def recorded(corpus):
 
 @pytest.fixture(scope="session")
 def model(corpus, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("trained") / "model"
+    """So short a run needs a longer flat start, or with most seeds greedy decoding says some words twice."""
+    folder, config = tmp_path_factory.mktemp("trained") / "model", tmp_path_factory.mktemp("config") / "c.toml"
+    config.write_text("schedule.flat_start = 0.5")
     with pytest.raises(SystemExit, match="0"):
-        main(["train", str(corpus / "train.csv"), "--out", str(folder), "--steps", "250"])
+        main(["train", str(corpus / "train.csv"), "--out", str(folder), "--steps", "250", "--config", str(config)])
     return folder
 
 

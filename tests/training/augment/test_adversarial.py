@@ -32,7 +32,8 @@ def test_an_attack_does_more_harm_than_random_signs_of_its_size(cli, corpus, mod
 def test_adversarial_training_resists_the_attack(train, cli, corpus, tmp_path):
     errors = []
     for name, radius in (("plain", 0), ("hardened", 0.3)):
-        small = "schedule = {batch_frames = 300, consistency = 0, flat_start = 0.2}\nnetwork.width = 48\n"
+        small = "schedule = {batch_frames = 300, consistency = 0, flat_start = 0.6}\nnetwork.width = 48\n"
+        small += "augmentation.tempo = [1, 1]\n"  # 200 steps are too few for both that and an adversary
         train(name, "--steps", 200, config=f"{small}adversary = {{radius = {radius}}}")
         result = cli("evaluate", tmp_path / name, corpus / "train.csv", "--attack", "fgsm", "--radius", 0.3, "--json")
         errors.append(result.json["under"]["fgsm 0.3"]["ser"])
