@@ -53,7 +53,7 @@ def with_depth(corpus, take, landmarks):
     shutil.copy(rows[0].path, "clip.npz")
     for name in ("clip.wav", "babble.wav"):
         soundfile.write(name, np.random.default_rng(0).normal(0, 0.1, 27_000), 16_000)
-    listed(rows[:1] * 3, "spoken.csv", audio="clip.wav")
+    listed([rows[0]] * 3, "spoken.csv", audio="clip.wav")
     clip = take.clip
     return {
         "frames": np.array(clip.depth) * (1000 * clip.depth_scale),
