@@ -1,6 +1,13 @@
-PYTHON ?= python3
+# ONNX Runtime decides the version of Python. The first of these that has it is used; PYTHON=... names another.
+VERSION := $(shell cat .python-version)
+PYTHON ?= $(shell for python in python$(VERSION) python3 python "$$(uv python find $(VERSION) 2>/dev/null)"; do \
+	"$$python" -c 'import sys; sys.exit("%d.%d" % sys.version_info[:2] != "$(VERSION)")' 2>/dev/null \
+	&& echo "$$python" && break; done)
+NO_PYTHON = Python $(VERSION) was not found. Install it with `uv python install $(VERSION)` or from python.org, \
+	or name it: make PYTHON=/path/to/python
+VENV = "$(or $(PYTHON),$(error $(NO_PYTHON)))" -m venv --clear
 
-.PHONY: demo test lint starter-depth starter-sonar starter-vibration
+.PHONY: demo test lint python starter-sonar starter-vibration
 
 demo: .venv-demo/installed
 	.venv-demo/bin/mouthed demo
@@ -14,36 +21,32 @@ lint: .venv/installed
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-# Simulates 11 GB of recordings into a temporary folder.
-starter-depth: .venv/installed
-	people=$$(mktemp -d) && trap 'rm -rf "$$people"' EXIT && \
-	.venv/bin/mouthed simulate depth "$$people" --speakers 500 --takes 4 --seed 1 && \
-	.venv/bin/mouthed train "$$people/manifest.csv" --grammar "$$people/grammar.jsgf" --steps 8000 \
-		--out src/mouthed/starters/depth --overwrite
-	chmod -R a+rX src/mouthed/starters
+python:
+	@echo "$(or $(PYTHON),$(error $(NO_PYTHON)))"
 
+# tools/train_starter.py makes the starters for video and depth, which need real recordings too.
 starter-sonar: .venv/installed
 	people=$$(mktemp -d) && trap 'rm -rf "$$people"' EXIT && \
 	.venv/bin/mouthed simulate sonar "$$people" --speakers 1000 --takes 3 --seed 1000 && \
 	.venv/bin/mouthed train "$$people/manifest.csv" --grammar "$$people/grammar.jsgf" --preset large --minutes 10 \
-		--out src/mouthed/starters/sonar --overwrite
-	chmod -R a+rX src/mouthed/starters
+		--out src/mouthed/sensors/sonar/starter --overwrite
+	chmod -R a+rX src/mouthed/sensors/sonar/starter
 
 starter-vibration: .venv/installed
 	people=$$(mktemp -d) && trap 'rm -rf "$$people"' EXIT && \
 	.venv/bin/mouthed simulate vibration "$$people" --speakers 300 --takes 8 --attacks 0 --moving 0 --seed 1 && \
 	.venv/bin/mouthed auth train "$$people/manifest.csv" --preset small --steps 3000 \
-		--out src/mouthed/starters/vibration --overwrite
-	chmod -R a+rX src/mouthed/starters
+		--out src/mouthed/sensors/vibration/starter --overwrite
+	chmod -R a+rX src/mouthed/sensors/vibration/starter
 
-# The base install: no PyTorch.
-.venv-demo/installed: pyproject.toml
-	$(PYTHON) -m venv .venv-demo
-	.venv-demo/bin/pip install --quiet --editable .
+# Enough to read a webcam or a video, without PyTorch.
+.venv-demo/installed: pyproject.toml .python-version
+	$(VENV) .venv-demo
+	.venv-demo/bin/pip install --quiet --editable '.[video]'
 	touch $@
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet torch==2.13.0 --editable '.[dev]'
+.venv/installed: pyproject.toml .python-version
+	$(VENV) .venv
+	.venv/bin/pip install --quiet --editable '.[dev]'
 	.venv/bin/pip install --quiet --no-deps dp-accounting
 	touch $@

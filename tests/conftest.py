@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFilter
 from rosbags import rosbag1
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
@@ -34,6 +34,9 @@ from mouthed.sensors.vibration.simulator.headset import HeadsetFit
 from mouthed.sensors.vibration.simulator.people import Person as Wearer
 from mouthed.sensors.vibration.simulator.people import Script
 from mouthed.sensors.vibration.utterance import Utterance
+from mouthed.sensors.video.canonical import canonical_face
+from mouthed.sensors.video.simulator import Person as VideoPerson
+from mouthed.sensors.video.topology import INNER_LIPS, OUTER_LIPS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -422,3 +425,90 @@ class Rooms:
 @pytest.fixture(scope="session")
 def rooms():
     return Rooms
+
+
+OUTLINE = [10, 297, 284, 389, 454, 361, 397, 379, 400, 152, 176, 150, 172, 132, 234, 162, 54, 67]
+EYES = [33, 160, 159, 158, 133, 153, 145, 144], [263, 387, 386, 385, 362, 380, 374, 373]
+BROWS = [70, 63, 105, 66, 107, 55, 52, 46], [300, 293, 334, 296, 336, 285, 282, 276]
+NOSE = [129, 98, 2, 327, 358, 1]
+
+
+def drawn_faces(faces, size=(320, 240)):
+    """Return a picture of faces, each given as (x, y, pixels for a millimetre, how far the jaw is open)."""
+    picture = Image.new("RGB", (2 * size[0], 2 * size[1]), (90, 130, 170))
+    pen, face = ImageDraw.Draw(picture), canonical_face()
+    for x, y, scale, jaw in faces:
+        points = 2 * ((face.rest + jaw * face.articulation[0])[:, :2] * scale + (x, y))
+
+        def shape(indices, colour, points=points):
+            pen.polygon(points[indices].ravel().tolist(), colour)
+
+        def disc(centre, radii_mm, colour, scale=scale):
+            radii = 2 * scale * np.array(radii_mm)
+            pen.ellipse([*(centre - radii), *(centre + radii)], colour)
+
+        disc(points[9], (80, 80), (50, 35, 25))
+        disc(points[152], (45, 70), (180, 130, 105))
+        shape(OUTLINE, (220, 170, 140))
+        shape(NOSE, (170, 115, 95))
+        for eye, brow in zip(EYES, BROWS, strict=True):
+            shape(brow, (70, 50, 35))
+            shape(eye, (235, 230, 225))
+            disc(points[eye].mean(0), (5, 4.5), (45, 30, 25))
+        for contour, colour in ((OUTER_LIPS, (175, 85, 85)), (INNER_LIPS, (45, 15, 15))):
+            shape(contour[:11] + contour[:10:-1], colour)
+    return np.asarray(picture.filter(ImageFilter.GaussianBlur(1.5)).reduce(2))
+
+
+def written_video(path, pictures, times_s=None, codec="mpeg4", rotation=0, sound=None):
+    times_s = np.arange(len(pictures)) / 25 if times_s is None else times_s
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, 25, {"b": "3M"})
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
+        unit = Fraction(1, 25 if path.suffix in (".mpg", ".avi") else 1000)
+        stream.codec_context.time_base = unit
+        if rotation:
+            stream.set_display_rotation(rotation)
+        if sound is not None:
+            track = container.add_stream("aac", 16_000, layout="mono")
+            frame = av.AudioFrame.from_ndarray(sound[None].astype(np.float32), "fltp", "mono")
+            frame.sample_rate, frame.pts = 16_000, 0
+            container.mux([*track.encode(frame), *track.encode()])
+        for time_s, picture in zip(times_s, pictures, strict=True):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
+            frame.pts, frame.time_base = round(time_s / unit), unit
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+@pytest.fixture(scope="session")
+def draw_faces():
+    return drawn_faces
+
+
+@pytest.fixture(scope="session")
+def write_video():
+    return written_video
+
+
+@pytest.fixture(scope="session")
+def jaw():
+    """Half a second of rest, three syllables, and rest again, at 25 frames a second."""
+    return np.r_[np.zeros(12), np.sin(np.linspace(0, 3 * np.pi, 26)) ** 2 * 1.6, np.zeros(14)]
+
+
+@pytest.fixture(scope="session")
+def pictures(jaw):
+    return np.array([drawn_faces([(160 + at / 4, 95, 0.9, opening)]) for at, opening in enumerate(jaw)])
+
+
+@pytest.fixture(scope="session")
+def video_file(pictures, tmp_path_factory):
+    return written_video(tmp_path_factory.mktemp("video") / "face.mp4", pictures)
+
+
+@pytest.fixture(scope="session")
+def landmark_clip():
+    rng = np.random.default_rng(3)
+    return VideoPerson.draw(rng).say("take a screenshot", rng, 25)

@@ -43,7 +43,8 @@ def listed(rows, path, **more):
     write_manifest(Path(path), [{**row.columns, "path": str(row.path.resolve()), **more} for row in rows])
 
 
-def with_depth(corpus, take, landmarks):
+def with_depth(corpus, take, landmarks, video_file):
+    shutil.copy(video_file, "clip.mp4")
     assert run("simulate depth mouthed-demo --speakers 1 --takes 1") == 0
     rows = read_manifest(corpus / "manifest.csv")
     for name, some in (("train", rows[::4] + rows[1::4] + rows[2::4]), ("test", rows[3::4]), ("valid", rows[3::16])):
@@ -105,13 +106,13 @@ def run_shell(line, monkeypatch):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
 )
-def test_the_examples_run(page, wearers, corpus, take, landmarks, model, tmp_path, monkeypatch):
+def test_the_examples_run(page, wearers, corpus, take, landmarks, video_file, model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = BLOCK.findall(page.read_text("utf-8"))
     if page.stem == "authentication":
         names = with_vibration(wearers)
     else:
-        names = with_sonar() if page.stem in ("sonar", "live") else with_depth(corpus, take, landmarks)
+        names = with_sonar() if page.stem in ("sonar", "live") else with_depth(corpus, take, landmarks, video_file)
         shutil.copytree(model, "model")
     for kind, text in blocks:
         if kind == "toml":

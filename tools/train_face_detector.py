@@ -1,12 +1,13 @@
-"""Train the depth face detector's coarse and fine CNNs: python tools/train_face_detector.py OUT.
+"""Train the depth face detector's CNNs: python tools/train_face_detector.py ordinary OUT, and then gaping OUT.
 
 The examples are simulated scenes: varied faces at any angle, among distractors that are not faces.
 """
 
-import multiprocessing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 import typer
 from rich.progress import track
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mouthed.core.files import atomic_file
+from mouthed.core.parallel import in_processes
 from mouthed.sensors.depth.face_detection import OFFSET_UNIT_M, STAGES, patch
 from mouthed.sensors.depth.geometry import blur, from_axes, make_pose, rotation
 from mouthed.sensors.depth.simulator import Camera, draw_body, render
@@ -24,14 +26,15 @@ from mouthed.training.export import trace
 
 Examples = dict[str, tuple[np.ndarray, np.ndarray]]
 """For each stage, patches [N, 2, cells, cells] and answers [N, 10]: face or not, offset, down axis, inward axis."""
+app = typer.Typer()
 _WIDTHS = {"coarse": 16, "fine": 24}
 _MIRRORED = torch.tensor([1, -1, 1, 1, -1, 1, 1, -1, 1, 1])  # how an answer changes when its patch is mirrored
 
 
-def draw_examples(seed: int) -> Examples:
-    """Return the examples of one random scene."""
+def draw_examples(seed: int, gaping: bool = False) -> Examples:
+    """Return the examples of one random scene. A `gaping` mouth is open wider than speech ever opens it."""
     rng = np.random.default_rng(seed)
-    view, face = _scene(rng)
+    view, face = _scene(rng, gaping)
     seeds = view.seeds()
     seeds = seeds[:4] + [seeds[i] for i in rng.permutation(len(seeds))[:2]]
     others = [seed for seed in seeds if face is None or _distance_m(seed, face) > 0.085]
@@ -44,7 +47,8 @@ def draw_examples(seed: int) -> Examples:
         spots = [(face @ np.r_[rng.normal((0, -0.025, -0.008), (0.015, 0.02, 0.006)), 1])[:3] for _ in range(2)]
         seeds += [from_axes(np.array([0.0, 1, 0]), spot, spot) for spot in spots]
         coarse += [(seed, face) for seed in seeds if _distance_m(seed, face) < 0.055]
-        fine += [(face @ _jitter_pose(rng, 0.011 * size, 12 * size), face) for size in (0.15, 0.3, 0.6, 1)]
+        sizes = (0.2, 0.4, 0.7, 1, 1.4, 1.8) if gaping else (0.15, 0.3, 0.6, 1)
+        fine += [(face @ _jitter_pose(rng, 0.011 * size, 12 * size), face) for size in sizes]
         astray = _roll(rng.uniform(80, 280)) if rng.random() < 0.6 else make_pose(np.eye(3), _far_offset(rng))
         fine.append((face @ _jitter_pose(rng, 0.012, 10) @ astray, None))
     return {stage: _examples(view, looks, stage) for stage, looks in (("coarse", coarse), ("fine", fine))}
@@ -63,10 +67,12 @@ def _examples(
     return patches, answers
 
 
-def _scene(rng: np.random.Generator) -> tuple[View, np.ndarray | None]:
+def _scene(rng: np.random.Generator, gaping: bool) -> tuple[View, np.ndarray | None]:
     """Return a frame, and the pose of the face in it if it has one."""
     head = draw_head(rng, rng.uniform(0.8, 1.6))
     shape = rng.uniform((0, -0.6, -1, -0.3, 0, 0), (1.4, 1.4, 1, 1, 0.5, 1)) * rng.choice([0, 0.4, 1])
+    if gaping:
+        shape[:3] = rng.uniform((1.7, 0, -1), (3.6, 2.5, 1))
     vertices = head.vertices(shape)
     distance_m = np.exp(rng.uniform(np.log(0.13), np.log(1.7)))
     pixel_m = np.clip(distance_m / rng.uniform(180, 600), 0.0007, 0.0036)
@@ -196,20 +202,43 @@ def _fit(network: nn.Module, patches: Tensor, answers: Tensor, steps: int, batch
         schedule.step()
 
 
-def main(out: Path, scenes: int = 20_000, steps: int = 7000, batch: int = 96) -> None:
+@app.command()
+def ordinary(out: Path, scenes: int = 20_000, steps: int = 7000, batch: int = 96) -> None:
     """Write coarse.onnx and fine.onnx into OUT."""
-    draw_examples(0)  # compiles the kernels once, for every worker
-    with multiprocessing.Pool() as pool:
-        drawn = list(track(pool.imap(draw_examples, range(scenes), 100), "Simulating", scenes))
-    device = "cuda" if torch.cuda.is_available() else "cpu"
+    drawn = _simulated(range(scenes), gaping=False)
     torch.manual_seed(0)
-    for stage, grid in STAGES.items():
-        patches, answers = (torch.from_numpy(np.concatenate([d[stage][i] for d in drawn])).to(device) for i in (0, 1))
-        network = _network(_WIDTHS[stage], grid.cells).to(device)
-        _fit(network, patches, answers, steps, batch)
-        with atomic_file(out / f"{stage}.onnx") as file:
-            file.write(trace(network.cpu(), {"patches": patches[:2].float().cpu()}, ["answers"], axis=0))
+    for stage, width in _WIDTHS.items():
+        _train(
+            _network(width, STAGES[stage].cells), [each[stage] for each in drawn], out / f"{stage}.onnx", steps, batch
+        )
+
+
+@app.command()
+def gaping(out: Path, scenes: int = 2500, steps: int = 2000, batch: int = 64) -> None:
+    """Write gaping.onnx, from OUT's fine.onnx. It answers only for gaping mouths, so it changes no other pose."""
+    examples = [each["fine"] for each in _simulated(range(scenes), gaping=True)]
+    others = (each["fine"] for each in _simulated(range(scenes, scenes + scenes // 2), gaping=False))
+    examples += [(patches, 0 * answers) for patches, answers in others]
+    torch.manual_seed(0)
+    network, stored = _network(_WIDTHS["fine"], STAGES["fine"].cells), onnx.load(out / "fine.onnx").graph.initializer
+    network.load_state_dict({each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in stored})
+    _train(network, examples, out / "gaping.onnx", steps, batch)
+
+
+def _simulated(seeds: range, gaping: bool) -> list[Examples]:
+    draw_examples(0)  # compiles the kernels once, for every worker
+    return list(track(in_processes(partial(draw_examples, gaping=gaping), seeds), "Simulating", len(seeds)))
+
+
+def _train(
+    network: nn.Module, examples: list[tuple[np.ndarray, np.ndarray]], path: Path, steps: int, batch: int
+) -> None:
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    patches, answers = (torch.from_numpy(np.concatenate(part)).to(device) for part in zip(*examples, strict=True))
+    _fit(network.to(device), patches, answers, steps, batch)
+    with atomic_file(path) as file:
+        file.write(trace(network.cpu(), {"patches": patches[:2].float().cpu()}, ["answers"], axis=0))
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    app()

@@ -10,7 +10,7 @@ from rich.progress import Progress
 from torch import Tensor, nn
 
 from mouthed.core.files import atomic_file
-from mouthed.sensors.vibration.bands import FRAME, slow_part
+from mouthed.sensors.vibration.bands import FRAME, movement_band
 from mouthed.sensors.vibration.simulator.body import MOTIONS
 from mouthed.sensors.vibration.simulator.headset import HeadsetFit
 from mouthed.sensors.vibration.simulator.people import COMMANDS, Person, Script
@@ -60,7 +60,7 @@ class Diffusion:
         return Utterance.of(HeadsetFit.draw(rng).worn(person, script, rng)).bands.movement
 
     def _body(self, name: str) -> np.ndarray:
-        motion = slow_part(MOTIONS[name](FRAME * _FRAMES, self._rng)) / HeadsetFit.draw(self._rng).voice_ms2
+        motion = movement_band(MOTIONS[name](FRAME * _FRAMES, self._rng)) / HeadsetFit.draw(self._rng).voice_ms2
         return motion - motion.mean(0)
 
 

@@ -13,14 +13,16 @@ from pesq import pesq
 
 from benchmarks.common import fastest_ms
 from mouthed.core.audio import Audio
-from mouthed.sensors.sonar.emitter.demodulation import Air, Chain, predistort
+from mouthed.sensors.sonar.emitter.demodulation import DemodulationModel, ForwardModel, predistort
 from mouthed.sensors.sonar.emitter.emitter import Emission, Emitter
 from mouthed.sensors.sonar.emitter.quality import RATE_HZ, listen, quality, reference
-from mouthed.sensors.sonar.probe import Sweep, usual_probe
+from mouthed.sensors.sonar.probe import Sweep, default_probe
 from mouthed.sensors.sonar.simulator.corpus import ANGLES_DEG
 
 
-def scores(emission: Emission, speech: list[Audio], real_air: Air | None = None, mismatch: float = 0) -> str:
+def scores(
+    emission: Emission, speech: list[Audio], real_air: DemodulationModel | None = None, mismatch: float = 0
+) -> str:
     """`real_air` and `mismatch` are what the emitter does not know. Every file is heard once."""
     users, found = len(emission.angles_deg), []
     gains = 1 + mismatch * np.random.default_rng(0).normal(0, 0.5**0.5, (emission.channels, 2)).view(complex)[:, 0]
@@ -45,7 +47,7 @@ def scores(emission: Emission, speech: list[Audio], real_air: Air | None = None,
 
 
 def steps(users: int) -> dict[str, Emission]:
-    probe = usual_probe(users)
+    probe = default_probe(users)
     full = Emission(probe=probe, angles_deg=ANGLES_DEG[users - 1], allow_audible=True)
     plain = replace(full, modulation="double", nulls=False, equalize=False, steps=0)
     return {
@@ -59,11 +61,11 @@ def steps(users: int) -> dict[str, Emission]:
         "pre-distortion (the default)": full,
         "the default with double sideband": replace(full, modulation="double"),
         "the default with square root": replace(full, modulation="root"),
-        "the default under Berktay's law": replace(full, air=Air("berktay")),
+        "the default under Berktay's law": replace(full, air=DemodulationModel("berktay")),
     }
 
 
-def gradient_descent(target: np.ndarray, chain: Chain, count: int, rate: float) -> np.ndarray:
+def gradient_descent(target: np.ndarray, chain: ForwardModel, count: int, rate: float) -> np.ndarray:
     """Gradient descent on the audio's spectrum, through the same chain, on PyTorch's autograd."""
     wanted, audible, carriers, response = map(torch.from_numpy, (target, chain.audible, chain.carriers, chain.response))
     spectra = wanted.clone().requires_grad_()
@@ -75,14 +77,14 @@ def gradient_descent(target: np.ndarray, chain: Chain, count: int, rate: float) 
     return spectra.detach().numpy() * chain.audible
 
 
-def error_db(audio: np.ndarray, target: np.ndarray, chain: Chain) -> float:
+def error_db(audio: np.ndarray, target: np.ndarray, chain: ForwardModel) -> float:
     return 20 * np.log10(np.linalg.norm((chain.heard(audio) - target) * chain.audible) / np.linalg.norm(target))
 
 
 def time_predistortion(speech: list[Audio]) -> None:
     """Descent gets the best of several step sizes for free, and stops as soon as it is within 1 dB of ours."""
     torch.set_num_threads(1)
-    emission = Emission(probe=usual_probe(2), angles_deg=ANGLES_DEG[1])
+    emission = Emission(probe=default_probe(2), angles_deg=ANGLES_DEG[1])
     emitter = Emitter(emission, speech[:2])
     target, chain = emitter.target(emitter.rate_hz), emitter.chain(emitter.rate_hz)
     bare = Emitter(replace(emission, equalize=False), speech[:2]).chain(emitter.rate_hz)
@@ -113,8 +115,8 @@ def main(folder: Path) -> None:
     for name in steps(2):
         print(f"| {name} |", *(f"{scores(steps(users)[name], speech)} |" for users in (2, 4)), flush=True)
     unknown: dict[str, dict] = {
-        "a transducer with Q 4 at 21.3 kHz": {"real_air": Air(quality=4, resonance_hz=21_300)},
-        "a flat transducer": {"real_air": Air(quality=0)},
+        "a transducer with Q 4 at 21.3 kHz": {"real_air": DemodulationModel(quality=4, resonance_hz=21_300)},
+        "a flat transducer": {"real_air": DemodulationModel(quality=0)},
         "elements that differ by 1%": {"mismatch": 0.01},
         "elements that differ by 5%": {"mismatch": 0.05},
     }

@@ -10,7 +10,7 @@ from mouthed.core.audio import Audio
 from mouthed.sensors.face.motion import Habits, speak
 from mouthed.sensors.face.prompts import SONAR_GRAMMAR
 from mouthed.sensors.sonar.motion import displacements
-from mouthed.sensors.sonar.probe import usual_probe
+from mouthed.sensors.sonar.probe import default_probe
 from mouthed.sensors.sonar.simulator.bodies import Reflectors
 from mouthed.sensors.sonar.simulator.corpus import ANGLES_DEG
 from mouthed.sensors.sonar.simulator.room import BABBLE_RATE_HZ, Room, SeatedPerson, babble, record
@@ -23,7 +23,7 @@ def errors_mm(
     users: int, seed: int, seconds: float, playing: bool = True, dropped: int = 0, separating: bool = True, **room: Any
 ) -> np.ndarray:
     rng, grammar = np.random.default_rng([users, seed]), Language("grammar", SONAR_GRAMMAR).automaton
-    times_s, probe, paths_m = np.arange(round(seconds * FPS) + 2) / FPS, usual_probe(users), []
+    times_s, probe, paths_m = np.arange(round(seconds * FPS) + 2) / FPS, default_probe(users), []
     for _ in range(users):
         habits = Habits.draw(rng)
         jaws = [speak(grammar.sample(rng), habits, FPS, rng, 0.2).articulators[:, 0] for _ in range(int(seconds) + 1)]

@@ -12,7 +12,7 @@ from mouthed.core.progress import NO_PROGRESS
 from mouthed.metrics.detection import Trials
 from mouthed.sensors.vibration.sensor import SENSOR
 from mouthed.sensors.vibration.utterance import Utterance
-from mouthed.verification.evaluation import Evaluation, Heard, hear
+from mouthed.verification.evaluation import EmbeddedLog, Evaluation, hear
 from mouthed.verification.model import VerificationModel
 from mouthed.verification.takes import named_rows
 
@@ -24,7 +24,7 @@ def print_gap(name: str, changed: Trials, usual: Trials) -> None:
     print(f"{name}: EER {changed.eer():.2%}; gap, low and high in points: {points}")
 
 
-def at_800_hz(model: VerificationModel, heard: Heard) -> Heard:
+def at_800_hz(model: VerificationModel, heard: EmbeddedLog) -> EmbeddedLog:
     log = SENSOR.read(heard.row.path, Hints())
     slower = resample_poly(log.samples - log.samples.mean(0), 800, round(log.rate_hz), padtype="line")
     utterance = Utterance.of(VibrationLog(slower, 800))

@@ -10,8 +10,8 @@ from torch.nn import functional
 from mouthed import Hints
 from mouthed.core.progress import NO_PROGRESS
 from mouthed.metrics.detection import Trials, weighted_share
-from mouthed.sensors.vibration.bands import FRAME, slow_part
-from mouthed.sensors.vibration.motion_removal import Remover, remover
+from mouthed.sensors.vibration.bands import FRAME, movement_band
+from mouthed.sensors.vibration.motion_removal import MotionRemover, motion_remover
 from mouthed.sensors.vibration.simulator.body import walking
 from mouthed.sensors.vibration.synchrony import synchrony
 from mouthed.sensors.vibration.utterance import Utterance
@@ -21,13 +21,13 @@ from mouthed.training.verification.objectives import LivenessObjective
 from mouthed.verification.takes import named_rows, read_people
 
 
-def walked(utterance: Utterance, remove: Remover, rng: np.random.Generator) -> np.ndarray:
+def walked(utterance: Utterance, remove: MotionRemover, rng: np.random.Generator) -> np.ndarray:
     gesture = utterance.gesture()
-    steps = slow_part(walking(FRAME * len(gesture), rng)) / utterance.voice_ms2
+    steps = movement_band(walking(FRAME * len(gesture), rng)) / utterance.voice_ms2
     return synchrony(gesture.loudness, remove(gesture.movement + steps))
 
 
-def passes(remove: Remover, heard: list[Utterance], unheard: list[Utterance], steps: int) -> np.ndarray:
+def passes(remove: MotionRemover, heard: list[Utterance], unheard: list[Utterance], steps: int) -> np.ndarray:
     """Return whether each unheard log passes with simulated walking added."""
     torch.manual_seed(0)
     objective = LivenessObjective(
@@ -57,7 +57,7 @@ def main(manifest: Path, steps: int = 600, diffusion_steps: int = 1) -> None:
     results = []
     for motion in ("highpass", "diffusion"):
         print(motion, end=": ")
-        results.append(passes(remover({"motion": motion, "steps": diffusion_steps}), heard, unheard, steps))
+        results.append(passes(motion_remover({"motion": motion, "steps": diffusion_steps}), heard, unheard, steps))
     gains, speakers = results[1] - results[0].astype(int), np.array([t.speaker for t in takes if t.speaker in held])
     gap = Trials(gains, speakers, speakers).estimate(lambda weights: weighted_share(gains, speakers != "", weights))
     print(f"diffusion less high-pass, walking: {gap}")

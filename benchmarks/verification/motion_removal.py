@@ -1,4 +1,4 @@
-"""How well each remover restores the face's movement, when simulated body motion is added to a manifest's logs."""
+"""How well each motion_remover restores the face's movement, when simulated body motion is added to a manifest's logs."""
 
 import time
 from functools import partial
@@ -9,12 +9,12 @@ import typer
 
 from mouthed import Hints
 from mouthed.core.progress import NO_PROGRESS
-from mouthed.sensors.vibration.bands import slow_part
-from mouthed.sensors.vibration.motion_removal import Remover, high_pass, reverse_diffusion
+from mouthed.sensors.vibration.bands import movement_band
+from mouthed.sensors.vibration.motion_removal import MotionRemover, high_pass, reverse_diffusion
 from mouthed.sensors.vibration.simulator.body import MOTIONS
 from mouthed.verification.takes import named_rows, read_people
 
-REMOVERS: dict[str, Remover] = {
+REMOVERS: dict[str, MotionRemover] = {
     "nothing": lambda movement: movement - movement.mean(0),
     **{f"high-pass at {hz} Hz": partial(high_pass, cutoff_hz=hz) for hz in (2, 4, 8, 16)},
     **{f"diffusion, {steps} steps": partial(reverse_diffusion, steps=steps) for steps in (1, 4, 100)},
@@ -26,7 +26,7 @@ def main(manifest: Path, logs: int = 40) -> None:
     takes, rng = read_people(named_rows(manifest), Hints(), NO_PROGRESS), np.random.default_rng(1)
     still = [take.utterance for take in takes[:: max(len(takes) // logs, 1)]]
     bodies = {
-        name: [slow_part(motion(len(one.signal), rng)) / one.voice_ms2 for one in still]
+        name: [movement_band(motion(len(one.signal), rng)) / one.voice_ms2 for one in still]
         for name, motion in MOTIONS.items()
     }
     print(f"{'':24}" + "".join(f"{name:>11}" for name in (*MOTIONS, "ms")))

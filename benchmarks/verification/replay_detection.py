@@ -10,7 +10,7 @@ import typer
 from scipy.signal import resample
 
 from mouthed import Hints, VibrationLog
-from mouthed.sensors.vibration.fingerprint import landmarks
+from mouthed.sensors.vibration.fingerprint import energy_peaks
 from mouthed.sensors.vibration.sensor import SENSOR
 from mouthed.sensors.vibration.utterance import Utterance
 from mouthed.verification.replay_detection import is_replay
@@ -27,7 +27,7 @@ DISGUISES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 def fingerprint_of(log: VibrationLog) -> np.ndarray:
-    return landmarks(Utterance.of(log))
+    return energy_peaks(Utterance.of(log))
 
 
 def main(manifest: Path, disguised: int = 200) -> None:

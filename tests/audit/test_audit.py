@@ -11,7 +11,7 @@ from mouthed.audit import reidentification
 from mouthed.audit.canaries import canary_bound, lower_bound
 from mouthed.audit.inversion import inversion
 from mouthed.audit.membership import bounds, membership
-from mouthed.audit.subject import Readings, read
+from mouthed.audit.subject import ModelOutputs, read
 from mouthed.core.ledger import Ledger, Spend
 from mouthed.data.manifest import Row
 from mouthed.privacy.accounting import noise_for
@@ -68,8 +68,8 @@ def test_membership_catches_a_model_that_learned_by_heart(plan):
 def test_the_calibrated_test_sees_through_differences_in_difficulty():
     rng, member = np.random.default_rng(0), np.arange(400) < 200
     difficulty = rng.normal(0, 2, 400)
-    readings = Readings(np.exp(difficulty - 0.5 * member + rng.normal(0, 0.2, 400)), rng.random(400), [])
-    found = membership(people(200, 2, (1,)), member, readings, Readings(np.exp(difficulty), None, []))["recording"]
+    readings = ModelOutputs(np.exp(difficulty - 0.5 * member + rng.normal(0, 0.2, 400)), rng.random(400), [])
+    found = membership(people(200, 2, (1,)), member, readings, ModelOutputs(np.exp(difficulty), None, []))["recording"]
     assert found["loss"].auc.value < 0.65 and found["likelihood_ratio"].auc.value > 0.9
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from mouthed import MouthedError, Recognizer, SonarClip
-from mouthed.sensors.sonar.probe import LAPTOP_PROBE, usual_probe
+from mouthed.sensors.sonar.probe import LAPTOP_PROBE, default_probe
 
 RATE = 48_000
 SAID = ["what is the weather", "send an email"]
@@ -44,7 +44,7 @@ def test_a_stream_is_silent_without_speech_and_says_when_the_face_is_gone(rooms,
 
 
 def test_a_sonar_stream_gives_each_beam_however_it_is_cut(rooms):
-    recognizer, probe = Recognizer.load("starter:sonar"), usual_probe(2)
+    recognizer, probe = Recognizer.load("starter:sonar"), default_probe(2)
     samples = rooms.heard([["volume up", ""], ["", "turn it off"]], probe)
     whole = results(recognizer, [SonarClip.of(samples, RATE, probe)])
     assert [said.beam for said in whole if said.final] == [0, 1]

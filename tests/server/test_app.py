@@ -13,7 +13,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from mouthed import Recognizer, SonarClip
 from mouthed.data.dataset import read_manifest
-from mouthed.sensors.sonar.probe import usual_probe
+from mouthed.sensors.sonar.probe import default_probe
 from mouthed.server.app import make_app
 from mouthed.server.service import Limits, Service
 
@@ -33,7 +33,7 @@ def server(serving, folder):
 
 @pytest.fixture(scope="module")
 def two_people(rooms):
-    return rooms.heard([["volume up", ""], ["", "turn it off"]], usual_probe(2))
+    return rooms.heard([["volume up", ""], ["", "turn it off"]], default_probe(2))
 
 
 def converse(server, config, data, size):

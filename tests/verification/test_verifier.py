@@ -19,7 +19,7 @@ from scipy.signal import resample
 from mouthed import MouthedError, Verifier
 from mouthed.cli.demo import demo_verifier
 from mouthed.sensors.registry import locate
-from mouthed.sensors.vibration.fingerprint import landmarks
+from mouthed.sensors.vibration.fingerprint import energy_peaks
 from mouthed.sensors.vibration.formats import write_table
 from mouthed.sensors.vibration.simulator.signals import band_noise
 from mouthed.sensors.vibration.utterance import Utterance
@@ -231,7 +231,7 @@ def test_a_log_is_taken_once(wearers, verifier, says, disguise):
 
 
 def test_saying_the_same_words_again_is_no_replay(wearers):
-    marks = [landmarks(Utterance.of(wearers.spoken(0, take, "thank you"))) for take in range(60)]
+    marks = [energy_peaks(Utterance.of(wearers.spoken(0, take, "thank you"))) for take in range(60)]
     assert not any(is_replay(marks[take], marks[:take]) for take in range(60))
 
 

@@ -12,7 +12,7 @@ from mouthed.audit import reidentification
 from mouthed.audit.inversion import MATCH_MM, inversion
 from mouthed.audit.membership import bounds, membership
 from mouthed.audit.retraining import Retraining
-from mouthed.audit.subject import Readings, read, speakers_of
+from mouthed.audit.subject import ModelOutputs, read, speakers_of
 from mouthed.core.errors import MouthedError, about
 from mouthed.core.progress import NO_PROGRESS, ProgressCallback
 from mouthed.data.cache import cached_features
@@ -131,7 +131,7 @@ def _check(members: Sequence[Example], others: Sequence[Example]) -> None:
         raise MouthedError(f"an audit needs {_MIN_SPEAKERS} speakers. Add some, or remove the speaker column.")
 
 
-def _reference(start_from: ModelName | None, plan: TrainingPlan, examples: Sequence[Example]) -> Readings | None:
+def _reference(start_from: ModelName | None, plan: TrainingPlan, examples: Sequence[Example]) -> ModelOutputs | None:
     """Return the base model's outputs, which calibrate the membership tests for each recording's difficulty."""
     if start_from is None:
         return None

@@ -12,14 +12,14 @@ from sklearn.linear_model import Ridge
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import scale
 
-from mouthed.audit.subject import Readings, by_speaker, speakers_of
+from mouthed.audit.subject import ModelOutputs, by_speaker, speakers_of
 from mouthed.core.ledger import Ledger
 from mouthed.metrics.detection import LOW_FPR, Detection
 from mouthed.training.examples import Example
 
 
 def membership(
-    examples: Sequence[Example], member: np.ndarray, readings: Readings, reference: Readings | None
+    examples: Sequence[Example], member: np.ndarray, readings: ModelOutputs, reference: ModelOutputs | None
 ) -> dict[str, dict[str, Detection]]:
     """Return each test's success by recording, speaker and command. `reference` is from a model that saw none."""
     speakers, texts = speakers_of(examples), np.array([example.row.text for example in examples])
@@ -56,7 +56,7 @@ def bounds(ledger: Ledger) -> dict[str, float]:
 
 
 def likelihood_ratio(
-    examples: Sequence[Example], member: np.ndarray, readings: Readings, reference: Readings | None
+    examples: Sequence[Example], member: np.ndarray, readings: ModelOutputs, reference: ModelOutputs | None
 ) -> np.ndarray:
     """A likelihood-ratio attack with difficulty calibration: score each recording by its expected less its real loss.
 
@@ -75,7 +75,7 @@ def likelihood_ratio(
     return scores
 
 
-def _classifier_attack(readings: Readings, member: np.ndarray, speakers: np.ndarray) -> np.ndarray:
+def _classifier_attack(readings: ModelOutputs, member: np.ndarray, speakers: np.ndarray) -> np.ndarray:
     """DepthSense+DP's attack: a small MLP on the loss and the top logit."""
     signs, scores = scale(np.c_[np.log(readings.loss), readings.top_logit]), np.zeros(len(member))
     for known, scored in by_speaker(speakers):

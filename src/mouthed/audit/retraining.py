@@ -9,7 +9,7 @@ from torch import nn
 
 from mouthed.audit.canaries import CANARIES, canary_bound
 from mouthed.audit.membership import likelihood_ratio
-from mouthed.audit.subject import Readings, read, speakers_of
+from mouthed.audit.subject import ModelOutputs, read, speakers_of
 from mouthed.core.errors import MouthedError
 from mouthed.core.ledger import Ledger, Spend
 from mouthed.core.progress import ProgressCallback
@@ -49,7 +49,7 @@ class Retraining:
         result = canary_bound(self.members, self.plan.alphabet, delta, lambda each: self._fit(each, ledger, "Canaries"))
         return {**vars(result), "epsilon": ledger and ledger.epsilon}
 
-    def sweep(self, epsilons: Sequence[float], reference: Readings | None) -> list[dict[str, Any]]:
+    def sweep(self, epsilons: Sequence[float], reference: ModelOutputs | None) -> list[dict[str, Any]]:
         examples, points = [*self.members, *self.others], []
         member = np.arange(len(examples)) < len(self.members)
         own = self.info.ledger

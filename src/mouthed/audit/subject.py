@@ -16,7 +16,7 @@ FOLDS = 5
 
 
 @dataclass(frozen=True)
-class Readings:
+class ModelOutputs:
     """What someone who can query the model sees, for each recording [N]."""
 
     loss: np.ndarray  # the CTC loss of the true transcript, per frame
@@ -25,7 +25,7 @@ class Readings:
 
 
 @torch.no_grad()
-def read(network: nn.Module, alphabet: Alphabet, examples: Sequence[Example]) -> Readings:
+def read(network: nn.Module, alphabet: Alphabet, examples: Sequence[Example]) -> ModelOutputs:
     losses, tops, embeddings = [], [], []
     for example in examples:
         [log_probs], [embedding] = network.eval()(example.frames[None].float())
@@ -34,7 +34,7 @@ def read(network: nn.Module, alphabet: Alphabet, examples: Sequence[Example]) ->
         best, units = log_probs[:, alphabet.sizes[0] :].max(1)
         tops.append(float((best[units != BLANK] if units.any() else best).mean()))
         embeddings.append(embedding.numpy())
-    return Readings(np.array(losses), np.array(tops), embeddings)
+    return ModelOutputs(np.array(losses), np.array(tops), embeddings)
 
 
 def speakers_of(examples: Sequence[Example]) -> np.ndarray:

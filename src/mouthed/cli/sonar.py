@@ -108,19 +108,19 @@ def emit(
 
     from mouthed.core.audio import Audio
     from mouthed.core.files import refuse_existing
-    from mouthed.sensors.sonar.beamforming import Array
-    from mouthed.sensors.sonar.emitter.demodulation import Air
+    from mouthed.sensors.sonar.beamforming import LinearArray
+    from mouthed.sensors.sonar.emitter.demodulation import DemodulationModel
     from mouthed.sensors.sonar.emitter.emitter import Emission, Emitter, write_emission
-    from mouthed.sensors.sonar.probe import read_probe, usual_probe, write_probe
+    from mouthed.sensors.sonar.probe import default_probe, read_probe, write_probe
 
     emission = Emission(
-        probe=read_probe(probe) if probe else usual_probe(len(audio)),
+        probe=read_probe(probe) if probe else default_probe(len(audio)),
         angles_deg=angles or (0,),
-        array=Array(elements, spacing_m),
+        array=LinearArray(elements, spacing_m),
         rate_hz=rate,
         modulation=modulation,
         depth=depth,
-        air=Air(air, transducer_q, resonance_hz),
+        air=DemodulationModel(air, transducer_q, resonance_hz),
         allow_audible=allow_audible,
         allow_aliasing=allow_aliasing,
     )

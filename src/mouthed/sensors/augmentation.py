@@ -43,8 +43,10 @@ class AugmentationConfig(Strict):
 
     def for_one_speaker(self) -> Self:
         """One face does not change its shape or its sides, and how lopsided it is helps to read it."""
+        if self.familiar:  # its recordings are already divided between this face and strangers'
+            return self
         halved = {name: getattr(self, name) / 2 for name in ("shift", "zoom", "uneven_gain")}
-        return self.model_copy(update=halved | {"mirror": False})
+        return self.model_copy(update=halved | {"mirror": False, "tempo": (1, 1)})
 
 
 def normal(rng: np.random.Generator, *shape: int) -> np.ndarray:

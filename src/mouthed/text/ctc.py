@@ -23,9 +23,9 @@ _BEAMS = (60.0, 300.0, np.inf)  # each is tried only if no path ends within the 
 _SHORTEST_FRAMES, _PAUSE_FRAMES = 3, 10
 
 
-def in_units(language: Language, alphabet: Alphabet) -> Automaton:
+def segmented_automaton(language: Language, alphabet: Alphabet) -> Automaton:
     """Return the language's automaton, with its words split as the alphabet splits them."""
-    if language.text.isascii():
+    if language.is_ascii:
         return language.automaton
     if language.kind == "ngram" and "\\data\\" not in language.text:
         lines = language.text.splitlines()
@@ -50,7 +50,7 @@ class CtcSearch:
         self._alphabet, self._frame_s, self._vocabulary = alphabet, frame_s, vocabulary
         self._graph: Graph | None = None
         if language:
-            self._graph, self._words = spell_out(in_units(language, alphabet), alphabet)
+            self._graph, self._words = spell_out(segmented_automaton(language, alphabet), alphabet)
         self._may_refuse = language is not None and language.kind == "commands"
 
     def decode(self, log_probs: np.ndarray, always_answer: bool = False) -> Transcript:

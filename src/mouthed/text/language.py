@@ -28,6 +28,9 @@ class Language:
 
     kind: Kind
     text: str
+    earlier: Language | None = (
+        None  # what may be said besides: the language of the model that this one was adapted from
+    )
 
     @classmethod
     def read(cls, kind: Kind, path: Path | str) -> Self:
@@ -41,8 +44,20 @@ class Language:
     def of_sentences(cls, sentences: Iterable[str]) -> Self:
         return cls("ngram", estimate_arpa(sentences))
 
+    @property
+    def is_ascii(self) -> bool:
+        return self.text.isascii() and (not self.earlier or self.earlier.is_ascii)
+
     @cached_property
     def automaton(self) -> Automaton:
+        if not self.earlier:
+            return self._own()
+        both = Automaton()
+        for language, automaton in ((self, self._own()), (self.earlier, self.earlier.automaton)):
+            both.include(automaton, normalize=language.kind != "ngram")
+        return both
+
+    def _own(self) -> Automaton:
         arpa = self.kind == "ngram" and "\\data\\" in self.text
         _check_size(self.text, arpa)
         if self.kind == "words":

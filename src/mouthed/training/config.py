@@ -33,7 +33,7 @@ class Schedule(Optimization):
     letter_weight: NonNegativeFloat
     consistency: NonNegativeFloat = 0  # above 0, each batch holds two views of its recordings, which must agree
     batches_per_step: Annotated[int, Field(ge=1, le=4096)] = 1  # rounded up so that each process has as many
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"  # auto is bfloat16 on a GPU that has it
+    precision: Literal["auto", "native", "float32", "bfloat16"] = "auto"  # see `TrainingPlan.mixed_precision`
 
 
 class Private(Strict):

@@ -134,7 +134,8 @@ def make_batch(examples: Sequence[Example], plan: TrainingPlan, config: Augmenta
     draws, tempo = rng.uniform(-1, 1, len(examples)), np.exp(rng.uniform(*np.log(config.tempo)))
     paces = tempo * (1 + config.stretch * draws) * 2 ** (config.octaves * draws)
     longest = max(example.length / pace for example, pace in zip(examples, paces, strict=True))
-    length = 4 * int(longest // 4 + 1)  # few distinct shapes, so that the convolutions' plans are reused
+    step = 4 if config.tempo[0] == config.tempo[1] else 8  # few distinct shapes, so that the kernels' plans are reused
+    length = step * int(longest // step + 1)
     features, positions, texts = [], [], []
     for example, pace in zip(examples, paces, strict=True):
         if speaks := rng.random() >= config.non_speech:

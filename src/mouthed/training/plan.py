@@ -21,8 +21,9 @@ from mouthed.recognition.metadata import RecognizerInfo, read_info
 from mouthed.sensors.base import Hints, LipSensor, Settings
 from mouthed.sensors.registry import ModelName, lip_sensor, locate, sensor_named, starter_of
 from mouthed.text.alphabet import MIN_EXAMPLES, Alphabet
-from mouthed.text.ctc import CtcSearch, in_units
+from mouthed.text.ctc import CtcSearch, segmented_automaton
 from mouthed.text.language import Language
+from mouthed.training.adaptation import ENOUGH_TO_RELEARN
 from mouthed.training.compression.distillation import Teacher
 from mouthed.training.compression.pruning import surviving
 from mouthed.training.config import Changes, TrainingConfig, make_recipe, preset
@@ -33,6 +34,8 @@ from mouthed.training.models.gates import gates_of
 from mouthed.training.models.recognizer import RecognizerNetwork
 from mouthed.training.models.silentmatch import SilentMatch
 from mouthed.training.stop_criteria import StopCriteria
+
+_FEW_WORDS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +72,7 @@ class TrainingPlan:
     timed: bool = False  # every row says when its words are
     teacher: Teacher | None = None
     own_network: nn.Module | None = None
+    few_recordings: bool = False  # too few to learn again what a model knows
 
     @classmethod
     def of_options(cls, options: TrainingOptions) -> Self:
@@ -82,13 +86,19 @@ class TrainingPlan:
         start_from = options.start_from or (f"starter:{sensor.name}" if from_starter else None)
         base, teacher = (read_info(model) if model else None for model in (start_from, options.teacher))
         known, grammar = alphabet_of(base or teacher).joined(alphabet_of(teacher)), options.grammar
+        few = not private and len(rows) < ENOUGH_TO_RELEARN
+        earlier = base.inference.language if base and few else None
         with about(rows.name):
-            units = public_vocabulary(known, grammar, base or teacher) if private else vocabulary(known, grammar, rows)
+            units = (
+                public_vocabulary(known, grammar, base or teacher)
+                if private
+                else vocabulary(known, grammar, rows, earlier)
+            )
         timed = not private and all(row.columns.get("word_times_s") for row in rows)
         kept, recipe = _kept(base) | dict(sensor.kept(source.hints(first))), _recipe(options, sensor, base)
         plan = cls(
             lip_sensor(sensor, recipe.front_end), recipe, *units, start_from, _device(options.device), kept, timed,
-            own_network=options.network,
+            own_network=options.network, few_recordings=few,
         )  # fmt: skip
         return plan._under(options.teacher, teacher) if options.teacher and teacher else plan
 
@@ -156,8 +166,17 @@ class TrainingPlan:
 
     @cached_property
     def adapting(self) -> bool:
-        """Say whether the run starts from a model that already has every unit."""
-        return self.base is not None and alphabet_of(self.base) == self.alphabet
+        """Say whether the run starts from a model that has every unit, but for a few words that few recordings add."""
+        known, ours = alphabet_of(self.base), self.alphabet
+        return self.base is not None and (known == ours or self.known_parts is not None)
+
+    @cached_property
+    def known_parts(self) -> int | None:
+        """Where a few recordings add words to a model, the number of word parts that it had. The added ones follow."""
+        known, ours = alphabet_of(self.base), self.alphabet
+        added = len(ours.words) - len(known.words)
+        few = 0 < added <= max(_FEW_WORDS, len(known.words) // 4) and self.few_recordings
+        return known.sizes[1] if few and self.base and not self.recipe.network.windows and known.words else None
 
     @property
     def flat_start(self) -> float:
@@ -263,14 +282,16 @@ def alphabet_of(info: RecognizerInfo | None) -> Alphabet:
     return info.inference.alphabet if info else Alphabet()
 
 
-def vocabulary(known: Alphabet, grammar: Language | None, rows: Sequence[Row]) -> tuple[Alphabet, Language]:
-    """Without a grammar, the model keeps an n-gram model of its transcripts."""
+def vocabulary(
+    known: Alphabet, grammar: Language | None, rows: Sequence[Row], earlier: Language | None
+) -> tuple[Alphabet, Language]:
+    """Without a grammar, the model keeps an n-gram model of its transcripts, and can still say what it `earlier` could."""
     texts = [" ".join(known.split(row.text)) for row in rows]
     if not any(texts):
         raise MouthedError("every transcript is empty. Fill in the text column.")
-    language = grammar or Language.of_sentences(texts)
+    language = grammar or replace(Language.of_sentences(texts), earlier=earlier)
     # A grammar may have characters that no transcript has. Its words do not count as examples.
-    return known.extended(texts).joined(Alphabet("".join(in_units(language, known).words))), language
+    return known.extended(texts).joined(Alphabet("".join(segmented_automaton(language, known).words))), language
 
 
 def public_vocabulary(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import torch
@@ -11,18 +12,18 @@ from mouthed.data.splits import hold_out
 from mouthed.metrics.error_rates import Outcome
 from mouthed.sensors.augmentation import AugmentationConfig
 from mouthed.training import distributed
+from mouthed.training.adaptation import ENOUGH_TO_RELEARN, amplify_added, false_alarms, without_amplification
 from mouthed.training.checkpoint import Checkpoint
 from mouthed.training.compression.pruning import settle_gates
 from mouthed.training.examples import Example, epoch, make_batch
 from mouthed.training.loop import StepHook, TrainingLoop
 from mouthed.training.models.familiarity import FamiliarityStem
-from mouthed.training.models.recognizer import Head
+from mouthed.training.models.recognizer import Head, RecognizerNetwork
 from mouthed.training.objective import Network, training_loss
 from mouthed.training.plan import TrainingPlan
 from mouthed.training.stop_criteria import StopCriteria
 
 REJOIN_AT = 0.7
-_ENOUGH_TO_RELEARN = 400  # recordings
 _ENOUGH_TO_KNOW = 500  # recordings, for a face to be familiar
 _PRIOR_RATE = 0.05
 Pool = tuple[float, Sequence[Example]]
@@ -69,6 +70,8 @@ class Recognition:
             _seed(part.seed, self.plan.device)
             batch = make_batch(part.examples, self.plan, part.augmentation, self._views)
             loss, usage = training_loss(network, batch, self.plan, done)
+            if known_parts := self.plan.known_parts:
+                loss = loss + false_alarms(cast(RecognizerNetwork, network), batch.features, known_parts)
             (loss / count).backward()
             usages.append(usage)
             total += loss.item()
@@ -120,11 +123,20 @@ def fit(
     rows, seed = [example.row for example in examples], torch.initial_seed()
     held = set() if valid else hold_out(rows, np.random.default_rng(seed))
     kept = [example for index, example in enumerate(examples) if index not in held]
-    # A model that already knows every word has more to forget than a few recordings can teach it.
-    share = min(len(examples) / _ENOUGH_TO_RELEARN, 1) if plan.adapting else 1
+    share = min(len(examples) / ENOUGH_TO_RELEARN, 1) if plan.adapting else 1
     rates = {name: share * getattr(plan.recipe.schedule, name) for name in ("learning_rate", "weight_decay")}
     network, valid = plan.network(examples[0].frame_shape), valid or [examples[index] for index in sorted(held)]
-    for stem in (module for module in network.modules() if isinstance(module, FamiliarityStem)):
-        stem.fit([example.array for example in examples[:_ENOUGH_TO_KNOW]] if plan.recipe.augmentation.familiar else [])
+    _fit_familiarity(network, examples if plan.recipe.augmentation.familiar else [])
     task = Recognition(plan, kept, valid, bool(held), share == 1, synthesize(kept), seed)
-    return TrainingLoop(network, task, plan.recipe.schedule.model_copy(update=rates), checkpoint).run(stop, on_step)
+    if adding := plan.known_parts:
+        amplify_added(cast(RecognizerNetwork, network), adding, 1 / share)
+    trained = TrainingLoop(network, task, plan.recipe.schedule.model_copy(update=rates), checkpoint).run(stop, on_step)
+    return without_amplification(cast(RecognizerNetwork, trained)) if adding else trained
+
+
+def _fit_familiarity(network: nn.Module, examples: Sequence[Example]) -> None:
+    """Beside real faces, simulated ones would only blur the line between those and a stranger's."""
+    faces = [example for example in examples if not example.row.simulated] or examples
+    distinct = list({example.fingerprint: example for example in faces}.values())[:_ENOUGH_TO_KNOW]
+    for stem in (module for module in network.modules() if isinstance(module, FamiliarityStem)):
+        stem.fit([example.array for example in distinct])

@@ -22,7 +22,7 @@ _SIZES = (1, 2, 4, 8, 16)
 
 
 @dataclass(frozen=True)
-class Heard:
+class EmbeddedLog:
     """One row's embeddings and liveness decision. A log that could not be used has no embeddings."""
 
     row: Row
@@ -35,17 +35,17 @@ class Heard:
     failure: str | None = None
 
 
-def hear(model: VerificationModel, rows: Sequence[Row], hints: Hints, progress: ProgressCallback) -> list[Heard]:
-    def work(source: Source, row: Row) -> Heard:
+def hear(model: VerificationModel, rows: Sequence[Row], hints: Hints, progress: ProgressCallback) -> list[EmbeddedLog]:
+    def work(source: Source, row: Row) -> EmbeddedLog:
         take = read_take(source, row)
         voice, pauses = model.embed(take.utterance), take.utterance.silence()
         silence = None if pauses is None else model.embed(pauses)
         facts = take.fingerprint, take.trained(model.info), take.simulated
-        return Heard(row, voice, silence, model.is_live(take.utterance), *facts)
+        return EmbeddedLog(row, voice, silence, model.is_live(take.utterance), *facts)
 
     heard = []
     for row, result in each_row(rows, work, as_vibration(hints)):
-        heard.append(Heard(row, failure=str(result)) if isinstance(result, MouthedError) else result)
+        heard.append(EmbeddedLog(row, failure=str(result)) if isinstance(result, MouthedError) else result)
         progress.update("Evaluating", len(heard) / len(rows))
     return heard
 
@@ -55,8 +55,8 @@ class Evaluation:
     """Every test log is tried against everyone enrolled. One that cannot be used is rejected."""
 
     model: VerificationModel
-    enrolment: Sequence[Heard]
-    tests: Sequence[Heard]
+    enrolment: Sequence[EmbeddedLog]
+    tests: Sequence[EmbeddedLog]
     notices: list[str] = field(init=False)
 
     def __post_init__(self) -> None:

@@ -13,7 +13,7 @@ from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.model import VERIFY, ModelInfo, read_metadata
 from mouthed.core.onnx import open_graph
 from mouthed.sensors.registry import locate
-from mouthed.sensors.vibration.motion_removal import Remover, remover
+from mouthed.sensors.vibration.motion_removal import MotionRemover, motion_remover
 from mouthed.sensors.vibration.sensor import SENSOR
 from mouthed.sensors.vibration.synchrony import synchrony
 from mouthed.sensors.vibration.utterance import Utterance
@@ -23,13 +23,13 @@ from mouthed.verification.scoring import Embedded, scorer_for
 GRAPHS = ("voice", "face")
 
 
-def _visemes(utterance: Utterance, remove_motion: Remover) -> np.ndarray:
+def _visemes(utterance: Utterance, remove_motion: MotionRemover) -> np.ndarray:
     from mouthed.sensors.vibration.spectrogram import Spectrogram
 
     return Spectrogram.of(utterance, remove_motion).visemes()
 
 
-VIEWS: dict[str, Callable[[Utterance, Remover], np.ndarray]] = {
+VIEWS: dict[str, Callable[[Utterance, MotionRemover], np.ndarray]] = {
     "harmonics": lambda utterance, _: utterance.harmonics[None],
     "visemes": _visemes,
 }
@@ -60,7 +60,7 @@ class VerificationModel:
                 raise MouthedError(f"needs version {info.front_end_version} of the front end. Train it again.")
             self.graphs = {name: (self.folder / f"{name}.onnx").read_bytes() for name in GRAPHS}
             self._sessions = {name: open_graph(graph, threads) for name, graph in self.graphs.items()}
-            self._view, self._remove_motion = VIEWS[info.inference.view], remover(info.front_end)
+            self._view, self._remove_motion = VIEWS[info.inference.view], motion_remover(info.front_end)
             self.scorer = scorer_for(info.inference.anchors)
             self.calibration = info.inference.calibration
             self.face_threshold = float(info.inference.face_threshold)

@@ -38,7 +38,7 @@ class CosineScorer:
 
 
 @dataclass(frozen=True)
-class Vote:
+class VoteScorer:
     """SAFARI's scorer. The template is a two-layer MLP that tells a person's visemes from those of anchor users."""
 
     anchors: np.ndarray  # [A, D]
@@ -66,7 +66,7 @@ class Vote:
 
 
 def scorer_for(anchors: Sequence[Sequence[float]] | np.ndarray) -> Scorer:
-    return Vote(np.asarray(anchors, np.float32)) if len(anchors) else CosineScorer()
+    return VoteScorer(np.asarray(anchors, np.float32)) if len(anchors) else CosineScorer()
 
 
 def _vectors(logs: Sequence[Embedded]) -> np.ndarray:

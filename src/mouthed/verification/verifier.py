@@ -10,7 +10,7 @@ from typing import Literal, Self
 from mouthed.core.errors import MouthedError, about
 from mouthed.sensors.base import Hints
 from mouthed.sensors.registry import sensor_for
-from mouthed.sensors.vibration.fingerprint import landmarks
+from mouthed.sensors.vibration.fingerprint import energy_peaks
 from mouthed.sensors.vibration.log import VibrationLog
 from mouthed.sensors.vibration.sensor import SENSOR
 from mouthed.sensors.vibration.utterance import Utterance
@@ -70,7 +70,7 @@ class Verifier:
             if user in state.users and not replace:
                 raise MouthedError(f"'{user}' is already enrolled. To enrol them afresh, pass --replace.")
             for number, (log, utterance) in enumerate(zip(logs, utterances, strict=True), 1):
-                if not state.remember(landmarks(utterance)):
+                if not state.remember(energy_peaks(utterance)):
                     name = f"log {number}" if isinstance(log, VibrationLog) else log
                     raise MouthedError(f"{name}: {_MESSAGES['replayed']}")
             state.users[user] = Enrolment(template, self.model.digest, len(logs), time.time())
@@ -93,7 +93,7 @@ class Verifier:
         now, account = time.time(), claim or SHARED
         waits_s = {name: state.tally(name).wait_s(now) for name in self._candidates(state, claim)}
         wait_s = max(state.tally(account).wait_s(now), min(waits_s.values()))
-        fresh = state.remember(landmarks(utterance))
+        fresh = state.remember(energy_peaks(utterance))
         if not wait_s:
             state.charge(account, now)  # saved as a failure before scoring, so that a kill gains nothing
         save()

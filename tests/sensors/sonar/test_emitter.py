@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
-from mouthed.sensors.sonar.beamforming import Array
+from mouthed.sensors.sonar.beamforming import LinearArray
 from mouthed.sensors.sonar.simulator.room import babble
 
 
@@ -137,6 +137,6 @@ def test_impossible_requests_are_refused(cli, emit, voices, tmp_path):
 
 @given(st.floats(-60, -15), st.floats(15, 60), st.floats(19_000, 22_000))
 def test_beams_have_nulls_on_the_others(left, right, hz):
-    array = Array()
+    array = LinearArray()
     gains = array.pattern(array.weights([left, right], np.array([hz]))[0], np.array([left, right]), hz)
     np.testing.assert_allclose(gains, np.eye(2), atol=2e-3)

@@ -10,7 +10,7 @@ import soundfile
 
 from mouthed import MouthedError, Recognizer, SonarClip
 from mouthed.cli import main
-from mouthed.sensors.sonar.probe import usual_probe, write_probe
+from mouthed.sensors.sonar.probe import default_probe, write_probe
 
 RATE = 48_000
 
@@ -85,8 +85,8 @@ def test_a_changed_probe_is_not_answered_from_the_cache(cli, room, tmp_path):
 
 
 def test_a_long_recording_is_cut_at_its_pauses_in_flat_memory(rooms, tmp_path, reader):
-    take, peaks = rooms.heard([["volume up"]] * 11, usual_probe(1), turn_s=3.2), []
-    write_probe(tmp_path / "probe.json", usual_probe(1))
+    take, peaks = rooms.heard([["volume up"]] * 11, default_probe(1), turn_s=3.2), []
+    write_probe(tmp_path / "probe.json", default_probe(1))
     for repeats in (1, 5):
         soundfile.write(tmp_path / "long.wav", np.tile(take, repeats), RATE)
         tracemalloc.start()

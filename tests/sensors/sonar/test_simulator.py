@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from mouthed import Language
 from mouthed.sensors.face.prompts import SONAR_GRAMMAR
-from mouthed.sensors.sonar.probe import Sweep, Tones, usual_probe
+from mouthed.sensors.sonar.probe import Sweep, Tones, default_probe
 from mouthed.sensors.sonar.simulator.bodies import Face, Reflectors
 from mouthed.sensors.sonar.simulator.room import Room, SeatedPerson, record
 
@@ -100,4 +100,4 @@ def test_a_scene_that_cannot_be_is_refused(cli, tmp_path):
     for flags in (("--users", 2, "--angle", 5), ("--distance", 150), ("--angle", 0, "--angle", 1), ("--rate", 44_100)):
         assert cli("simulate", "sonar", tmp_path / "out", *flags).code == 1
     assert not list(tmp_path.iterdir())
-    assert usual_probe(4).shifts_s == (0, 0.02, 0.04, 0.06)
+    assert default_probe(4).shifts_s == (0, 0.02, 0.04, 0.06)

@@ -3,7 +3,7 @@ import pytest
 
 from mouthed.data.dataset import read_manifest
 from mouthed.sensors.vibration import voice
-from mouthed.sensors.vibration.simulator.people import COMMANDS, ELEVEN, Script
+from mouthed.sensors.vibration.simulator.people import COMMANDS, SAFARI_VISEMES, Script
 from mouthed.sensors.vibration.utterance import Utterance
 from mouthed.text.visemes import VISEMES
 
@@ -12,7 +12,7 @@ def test_the_commands_use_all_eleven_visemes(wearers):
     rng = np.random.default_rng(0)
     used = {name for text in COMMANDS for name, _, _ in Script.of(text, wearers.person(0).habits, rng).spans}
     assert (len(set(COMMANDS)), len(used)) == (30, 11)
-    assert sorted(shape for shapes, _, _ in ELEVEN.values() for shape in shapes) == sorted(VISEMES)
+    assert sorted(shape for shapes, _, _ in SAFARI_VISEMES.values() for shape in shapes) == sorted(VISEMES)
 
 
 def test_a_simulated_log_has_gravity_and_its_wearers_pitch(wearers):

@@ -6,7 +6,7 @@ from mouthed.recognition.metadata import Inference
 from mouthed.recognition.network import Network
 from mouthed.sensors.base import Features
 from mouthed.text.automaton import phrases_of
-from mouthed.text.ctc import CtcSearch, in_units
+from mouthed.text.ctc import CtcSearch, segmented_automaton
 from mouthed.text.language import Language
 from mouthed.text.transcript import Transcript
 from mouthed.text.window_decoder import WindowDecoder
@@ -26,7 +26,7 @@ class CtcDecoder:
         language = options.language or inference.language
         self._network, self.randomized = network, network.noisy
         self._language = None if options.greedy or options.spell else language
-        vocabulary = in_units(language, inference.alphabet).words if options.spell else ()
+        vocabulary = segmented_automaton(language, inference.alphabet).words if options.spell else ()
         self._search = self._window_search(inference) or CtcSearch(
             inference.alphabet, inference.frame_s, self._language, vocabulary
         )

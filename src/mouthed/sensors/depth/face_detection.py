@@ -1,9 +1,10 @@
 """Finding the mouth, and the way the face is turned, in one frame of depth.
 
 Whatever sticks out like a nose is a seed. A coarse network looks at the surface around each seed, says whether it
-is a face and guesses its pose. A fine network then looks from that pose and corrects it, a few times over.
+is a face and guesses its pose. A fine network then looks from that pose and corrects it, a few times over. A
+third takes its place where the mouth gapes, which hides the lips' usual shape.
 
-The pose of a point cloud that its tracker has already cut down to the mouth, so that there is no nose to find.
+A point cloud that its tracker has already cut down to the mouth has no nose to find, and is fitted with a quadric.
 """
 
 from functools import cache
@@ -18,10 +19,12 @@ from mouthed.sensors.depth.views import PointView, View
 
 GRAPHS = Path(__file__).with_name("graphs")
 STAGES = {"coarse": Grid(32, 0.007, 0.0, -0.06, 0.11), "fine": Grid(32, 0.0045, -0.015, -0.06, 0.08)}
+STAGES["gaping"] = STAGES["fine"]
 OFFSET_UNIT_M = 0.02
 _SEEDS_AT_ONCE = 12
 _TRIES = 3  # of each lot of seeds
 _REFINEMENTS = 3
+_PLAUSIBLE = -2.0
 _SURE = 5.0  # log-odds: real and rendered faces score above 8, and a mug has scored 4
 _MIN_POINTS = 16
 
@@ -40,17 +43,27 @@ def find_face(view: View) -> np.ndarray | None:
     seeds = view.seeds()
     for first in range(0, len(seeds), _SEEDS_AT_ONCE):
         guesses = sorted(_look(view, seeds[first : first + _SEEDS_AT_ONCE], "coarse"), key=lambda guess: -guess[0])
-        likely = [pose for logit, pose in guesses if logit > -2]
+        likely = [pose for logit, pose in guesses if logit > _PLAUSIBLE]
         for pose in sorted(likely, key=lambda pose: round(pose[2, 3] / 0.15))[:_TRIES]:
-            if (face := _refine(view, pose)) is not None:
+            if (face := _either_mouth(view, pose)) is not None:
                 return face
     return None
 
 
-def _refine(view: View, pose: np.ndarray) -> np.ndarray | None:
+def _either_mouth(view: View, guess: np.ndarray) -> np.ndarray | None:
+    ordinary = _refine(view, guess, "fine")
+    for start in (guess, ordinary):
+        if start is not None and not view.sparse:
+            [(logit, closer)] = _look(view, [start], "gaping")
+            if logit > _PLAUSIBLE and (gaping := _refine(view, closer, "gaping")) is not None:
+                return gaping
+    return ordinary
+
+
+def _refine(view: View, pose: np.ndarray, stage: str) -> np.ndarray | None:
     for _ in range(_REFINEMENTS):
         before = pose
-        [(logit, pose)] = _look(view, [pose], "fine")
+        [(logit, pose)] = _look(view, [pose], stage)
     settled = np.abs(pose[:3, 3] - before[:3, 3]).max() < 0.004
     return pose if logit > _SURE and settled else None
 

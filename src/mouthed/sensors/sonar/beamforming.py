@@ -13,7 +13,7 @@ _MAX_POWER_RATIO = 4.0  # times the power of a beam without nulls
 
 
 @dataclass(frozen=True)
-class Array:
+class LinearArray:
     """Angle 0 is straight ahead. A positive angle is on the side of the last channel."""
 
     elements: int = 8

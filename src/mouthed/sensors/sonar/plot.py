@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mouthed.core.errors import NoSignalError
-from mouthed.sensors.sonar.beamforming import Array
+from mouthed.sensors.sonar.beamforming import LinearArray
 from mouthed.sensors.sonar.clips import SonarClip
 from mouthed.sensors.sonar.frontend import probe_of
 from mouthed.sensors.sonar.inspection import RangeProfiles
@@ -68,7 +68,7 @@ def _spectrogram(
     axes.set(title=title, xlabel="seconds", ylabel="Hz")
 
 
-def draw_pattern(figure: Figure, array: Array, angles_deg: Sequence[float], frequency_hz: float) -> None:
+def draw_pattern(figure: Figure, array: LinearArray, angles_deg: Sequence[float], frequency_hz: float) -> None:
     axes, sweep_deg = figure.subplots(), np.linspace(-90, 90, 721)
     gains = array.pattern(array.weights(angles_deg, np.array([frequency_hz]))[0], sweep_deg, frequency_hz)
     for beam, angle_deg in enumerate(angles_deg):

@@ -188,7 +188,7 @@ def write_probe(path: Path, probe: Probe) -> None:
     write_text(path, json.dumps(probe.to_json()) + "\n")
 
 
-def usual_probe(beams: int) -> Sweep:
+def default_probe(beams: int) -> Sweep:
     """Return M²Silent's probe: a triangle from 20 to 22 kHz, with beams 0.02 s apart."""
     return Sweep(shifts_s=tuple(round(0.02 * beam, 2) for beam in range(beams)))
 

@@ -45,7 +45,7 @@ class Bands:
         return np.concatenate([self.voice.reshape(-1, FRAME, 3), self.movement[:, None]], 1)
 
 
-def slow_part(signal: np.ndarray) -> np.ndarray:
+def movement_band(signal: np.ndarray) -> np.ndarray:
     """Filter [FRAME * T, columns] at VOICE_RATE_HZ exactly as the movement was, to [T, columns]."""
     cosines, padded = _padded_dct(signal, VOICE_RATE_HZ)
     return _band(cosines, padded, padded, _MOVEMENT_UNTIL_HZ)[: len(signal) // FRAME]

@@ -9,7 +9,7 @@ from mouthed.sensors.vibration.utterance import Utterance
 _MIN_SPACING_MS = 10
 
 
-def landmarks(utterance: Utterance) -> np.ndarray:
+def energy_peaks(utterance: Utterance) -> np.ndarray:
     """Return the milliseconds at which the voice band's short-time energy peaks, about 35 times a second.
 
     They follow the jitter of the vocal folds and the sensor's noise, so saying the same words again gives others.

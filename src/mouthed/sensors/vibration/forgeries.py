@@ -9,7 +9,7 @@ import numpy as np
 from scipy.fft import irfft, rfft, rfftfreq
 from scipy.ndimage import gaussian_filter1d
 
-from mouthed.sensors.vibration.bands import FRAME, FRAME_RATE_HZ, slow_part
+from mouthed.sensors.vibration.bands import FRAME, FRAME_RATE_HZ, movement_band
 from mouthed.sensors.vibration.simulator.body import MOTIONS
 from mouthed.sensors.vibration.simulator.signals import at_level, direction, peak, resonance
 from mouthed.sensors.vibration.utterance import Gesture
@@ -26,7 +26,7 @@ class SpoofGenerator:
     def __init__(self, gestures: Sequence[Gesture], rng: np.random.Generator) -> None:
         self._gestures, self._rng = gestures, rng
         kinds = [name for name, count in _STRETCHES.items() for _ in range(count)]
-        self._bodies = [slow_part(MOTIONS[name](FRAME * _STRETCH_FRAMES, rng)) / _USUAL_VOICE_MS2 for name in kinds]
+        self._bodies = [movement_band(MOTIONS[name](FRAME * _STRETCH_FRAMES, rng)) / _USUAL_VOICE_MS2 for name in kinds]
         self.forgeries: dict[str, Callable[[Gesture], np.ndarray]] = {
             "loudspeaker": self._loudspeaker,
             "leak": self._leak,

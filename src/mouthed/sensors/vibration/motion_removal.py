@@ -12,7 +12,7 @@ from mouthed.core.onnx import open_graph
 from mouthed.sensors.base import Settings
 from mouthed.sensors.vibration.bands import FRAME_RATE_HZ
 
-Remover = Callable[[np.ndarray], np.ndarray]
+MotionRemover = Callable[[np.ndarray], np.ndarray]
 """Takes movement [T, 3] in units of the voice's rms, and returns the face's part of it."""
 Predictor = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Takes movement [1, 3, T] and how much of the body's motion is left in it [1]. Returns that motion."""
@@ -23,7 +23,7 @@ CUTOFF_HZ = 2.0
 STEPS = 4
 
 
-def remover(settings: Settings) -> Remover:
+def motion_remover(settings: Settings) -> MotionRemover:
     if settings.get("motion") == "diffusion":
         return partial(reverse_diffusion, steps=settings.get("steps", STEPS))
     return partial(high_pass, cutoff_hz=settings.get("cutoff_hz", CUTOFF_HZ))

@@ -41,11 +41,13 @@ class VibrationSensor(Sensor):
     def features(self, recording: VibrationLog, settings: Settings) -> Features:
         """Return both bands as `Bands.pack` does, with the body's motion removed."""
         from mouthed.sensors.vibration.bands import Bands
-        from mouthed.sensors.vibration.motion_removal import remover
+        from mouthed.sensors.vibration.motion_removal import motion_remover
         from mouthed.sensors.vibration.utterance import Utterance
 
         bands = Utterance.of(recording).bands
-        return Features(Bands(bands.voice, remover(settings)(bands.movement)).pack().astype("float32"), moving=True)
+        return Features(
+            Bands(bands.voice, motion_remover(settings)(bands.movement)).pack().astype("float32"), moving=True
+        )
 
     def inspect(self, recording: VibrationLog, figure: Figure | None = None) -> Inspection:
         from mouthed.sensors.vibration.inspection import inspect

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import rfft
 
 from mouthed.sensors.vibration.bands import FRAME, VOICE_RATE_HZ
-from mouthed.sensors.vibration.motion_removal import Remover
+from mouthed.sensors.vibration.motion_removal import MotionRemover
 from mouthed.sensors.vibration.segments import prominent_visemes
 from mouthed.sensors.vibration.utterance import Utterance
 
@@ -24,7 +24,7 @@ class Spectrogram:
     centres: list[int]  # a frame for each viseme
 
     @classmethod
-    def of(cls, utterance: Utterance, remove_motion: Remover) -> Self:
+    def of(cls, utterance: Utterance, remove_motion: MotionRemover) -> Self:
         face, fast = remove_motion(utterance.bands.movement), utterance.bands.voice
         slow = [np.interp(np.arange(len(fast)), FRAME * (np.arange(len(face)) + 0.45), axis) for axis in face.T]
         signal = np.pad(fast.T + np.array(slow, np.float32), ((0, 0), (BINS, BINS)))

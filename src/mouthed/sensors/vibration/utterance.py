@@ -8,7 +8,7 @@ from scipy.ndimage import binary_erosion
 
 from mouthed.core.errors import MouthedError, NoSignalError
 from mouthed.sensors.vibration import voice
-from mouthed.sensors.vibration.bands import FRAME, Bands, slow_part
+from mouthed.sensors.vibration.bands import FRAME, Bands, movement_band
 from mouthed.sensors.vibration.log import VibrationLog
 
 MIN_RATE_HZ = 760  # a nominal 800 Hz, on a clock that runs slow
@@ -81,7 +81,7 @@ class Utterance:
     def gesture(self) -> Gesture:
         """Return the stretch that holds the speech, for liveness detection. The silence around it is no evidence."""
         first, last = _FRAMES_PER_HOP * np.flatnonzero(self.sounding)[[0, -1]]
-        loudness = slow_part(np.sqrt((self.bands.voice.T**2).sum(0))[:, None])[:, 0]
+        loudness = movement_band(np.sqrt((self.bands.voice.T**2).sum(0))[:, None])[:, 0]
         return Gesture(loudness, self.bands.movement)[max(first - _MARGIN_FRAMES, 0) : last + _MARGIN_FRAMES]
 
     def silence(self) -> Self | None:

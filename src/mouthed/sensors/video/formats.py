@@ -76,8 +76,9 @@ class VideoFile:
         if self.stamps is None:
             yield from enumerate(container.decode(stream), -self.skipped)
             return
-        if self.skipped:  # a second early, as some containers land after the time that is asked for
-            container.seek(int(self.stamps[0] - 1 / stream.time_base), stream=stream)
+        early = int(self.stamps[0] - 1 / stream.time_base)  # by a second, as some containers land after what is asked for
+        if early > (stream.start_time or 0):
+            container.seek(early, stream=stream)
         for frame in container.decode(stream):
             if frame.pts is not None and frame.pts >= self.stamps[0]:
                 yield int(np.searchsorted(self.stamps, frame.pts)), frame

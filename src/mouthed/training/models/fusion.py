@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from mouthed.sensors.audio.features import VOICE_VALUES
-from mouthed.training.models.temporal import ConvolutionBlock, WithVelocity
+from mouthed.training.models.temporal import ConvolutionBlock, DeltaFeatures
 
 
 class Fusion(nn.Module):
@@ -14,7 +14,7 @@ class Fusion(nn.Module):
         super().__init__()
         self.sizes = [size for size in (values - VOICE_VALUES, VOICE_VALUES) if size]
         self.branches = nn.ModuleList(
-            nn.Sequential(nn.Linear(size, width), WithVelocity(width), ConvolutionBlock(width, kernel, 2, dropout))
+            nn.Sequential(nn.Linear(size, width), DeltaFeatures(width), ConvolutionBlock(width, kernel, 2, dropout))
             for size in self.sizes
         )
         self.out = nn.Linear(len(self.sizes) * width, width)

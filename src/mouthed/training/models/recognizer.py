@@ -16,7 +16,7 @@ from mouthed.training.models.fusion import Fusion
 from mouthed.training.models.gates import Gate
 from mouthed.training.models.mobilenet import MobileNet
 from mouthed.training.models.point_clouds import P4DConv, PointNet, PVConv
-from mouthed.training.models.temporal import BiGRU, ConformerBlock, ConvolutionBlock, RecurrentBlock, WithVelocity
+from mouthed.training.models.temporal import BiGRU, ConformerBlock, ConvolutionBlock, DeltaFeatures, RecurrentBlock
 
 _DILATIONS = 4  # a temporal convolutional network's dilation doubles this often, and then starts again
 
@@ -111,7 +111,7 @@ class RecognizerNetwork(nn.Module):
         super().__init__()
         if own is None:
             width = config.width
-            layers = {"stem": _stem(config, frame_shape), "velocity": WithVelocity(width), "blocks": Blocks(config)}
+            layers = {"stem": _stem(config, frame_shape), "velocity": DeltaFeatures(width), "blocks": Blocks(config)}
         else:
             width, layers = _width_of(own, frame_shape), {"stem": own}
         self.encoder = nn.Sequential(OrderedDict(layers))

@@ -29,7 +29,7 @@ def feed_forward(width: int, expansion: int, dropout: float) -> nn.Module:
     )
 
 
-class WithVelocity(nn.Module):
+class DeltaFeatures(nn.Module):
     """Delta features: mixes each frame with its difference from the last, which is small but tells sounds apart."""
 
     def __init__(self, width: int) -> None:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from mouthed.sensors.vibration import voice
 from mouthed.sensors.vibration.forgeries import SpoofGenerator
-from mouthed.sensors.vibration.motion_removal import Remover
+from mouthed.sensors.vibration.motion_removal import MotionRemover
 from mouthed.sensors.vibration.spectrogram import Spectrogram
 from mouthed.sensors.vibration.synchrony import synchrony
 from mouthed.sensors.vibration.utterance import Gesture, Utterance
@@ -95,7 +95,7 @@ class VisemeObjective:
     """SAFARI's objective: identify the speaker from the spectrogram of one prominent viseme."""
 
     def __init__(
-        self, design: Visemes, utterances: Sequence[Utterance], speakers: np.ndarray, remove_motion: Remover
+        self, design: Visemes, utterances: Sequence[Utterance], speakers: np.ndarray, remove_motion: MotionRemover
     ) -> None:
         self._design, self._speakers = design, speakers
         self._spectrograms = [Spectrogram.of(utterance, remove_motion) for utterance in utterances]
@@ -128,7 +128,7 @@ class LivenessObjective:
     """Tell the corpus's own facial movement from spoofed movement under the same voice."""
 
     def __init__(
-        self, design: Face, gestures: Sequence[Gesture], remove_motion: Remover, rng: np.random.Generator
+        self, design: Face, gestures: Sequence[Gesture], remove_motion: MotionRemover, rng: np.random.Generator
     ) -> None:
         self._design, self._remove_motion, self._rng = design, remove_motion, rng
         self._gestures, self._spoofs = sorted(gestures, key=len), SpoofGenerator(gestures, rng)

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from mouthed.core.errors import MouthedError
 from mouthed.metrics.detection import Trials
-from mouthed.sensors.vibration.motion_removal import remover
+from mouthed.sensors.vibration.motion_removal import motion_remover
 from mouthed.sensors.vibration.utterance import Utterance
 from mouthed.training.models.liveness import LivenessDetector
 from mouthed.training.models.voiceprint import Ensemble
@@ -58,7 +58,7 @@ class VerificationTask:
         speakers = rng.permutation(len(names))[speakers]
         outs = [np.isin(speakers, people) for people in held_out(len(names), recipe.voice.members, rate)]
         self.folds = [(np.flatnonzero(~out), np.flatnonzero(out)) for out in outs]
-        utterances, remove_motion = [take.utterance for take in takes], remover(recipe.front_end.model_dump())
+        utterances, remove_motion = [take.utterance for take in takes], motion_remover(recipe.front_end.model_dump())
         self._remove_motion = remove_motion
         self.voices: VoiceObjective = (
             HarmonicObjective(recipe.voice, utterances, speakers)

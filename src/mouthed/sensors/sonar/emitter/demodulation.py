@@ -17,7 +17,7 @@ STEPS = 2
 
 
 @dataclass(frozen=True)
-class Air:
+class DemodulationModel:
     """`law` is "square" for the envelope squared, or "berktay" for its second derivative, as in the far field."""
 
     law: Law = "square"
@@ -34,7 +34,7 @@ class Air:
 
 
 @dataclass(frozen=True)
-class Chain:
+class ForwardModel:
     """The forward model of one block: modulation, equaliser and transducer, then the squared envelope."""
 
     carriers: np.ndarray  # [beams, N] complex
@@ -52,7 +52,7 @@ class Chain:
         return fft.rfft(0.5 * (pressure * pressure.conj()).real)
 
 
-def predistort(target: np.ndarray, chain: Chain, steps: int = STEPS) -> np.ndarray:
+def predistort(target: np.ndarray, chain: ForwardModel, steps: int = STEPS) -> np.ndarray:
     """Return the spectra of audio that is heard as the spectra `target`.
 
     With the transducer equalised, the chain's Jacobian is nearly the identity. So the error itself is a Newton step,

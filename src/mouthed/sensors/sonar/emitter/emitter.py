@@ -15,8 +15,8 @@ from scipy import fft
 
 from mouthed.core.audio import MAX_WAV_BYTES, Audio, write_wav
 from mouthed.core.errors import MouthedError, about
-from mouthed.sensors.sonar.beamforming import Array
-from mouthed.sensors.sonar.emitter.demodulation import STEPS, Air, Chain, predistort
+from mouthed.sensors.sonar.beamforming import LinearArray
+from mouthed.sensors.sonar.emitter.demodulation import STEPS, DemodulationModel, ForwardModel, predistort
 from mouthed.sensors.sonar.modulation import Modulation
 from mouthed.sensors.sonar.probe import Probe, Tones, carriers, phasor
 from mouthed.sensors.sonar.receiver.baseband import Baseband
@@ -41,11 +41,11 @@ class Emission:
 
     probe: Probe
     angles_deg: Sequence[float] = ()
-    array: Array = field(default_factory=Array)
+    array: LinearArray = field(default_factory=LinearArray)
     rate_hz: int = 96_000
     modulation: Modulation = "upper"
     depth: float = 0.5  # at the audio's peak
-    air: Air = field(default_factory=Air)
+    air: DemodulationModel = field(default_factory=DemodulationModel)
     nulls: bool = True
     equalize: bool = True  # undo the transducer's response, and Berktay's
     steps: int = STEPS  # of pre-distortion
@@ -122,12 +122,12 @@ class Emitter:
                 pieces.append(kept[max(-first, 0) : rate * total - first])
             yield pieces[0], pieces[1]
 
-    def chain(self, start: int) -> Chain:
+    def chain(self, start: int) -> ForwardModel:
         """Return the forward model of the block that begins at sample `start`."""
         probe, local = self._emission.probe, np.arange(self._count) / self._count
         times_s = start / self.rate_hz + local * self._count / self.rate_hz
         turned = carriers(probe, times_s) * phasor(probe.centre_hz * times_s - self._centre_bin * local)
-        return Chain(turned, self._response, self._audible, self._emission.modulation)
+        return ForwardModel(turned, self._response, self._audible, self._emission.modulation)
 
     def target(self, start: int) -> np.ndarray:
         """Return the spectra that the squared envelopes of that block should have."""

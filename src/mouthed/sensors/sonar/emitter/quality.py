@@ -8,7 +8,7 @@ import numpy as np
 from scipy import fft
 
 from mouthed.core.audio import Audio
-from mouthed.sensors.sonar.beamforming import Array
+from mouthed.sensors.sonar.beamforming import LinearArray
 from mouthed.sensors.sonar.emitter.emitter import Emission, Emitter
 from mouthed.sensors.sonar.probe import Probe, Sweep, Tones
 from mouthed.sensors.sonar.receiver.baseband import Baseband
@@ -56,7 +56,13 @@ def compare_probes(speech: Audio, chosen: Probe) -> Iterator[tuple[Probe, Qualit
     for probe in _candidates(chosen):
         rate_hz = 96_000 if probe.high_hz < 35_000 else 240_000
         plain = Emission(
-            probe=probe, angles_deg=(0,), array=Array(1), rate_hz=rate_hz, equalize=False, steps=0, allow_audible=True
+            probe=probe,
+            angles_deg=(0,),
+            array=LinearArray(1),
+            rate_hz=rate_hz,
+            equalize=False,
+            steps=0,
+            allow_audible=True,
         )
         blocks = Emitter(plain, [speech]).blocks(min(speech.seconds, _COMPARED_S))
         heard = listen(np.concatenate([channels for channels, _ in blocks]), plain)[0]

@@ -16,9 +16,9 @@ from mouthed.sensors.face.head import Speaker
 from mouthed.sensors.face.motion import speak
 from mouthed.sensors.face.prompts import SONAR_GRAMMAR
 from mouthed.sensors.simulation import RecordedMotion, SimulationConfig, record_all
-from mouthed.sensors.sonar.beamforming import Array
+from mouthed.sensors.sonar.beamforming import LinearArray
 from mouthed.sensors.sonar.emitter.emitter import USABLE_SHARE
-from mouthed.sensors.sonar.probe import Probe, Sweep, read_probe, usual_probe, write_probe
+from mouthed.sensors.sonar.probe import Probe, Sweep, default_probe, read_probe, write_probe
 from mouthed.sensors.sonar.simulator.bodies import Face, body
 from mouthed.sensors.sonar.simulator.room import BABBLE_RATE_HZ, Room, SeatedPerson, babble, record
 from mouthed.text.language import Language
@@ -49,7 +49,7 @@ class Scene:
             raise MouthedError(f"a distance is outside {DISTANCE_RANGE_M[0]} to {DISTANCE_RANGE_M[1]} m. Give metres.")
         if self.probe.high_hz > 0.47 * self.rate_hz:
             raise MouthedError(f"{self.rate_hz} samples/s cannot hold this probe. Give a higher --rate.")
-        Array().check(self.angles_deg, self.probe.centre_hz)
+        LinearArray().check(self.angles_deg, self.probe.centre_hz)
 
     @classmethod
     def of(
@@ -65,7 +65,9 @@ class Scene:
         rate: int = 96_000,
     ) -> Self:
         """Take the options of `mouthed simulate sonar`."""
-        chosen = read_probe(probe) if probe else usual_probe(users or len(angles or ()) or max(len(distance or ()), 2))
+        chosen = (
+            read_probe(probe) if probe else default_probe(users or len(angles or ()) or max(len(distance or ()), 2))
+        )
         if (beams := len(chosen.shifts_s)) > len(ANGLES_DEG) or users not in (None, beams):
             remedy = f"Give a probe with one for each of 1 to {len(ANGLES_DEG)} users"
             raise MouthedError(f"{probe}: has {beams} beams. {remedy}.")

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 
 from mouthed.core.audio import Audio
 from mouthed.core.kernels import kernel
-from mouthed.sensors.sonar.beamforming import Array
+from mouthed.sensors.sonar.beamforming import LinearArray
 from mouthed.sensors.sonar.modulation import Modulation, envelope
 from mouthed.sensors.sonar.probe import SOUND_M_S, Probe, carriers, phasor
 from mouthed.sensors.sonar.receiver.baseband import Baseband
@@ -89,7 +89,7 @@ def _static_clutter(
 
 def _side_lobes(people: Sequence[SeatedPerson], centre_hz: float, room: Room, rng: np.random.Generator) -> np.ndarray:
     """Return how each beam reaches each person [people, beams]. An element is weaker off its axis."""
-    array, angles_deg = Array(), [person.angle_deg for person in people]
+    array, angles_deg = LinearArray(), [person.angle_deg for person in people]
     errors = 1 + room.mismatch * rng.normal(0, 0.5**0.5, (array.elements, 2)).view(complex)
     gains = array.pattern(errors * array.weights(angles_deg, np.array([centre_hz]))[0], np.array(angles_deg), centre_hz)
     return gains * np.cos(np.radians(angles_deg))[:, None]

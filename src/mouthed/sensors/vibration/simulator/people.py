@@ -23,13 +23,13 @@ COMMANDS = (
 )  # fmt: skip
 
 # Each of the 11: the mouth shapes of `text.visemes` that it joins, how strongly it is voiced, and its first formant.
-ELEVEN = {
+SAFARI_VISEMES = {
     "JCH": (("sh",), 0.1, 300), "PMB": (("p",), 0.2, 250), "FV": (("f",), 0.1, 300), "RW": (("r", "w"), 0.6, 330),
     "DTS": (("t", "s", "th"), 0.1, 300), "GKN": (("k", "l"), 0.35, 300),
     "A": (("a",), 1.0, 720), "E": (("e",), 1.0, 540), "I": (("i",), 1.0, 320), "O": (("o",), 1.0, 520),
     "U": (("u",), 1.0, 350),
 }  # fmt: skip
-_OF_SHAPE = {shape: name for name, (shapes, _, _) in ELEVEN.items() for shape in shapes}
+_OF_SHAPE = {shape: name for name, (shapes, _, _) in SAFARI_VISEMES.items() for shape in shapes}
 _HARMONICS = np.arange(1, 8)
 _TISSUE_S = 0.02  # how much the cheeks smooth a movement on its way to the headset
 # How far the jaw, and then each of the other articulators, moves the headset. Lips and tongue barely reach it.
@@ -66,7 +66,7 @@ class Script:
         voicing, formant_hz = np.zeros(len(self.articulators)), np.full(len(self.articulators), 450.0)
         for name, start_s, end_s in self.spans:
             span = slice(round(start_s * RATE_HZ), round(end_s * RATE_HZ))
-            _, voicing[span], formant_hz[span] = ELEVEN[name]
+            _, voicing[span], formant_hz[span] = SAFARI_VISEMES[name]
         return voicing, formant_hz
 
 

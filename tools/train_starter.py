@@ -1,0 +1,63 @@
+"""Train starter:video or starter:depth on GRID's first speaker and on simulated people together.
+
+python tools/train_starter.py SENSOR TRAIN.csv... --valid VALID.csv --out src/mouthed/sensors/SENSOR/starter
+
+Real sentences teach real lips, and simulated people add an alphabet and an everyday vocabulary.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+import mouthed
+from mouthed.cli.output import progress_bar
+from mouthed.data.grid import SENTENCE
+from mouthed.recognition.card import write_beside
+from mouthed.sensors.face.prompts import prompt_grammar
+
+_CREDIT = (
+    "It has seen the lip motion of one real person, speaker 1 of the GRID corpus (Cooke, Barker, Cunningham and Shao, "
+    "2006; CC BY 4.0), {how}. Only GRID's 51 words come from real lips. All others were learned from simulated people, "
+    "so teach or train them before you rely on them."
+)
+_HOW = {"video": "tracked in video", "depth": "as tracked points and rendered as depth on synthetic faces"}
+_TAKES = 4
+
+
+def main(
+    sensor: str,
+    real: list[Path],
+    valid: Annotated[Path, typer.Option()],
+    out: Annotated[Path, typer.Option()],
+    minutes: float | None = None,
+    steps: int | None = None,
+    speakers: int = 300,
+    repeats: int = 2,
+    start_from: str | None = None,
+) -> None:
+    """Each epoch holds SPEAKERS simulated people, and the real rows REPEATS times."""
+    grammar = mouthed.Language("grammar", f"{prompt_grammar()}public <grid> = {SENTENCE};\n")
+    with TemporaryDirectory() as scratch, progress_bar() as progress:
+        people = mouthed.simulate(
+            sensor, Path(scratch, "people"), speakers=speakers, takes=_TAKES, seed=1, progress=progress
+        )
+        recorded = [
+            replace(row, columns={**row.columns, "source": "public"}) for m in real for row in mouthed.read_manifest(m)
+        ]
+        held = mouthed.read_manifest(valid)
+        held = replace(held, rows=tuple(replace(row, columns={**row.columns, "source": "public"}) for row in held))
+        model = mouthed.train(
+            people + recorded * repeats, out=Path(scratch, "model"), valid=held, grammar=grammar, steps=steps,
+            minutes=minutes,
+            start_from=start_from, config={"augmentation": {"non_speech": 0.06}}, progress=progress,
+        )  # fmt: skip
+        credit, distinct = _CREDIT.format(how=_HOW[sensor]), len(people) + len(recorded)
+        training = replace(model.info.training, credit=credit, recordings=distinct)
+        write_beside(model.folder, out, replace(model.info, training=training))
+
+
+if __name__ == "__main__":
+    typer.run(main)
