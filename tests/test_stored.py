@@ -30,3 +30,9 @@ def test_its_weights_still_mean_what_its_graph_computes():
 def test_it_can_be_trained_further(train, tmp_path):
     assert train("m", "--from", MODEL, "--steps", 2).code == 0
     assert read_info(tmp_path / "m").inference.words == read_info(MODEL).inference.words
+
+
+@pytest.mark.parametrize("text", ["who is she", "привет мир"])
+def test_a_taught_model_of_format_1_reads_its_phrases(text):
+    take = Person.draw(np.random.default_rng([5, 0, 0])).say(text, "head", np.random.default_rng(0))
+    assert Recognizer.load(MODEL.with_name("taught-format-1")).transcribe(take.clip, always_answer=True).text == text

@@ -38,7 +38,10 @@ def main(
     repeats: int = 2,
     start_from: str | None = None,
 ) -> None:
-    """Each epoch holds SPEAKERS simulated people, and the real rows REPEATS times."""
+    """Each epoch holds SPEAKERS simulated people, and the real rows REPEATS times.
+
+    START_FROM is a model of the default preset that has seen only simulated people.
+    """
     grammar = mouthed.Language("grammar", f"{prompt_grammar()}public <grid> = {SENTENCE};\n")
     with TemporaryDirectory() as scratch, progress_bar() as progress:
         people = mouthed.simulate(
@@ -55,7 +58,8 @@ def main(
             start_from=start_from, config={"augmentation": {"non_speech": 0.06}}, progress=progress,
         )  # fmt: skip
         credit, distinct = _CREDIT.format(how=_HOW[sensor]), len(people) + len(recorded)
-        training = replace(model.info.training, credit=credit, recordings=distinct)
+        origin = start_from and "a model of simulated people alone"
+        training = replace(model.info.training, credit=credit, recordings=distinct, started_from=origin)
         write_beside(model.folder, out, replace(model.info, training=training))
 
 

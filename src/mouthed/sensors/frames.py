@@ -35,6 +35,22 @@ class LazyFrames:
 Frames = np.ndarray | LazyFrames | list[np.ndarray]
 
 
+class Timed:
+    """For a clip whose `times_s` have been through `frame_times`."""
+
+    fps: float
+    times_s: np.ndarray | None
+
+    @property
+    def clock_s(self) -> np.ndarray:
+        """Each frame's time since the first."""
+        return np.asarray(self.times_s)
+
+    @property
+    def seconds(self) -> float:
+        return float(self.clock_s[-1] + 1 / self.fps)
+
+
 def frame_times(frames: int, fps: float, times_s: np.ndarray | None) -> np.ndarray:
     if not frames:
         raise MouthedError("holds no frames. Record it again.")

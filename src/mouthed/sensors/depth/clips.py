@@ -8,11 +8,11 @@ import numpy as np
 
 from mouthed.core.errors import MouthedError
 from mouthed.sensors.depth.views import RANGE_M, DepthView, PointView, View
-from mouthed.sensors.frames import Frames, frame_times, frames_between
+from mouthed.sensors.frames import Frames, Timed, frame_times, frames_between
 
 
 @dataclass(frozen=True, eq=False)
-class DepthClip:
+class DepthClip(Timed):
     """Depth images [T, H, W], with x to the right, y down and z away. 0 or NaN is a hole."""
 
     depth: Frames
@@ -31,15 +31,6 @@ class DepthClip:
             raise MouthedError("intrinsics must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] with positive fx and fy.")
         if not 0 < self.depth_scale < np.inf:
             raise MouthedError(f"depth_scale is {self.depth_scale}. Give metres per unit: 0.001 for millimetres.")
-
-    @property
-    def clock_s(self) -> np.ndarray:
-        """Each frame's time since the first."""
-        return np.asarray(self.times_s)
-
-    @property
-    def seconds(self) -> float:
-        return float(self.clock_s[-1] + 1 / self.fps)
 
     def cut(self, start_s: float, end_s: float | None) -> Self:
         part = frames_between(self.clock_s, self.seconds, start_s, end_s)

@@ -7,14 +7,14 @@ from typing import ClassVar, Self
 import numpy as np
 
 from mouthed.core.errors import MouthedError
-from mouthed.sensors.frames import Frames, frame_times, frames_between
+from mouthed.sensors.frames import Frames, Timed, frame_times, frames_between
 from mouthed.sensors.video.topology import APPEARANCE_VALUES, LANDMARKS, WITH_IRISES
 
 _LARGEST_SHARE = 4.0  # a face at the edge reaches a little beyond the picture; pixels reach hundreds
 
 
 @dataclass(frozen=True, eq=False)
-class VideoClip:
+class VideoClip(Timed):
     """Pictures [T, H, W, 3] in 8-bit RGB. OpenCV's are BGR: pass `frames[..., ::-1]`."""
 
     frames: Frames
@@ -25,15 +25,6 @@ class VideoClip:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "times_s", frame_times(len(self.frames), self.fps, self.times_s))
-
-    @property
-    def clock_s(self) -> np.ndarray:
-        """Each frame's time since the first."""
-        return np.asarray(self.times_s)
-
-    @property
-    def seconds(self) -> float:
-        return float(self.clock_s[-1] + 1 / self.fps)
 
     def cut(self, start_s: float, end_s: float | None) -> Self:
         part = frames_between(self.clock_s, self.seconds, start_s, end_s)
@@ -47,7 +38,7 @@ class VideoClip:
 
 
 @dataclass(frozen=True, eq=False)
-class LandmarkClip:
+class LandmarkClip(Timed):
     """Landmarks [T, 468 or 478, 3] as MediaPipe gives them: x and z in widths, y in heights. NaN marks a lost face."""
 
     landmarks: Frames
@@ -65,14 +56,6 @@ class LandmarkClip:
             raise MouthedError(f"the picture is {self.width} x {self.height}. Give its width and height in pixels.")
         if self.appearance is not None and np.shape(self.appearance) != (len(self.landmarks), APPEARANCE_VALUES):
             raise MouthedError(f"appearance must have {APPEARANCE_VALUES} values for each frame. Leave it out.")
-
-    @property
-    def clock_s(self) -> np.ndarray:
-        return np.asarray(self.times_s)
-
-    @property
-    def seconds(self) -> float:
-        return float(self.clock_s[-1] + 1 / self.fps)
 
     def cut(self, start_s: float, end_s: float | None) -> Self:
         part = frames_between(self.clock_s, self.seconds, start_s, end_s)

@@ -12,7 +12,7 @@ from mouthed.core.files import arrays_in, atomic_file
 from mouthed.sensors.arrays import StoredArray, check_frame_size, open_archive
 from mouthed.sensors.base import Hints
 from mouthed.sensors.containers import open_container
-from mouthed.sensors.frames import frame_times, frames_between
+from mouthed.sensors.frames import Timed, frame_times, frames_between
 from mouthed.sensors.video.clips import LandmarkClip
 
 _LONGEST_SIDE_PX = 1280  # larger pictures are shrunk as they are decoded: the networks look at 192
@@ -20,9 +20,9 @@ _SHORTEST_STEP_S = 0.015  # of slow-motion video, only about 60 frames a second 
 
 
 @dataclass(frozen=True, eq=False)
-class VideoFile:
+class VideoFile(Timed):
     path: Path
-    clock_s: np.ndarray  # [T], each frame's time since the first
+    times_s: np.ndarray  # [T], each frame's time since the first
     fps: float
     stamps: np.ndarray | None  # [T] in the file's own unit, unless it has no usable ones
     skipped: int = 0  # frames before the first
@@ -51,14 +51,10 @@ class VideoFile:
         fps = hints.fps or (len(times_s) - 1) / times_s[-1]
         return cls(path, frame_times(len(times_s), fps, None if hints.fps else times_s), fps, stamps)
 
-    @property
-    def seconds(self) -> float:
-        return float(self.clock_s[-1] + 1 / self.fps)
-
     def cut(self, start_s: float, end_s: float | None) -> Self:
         part = frames_between(self.clock_s, self.seconds, start_s, end_s)
         clock_s, stamps = self.clock_s[part], None if self.stamps is None else self.stamps[part]
-        return replace(self, clock_s=clock_s - clock_s[0], stamps=stamps, skipped=self.skipped + part.start)
+        return replace(self, times_s=clock_s - clock_s[0], stamps=stamps, skipped=self.skipped + part.start)
 
     def pictures(self) -> Iterator[tuple[float, np.ndarray]]:
         with open_container(self.path) as container:
@@ -76,7 +72,9 @@ class VideoFile:
         if self.stamps is None:
             yield from enumerate(container.decode(stream), -self.skipped)
             return
-        early = int(self.stamps[0] - 1 / stream.time_base)  # by a second, as some containers land after what is asked for
+        early = int(
+            self.stamps[0] - 1 / stream.time_base
+        )  # by a second, as some containers land after what is asked for
         if early > (stream.start_time or 0):
             container.seek(early, stream=stream)
         for frame in container.decode(stream):

@@ -47,7 +47,7 @@ class VerifierTrainingOptions:
 
 
 def train(options: VerifierTrainingOptions, progress: ProgressCallback = NO_PROGRESS) -> VerifierInfo:
-    """Train, calibrate, export and write a model. After a kill, the same job goes on where it stopped."""
+    """Train, calibrate, export and write a model. After a kill, the same command goes on where it stopped."""
     check_destination(options.out, options.overwrite)
     recipe = configured(VerifierConfig, preset(SENSOR, options.preset), options.config)
     takes = read_people(named_rows(options.manifest), options.hints, progress)
