@@ -4,7 +4,7 @@ Grammars, word lists and n-gram models all compile to one.
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -67,14 +67,14 @@ class Automaton:
             raise MouthedError(TOO_LARGE)
         self.arcs.append(Arc(source, target, word, log_weight))
 
-    def include(self, other: Automaton, normalize: bool) -> None:
-        """Also allow all that `other` allows. `normalize` shares each state's weight among its arcs, as n-grams do."""
-        first, choices = self.states, Counter(arc.source for arc in other.arcs)
+    def include(self, other: Automaton) -> None:
+        """Also allow all that `other` allows, with its own weights."""
+        first = self.states
         self.states += other.states
         self.add(START, first + START)
         self.add(first + END, END)
         for source, target, word, log_weight in other.arcs:
-            self.add(first + source, first + target, word, log_weight - normalize * math.log(choices[source]))
+            self.add(first + source, first + target, word, log_weight)
 
     def add_words(self, source: int, target: int, words: list[str]) -> None:
         for word in words[:-1]:

@@ -53,8 +53,8 @@ class Language:
         if not self.earlier:
             return self._own()
         both = Automaton()
-        for language, automaton in ((self, self._own()), (self.earlier, self.earlier.automaton)):
-            both.include(automaton, normalize=language.kind != "ngram")
+        both.include(self._own())
+        both.include(self.earlier.automaton)
         return both
 
     def _own(self) -> Automaton:

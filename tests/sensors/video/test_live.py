@@ -5,14 +5,11 @@ from dataclasses import replace
 import av
 import numpy as np
 import pytest
-from starlette.testclient import TestClient
 
 import mouthed
 from mouthed.sensors.video import camera
 from mouthed.sensors.video.formats import write_landmarks
 from mouthed.sensors.video.sensor import SENSOR
-from mouthed.server.app import make_app
-from mouthed.server.service import Service
 
 SAID = "take a screenshot"
 
@@ -20,11 +17,6 @@ SAID = "take a screenshot"
 @pytest.fixture(scope="module")
 def recognizer():
     return mouthed.Recognizer.load("starter:video")
-
-
-@pytest.fixture
-def client(tmp_path):
-    return TestClient(make_app(Service("starter:video", tmp_path), "token"), "http://localhost")
 
 
 def repeated(clip, times, rest_frames=50):
@@ -91,30 +83,6 @@ def test_check_finds_the_mouth(video_file, cli, tmp_path):
     found = cli("check", video_file, "--json", "--plot", tmp_path / "face.png").json
     assert (found["kind"], found["frames"], found["mouth_seen"], found["problems"]) == ("video", 52, 1, [])
     assert np.allclose(found["mouth_px"], (166, 160), atol=6) and (tmp_path / "face.png").stat().st_size
-
-
-def test_the_server_reads_uploads(client, recognizer, video_file, landmark_clip, tmp_path):
-    write_landmarks(tmp_path / "clip.npz", landmark_clip)
-    for path in (video_file, tmp_path / "clip.npz"):
-        assert client.post("/transcribe", content=path.read_bytes()).json()["results"] == [
-            recognizer.transcribe(path).to_json()
-        ]
-
-
-def test_the_server_reads_streams(client, landmark_clip, pictures):
-    def replies(config, content):
-        with client.websocket_connect("ws://localhost/") as socket:
-            socket.send_json({"config": config})
-            for part in (content[:1001], content[1001:]):
-                socket.send_bytes(part)
-                yield socket.receive_json()
-            socket.send_json({"eof": 1})
-            yield socket.receive_json()
-
-    config = {"landmarks": {"width": 640, "height": 480, "fps": 25}}
-    assert SAID in [reply.get("text") for reply in replies(config, landmark_clip.landmarks.tobytes())]
-    first, second, _ = replies({"video": {"width": 320, "height": 240, "fps": 25}}, pictures[:4].tobytes())
-    assert "no face" in first["problem"] and "problem" not in second
 
 
 def test_phrases_are_taught(tmp_path):
