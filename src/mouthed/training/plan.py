@@ -176,7 +176,8 @@ class TrainingPlan:
         known, ours = alphabet_of(self.base), self.alphabet
         added = len(ours.words) - len(known.words)
         few = 0 < added <= max(_FEW_WORDS, len(known.words) // 4) and self.few_recordings
-        return known.sizes[1] if few and self.base and not self.recipe.network.windows and known.words else None
+        spelled = known.words and known.characters == ours.characters and not self.recipe.network.windows
+        return known.sizes[1] if self.base and few and spelled else None
 
     @property
     def flat_start(self) -> float:

@@ -31,7 +31,7 @@ def protected_examples(examples: Sequence[Example], plan: TrainingPlan, progress
     recorded, owners = (info for info in plan.parents if not info.training.simulated), dict[str, str]()
     exposed = {mark for info in recorded for mark in info.seen.recordings}
     for example in examples:
-        if example.fingerprint in exposed and not example.row.simulated:
+        if example.fingerprint in exposed:
             source = "--from or --teacher" if plan.teacher else plan.start_from
             cause = f"{source} was trained on {example.row.name} without privacy, which cannot be undone"
             raise MouthedError(f"{cause}. Start from a public model.")
