@@ -6,7 +6,7 @@ A frame of features has three parts:
 - `LANDMARK_DETAIL`: every coordinate of the mouth's landmarks.
 - `APPEARANCE_DETAIL`: the descriptor of teeth and tongue, or zeros for landmarks that came without one.
 
-The two details halve the errors on a face that was trained on, and mislead on any other.
+The two details remove many errors on a face that was trained on, and mislead on any other.
 """
 
 from functools import cache
