@@ -1,4 +1,4 @@
-"""How well each motion_remover restores the face's movement, when simulated body motion is added to a manifest's logs."""
+"""How well each method restores the face's movement, when simulated body motion is added to a manifest's logs."""
 
 import time
 from functools import partial

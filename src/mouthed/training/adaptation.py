@@ -14,7 +14,7 @@ ENOUGH_TO_RELEARN = 400  # recordings
 
 
 class _Amplified(nn.Module):
-    """Rows from `first` on are stored divided by `gain`, so that each of Adam's steps moves them `gain` times as far."""
+    """Rows from `first` on are stored divided by `gain`, so that Adam moves them `gain` times as far."""
 
     def __init__(self, first: int, gain: float) -> None:
         super().__init__()

@@ -286,7 +286,7 @@ def alphabet_of(info: RecognizerInfo | None) -> Alphabet:
 def vocabulary(
     known: Alphabet, grammar: Language | None, rows: Sequence[Row], earlier: Language | None
 ) -> tuple[Alphabet, Language]:
-    """Without a grammar, the model keeps an n-gram model of its transcripts, and can still say what it `earlier` could."""
+    """Without a grammar, the model keeps an n-gram model of its transcripts, beside its `earlier` language."""
     texts = [" ".join(known.split(row.text)) for row in rows]
     if not any(texts):
         raise MouthedError("every transcript is empty. Fill in the text column.")

@@ -24,7 +24,7 @@ def describe_mouth(picture: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
 
 @cache
 def _strips() -> np.ndarray:
-    """Return the weights [values, red and green pixels]: brightness down the middle and the sides, and across; redness."""
+    """Return the weights [values, red and green pixels] of strips of brightness, and then of redness."""
 
     def strip(rows: slice, columns: slice | np.ndarray) -> np.ndarray:
         weights = np.zeros((_CELLS, _CELLS), np.float32)

@@ -3,6 +3,8 @@
 A region is an affine matrix [2, 3] from a crop's pixel coordinates to the picture's. Pixel (0, 0) covers 0 to 1.
 """
 
+import math
+
 import numpy as np
 
 from mouthed.core.kernels import kernel
@@ -33,7 +35,7 @@ def bounds(points: np.ndarray, angle: float) -> tuple[float, float, float, float
 
 
 def direction(start: np.ndarray, end: np.ndarray) -> float:
-    return float(np.arctan2(end[1] - start[1], end[0] - start[0]))
+    return math.atan2(end[1] - start[1], end[0] - start[0])
 
 
 def to_picture(within: np.ndarray, points: np.ndarray) -> np.ndarray:

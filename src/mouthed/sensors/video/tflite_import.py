@@ -29,7 +29,7 @@ def to_onnx(model: bytes, inputs: Mapping[str, int], outputs: Mapping[str, int])
 
 
 class _Converter:
-    """PReLU and padding become convolutions. ONNX Runtime then keeps its blocked layout throughout, and is 30% faster."""
+    """PReLU and padding become convolutions. ONNX Runtime then keeps its blocked layout, and is 30% faster."""
 
     def __init__(self, model: Any, inputs: Mapping[str, int]) -> None:
         self.nodes: list[onnx.NodeProto] = []
