@@ -17,6 +17,7 @@ from typing import Any
 from zipfile import ZipFile
 
 import platformdirs
+from filelock import FileLock
 
 from mouthed.core.errors import MouthedError, about, require
 from mouthed.core.files import atomic_file, cache_root
@@ -57,10 +58,16 @@ def face_models() -> FaceModels:
 @cache
 def _load(named_folder: str | None) -> FaceModels:
     folder = Path(named_folder or platformdirs.user_cache_path("mouthed") / "face-models")
-    if not named_folder and not all((folder / name).exists() for name in _SHA256):
-        _download(folder)
+    if not (named_folder or _has_models(folder)):
+        with about(folder), FileLock(folder.with_suffix(".lock")):  # the workers of a batch all come here at once
+            if not _has_models(folder):
+                _download(folder)
     files = {name: _verified(folder / name) for name in _SHA256}
     return FaceModels(**{name: open_graph(_converted(name, files)) for name in _GRAPHS})
+
+
+def _has_models(folder: Path) -> bool:
+    return all((folder / name).exists() for name in _SHA256)
 
 
 def _verified(path: Path) -> bytes:
