@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mouthed.core.errors import MouthedError
 from mouthed.core.files import write_text
 from mouthed.core.parallel import in_processes
 from mouthed.core.progress import ProgressCallback
@@ -33,6 +34,11 @@ class SimulationConfig:
 
     def prompt(self, speaker: int, take: int) -> str | None:
         return self.prompts[(speaker * self.takes + take) % len(self.prompts)] if self.prompts else None
+
+    def refuse_options(self, sensor: str) -> None:
+        """Raise if there are `options`, for a simulator that has none of its own."""
+        if self.options:
+            raise MouthedError(f"the {sensor} simulator has no option '{min(self.options)}'. Leave it out.")
 
     def write_language(self, folder: Path, built_in_grammar: str) -> None:
         if self.prompts:

@@ -96,8 +96,7 @@ class DepthSensor(LipSensor):
     def simulate(self, folder: Path, config: SimulationConfig, progress: ProgressCallback) -> Manifests:
         from mouthed.sensors.depth.simulator import simulate_depth
 
-        if config.options:
-            raise MouthedError(f"the {self.name} simulator has no option '{min(config.options)}'. Leave it out.")
+        config.refuse_options(self.name)
         return {"manifest.csv": simulate_depth(folder, config, progress)}
 
     def synthesize(self, text: str, rng: np.random.Generator) -> DepthClip:

@@ -103,8 +103,7 @@ class VideoSensor(LipSensor):
     def simulate(self, folder: Path, config: SimulationConfig, progress: ProgressCallback) -> Manifests:
         from mouthed.sensors.video.simulator import simulate_video
 
-        if config.options:
-            raise MouthedError(f"the {self.name} simulator has no option '{min(config.options)}'. Leave it out.")
+        config.refuse_options(self.name)
         return {"manifest.csv": simulate_video(folder, config, progress)}
 
     def synthesize(self, text: str, rng: np.random.Generator) -> LandmarkClip:
