@@ -96,7 +96,7 @@ def clean_registry(monkeypatch):
 def test_importing_loads_no_numerical_library():
     code = "import sys, mouthed; mouthed.train, mouthed.Model; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "mouthed.api" in loaded
+    assert "mouthed.api.training" in loaded
     assert not {"numpy", "torch", "onnxruntime", "scipy"}.intersection(loaded)
 
 

@@ -6,21 +6,11 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.4.0"
 
 if TYPE_CHECKING:
-    from mouthed.api import (
-        Model,
-        TaughtModel,
-        anonymize,
-        check,
-        compare,
-        crossval,
-        evaluate,
-        prepare_grid,
-        privacy_audit,
-        read,
-        simulate,
-        teach,
-        train,
-    )
+    from mouthed.api.data import check, prepare_grid, read, simulate
+    from mouthed.api.evaluation import compare, crossval, evaluate
+    from mouthed.api.privacy import anonymize, privacy_audit
+    from mouthed.api.recognition import Model, TaughtModel, teach
+    from mouthed.api.training import train
     from mouthed.core.errors import MouthedError, NoSignalError
     from mouthed.core.progress import ProgressCallback
     from mouthed.data.dataset import Dataset, read_manifest
@@ -39,8 +29,11 @@ if TYPE_CHECKING:
     from mouthed.verification.verifier import Decision, Verifier
 
 _MODULES = {
-    "api": "Model TaughtModel anonymize check compare crossval evaluate "
-           "prepare_grid privacy_audit read simulate teach train",
+    "api.data": "check prepare_grid read simulate",
+    "api.evaluation": "compare crossval evaluate",
+    "api.privacy": "anonymize privacy_audit",
+    "api.recognition": "Model TaughtModel teach",
+    "api.training": "train",
     "core.errors": "MouthedError NoSignalError",
     "core.progress": "ProgressCallback",
     "data.dataset": "Dataset read_manifest",

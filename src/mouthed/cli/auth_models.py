@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from mouthed import api
+from mouthed.api.arguments import require_training
 from mouthed.cli import auth_options as shared
 from mouthed.cli import options
 from mouthed.cli.output import complain, notice, plain, print_json, print_table, progress_bar
@@ -42,7 +42,7 @@ def train(
     from mouthed.training.stop_criteria import StopCriteria
 
     stop = StopCriteria(minutes, steps)  # its clock runs while PyTorch loads
-    api.require_training()
+    require_training()
     from mouthed.training.verification import train as training
 
     settings = training.VerifierTrainingOptions(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from mouthed import api
+import mouthed
 from mouthed.cli import options
 from mouthed.cli.auth_options import Units
 from mouthed.cli.output import plain, print_json, print_table, progress_bar
@@ -31,7 +31,7 @@ def check(
 
     hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor, units=units)
     with progress_bar() if is_manifest(path) else nullcontext(NO_PROGRESS) as progress:
-        found = api.check(path, plot=plot, hints=hints, overwrite=overwrite, progress=progress)
+        found = mouthed.check(path, plot=plot, hints=hints, overwrite=overwrite, progress=progress)
     if as_json:
         print_json({"path": str(path), **found.facts, "usable": found.usable, "problems": found.problems})
     else:

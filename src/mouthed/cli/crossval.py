@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from mouthed import api
+import mouthed
 from mouthed.cli import options
 from mouthed.cli.output import progress_bar
 from mouthed.cli.scores import print_evaluation
@@ -43,7 +43,7 @@ def crossval(
     """Train or teach a model for each fold, and score it on what it has not seen. --minutes is for each fold."""
     hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor)
     with progress_bar() as progress:
-        result = api.crossval(
+        result = mouthed.crossval(
             manifest, hold_out=hold_out, within=within, folds=folds, teach=teach, by=by or (), out=out, report=report,
             hints=hints, overwrite=overwrite, progress=progress, grammar=grammar, preset=preset, config=config,
             start_from=start_from, teacher=teacher, minutes=minutes, steps=steps, epsilon=epsilon, delta=delta,

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from mouthed import api
+import mouthed
 from mouthed.cli import options
 from mouthed.cli.output import plain, print_table, progress_bar
 
@@ -28,8 +28,10 @@ def demo(
     ):
         print(f"{scene}. The starter reads:\n", flush=True)
         with progress_bar() as progress:
-            corpus = api.simulate(sensor, folder, speakers=speakers, takes=4, seed=seed, progress=progress)
-            result = api.evaluate(f"starter:{sensor}", corpus, by=by, report=folder / "report.html", progress=progress)
+            corpus = mouthed.simulate(sensor, folder, speakers=speakers, takes=4, seed=seed, progress=progress)
+            result = mouthed.evaluate(
+                f"starter:{sensor}", corpus, by=by, report=folder / "report.html", progress=progress
+            )
         print_table([("said", "read"), *((o.reference, o.hypothesis) for o in result.outcomes[::3])])
         print(flush=True)
         print_table(result.table())
@@ -46,7 +48,7 @@ def demo_verifier(folder: Path, seed: int) -> None:
     from mouthed.verification.takes import attack_of
     from mouthed.verification.verifier import Verifier
 
-    api.simulate("vibration", folder, speakers=1, takes=16, seed=seed, attacks=1, moving=0)
+    mouthed.simulate("vibration", folder, speakers=1, takes=16, seed=seed, attacks=1, moving=0)
     enrolment, tests = (read_manifest(folder / name) for name in ("enroll.csv", "test.csv"))
     own, attacks = tests[:-3], [(_IMPOSTORS[attack_of(row)], row) for row in tests[-3:]]
     attempts = [("the wearer", own[0]), ("the same log again", own[0]), ("the wearer", own[1]), *attacks]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from mouthed import api
+import mouthed
 from mouthed.cli import options
 from mouthed.cli.output import progress_bar
 from mouthed.cli.scores import print_evaluation
@@ -53,7 +53,7 @@ def evaluate(
         model, greedy, spell, grammar=grammar, words=words, ngram=ngram, commands=commands
     )
     with progress_bar() as progress:
-        result = api.evaluate(
+        result = mouthed.evaluate(
             recognizer, manifest, by=by or (), always_answer=always_answer, snr=snr or (), noise=noise,
             attack=attack or (), radius=radius or (), report=report, sclite=sclite, hints=hints, overwrite=overwrite,
             progress=progress,

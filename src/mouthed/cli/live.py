@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from mouthed import api
+import mouthed
 from mouthed.cli import options
 from mouthed.cli.output import notice, plain, print_json, progress_bar
 from mouthed.cli.sonar import Level
@@ -77,7 +77,7 @@ def teach(
     """Make a personal model of your own phrases, in seconds. Teaching a taught model adds to it."""
     hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe)
     with progress_bar() as progress:
-        taught = api.teach(
+        taught = mouthed.teach(
             model, manifest, out=out, remove=remove or (), hints=hints, overwrite=overwrite, progress=progress
         )
     for one, other in taught.too_alike[:10]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from mouthed import api
+import mouthed
 from mouthed.cli import options
 from mouthed.cli.output import plain, print_table
 
@@ -21,7 +21,7 @@ def grid(
     seed: options.Seed = 0,
 ) -> None:
     """LipNet's unseen-speaker and overlapped splits of the GRID corpus, with its grammar."""
-    splits = api.prepare_grid(folder, out=out, seed=seed)
+    splits = mouthed.prepare_grid(folder, out=out, seed=seed)
     print_table(
         [("", "recordings", "speakers"), *((out / name, len(s), len(s.speakers)) for name, s in splits.items())]
     )

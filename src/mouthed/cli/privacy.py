@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from mouthed import api
+import mouthed
+from mouthed.api.arguments import require_training
 from mouthed.cli import options
 from mouthed.cli.output import notice, plain, print_json, print_table, progress_bar
 from mouthed.core.errors import MouthedError
@@ -50,7 +51,7 @@ def anonymize(
 
     rows, hints = as_dataset(manifest, need_text=False), options.parse_hints(intrinsics, depth_scale, fps)
     with progress_bar() as progress:
-        written = api.anonymize(rows, out=out, keep=keep or (), hints=hints, progress=progress)
+        written = mouthed.anonymize(rows, out=out, keep=keep or (), hints=hints, progress=progress)
     print(f"Wrote {plain(written.name)}: {len(written)} of {len(rows)} recordings. Words and habits of speech remain.")
 
 
@@ -85,7 +86,7 @@ def norms(
     as_json: options.Json = False,
 ) -> None:
     """Measure clip norms for noise on points and on features."""
-    api.require_training()
+    require_training()
     from mouthed.data.dataset import as_dataset
     from mouthed.sensors.base import Hints
     from mouthed.training.dp.feature_noise import clip_norms
@@ -152,7 +153,7 @@ def audit(
 ) -> None:
     """Measure what your own model and recordings give away."""
     with progress_bar() as progress:
-        found = api.privacy_audit(
+        found = mouthed.privacy_audit(
             model, members=members, others=others, attributes=attribute or (), start_from=start_from, retrain=retrain,
             epsilons=epsilon or (), minutes=minutes, report=report, overwrite=overwrite, progress=progress,
             hints=options.parse_hints(intrinsics, depth_scale, fps),

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from mouthed import api
+import mouthed
 from mouthed.cli import options
 from mouthed.cli.output import plain, progress_bar
 from mouthed.cli.sonar import Angles, Rate
@@ -66,7 +66,7 @@ def sonar(
 ) -> None:
     """People who mouth words before an array of speakers, as one microphone hears them."""
     with progress_bar() as progress:
-        corpus = api.simulate(
+        corpus = mouthed.simulate(
             "sonar", out, speakers=speakers, takes=takes, seed=seed, prompts=prompts, dialect=dialect, users=users,
             angles=angles, distance=distance, yaw=yaw, pitch=pitch, pace=pace, playing=playing, motion=motion,
             probe=probe, rate=rate, progress=progress,
@@ -85,7 +85,7 @@ def vibration(
 ) -> None:
     """People who speak commands, as a headset's accelerometer logs them, and three kinds of impostor."""
     with progress_bar() as progress:
-        manifest = api.simulate(
+        manifest = mouthed.simulate(
             "vibration",
             out,
             speakers=speakers,
@@ -101,5 +101,5 @@ def vibration(
 
 def _faces(sensor: str, out: Path, **settings: Any) -> None:
     with progress_bar() as progress:
-        corpus = api.simulate(sensor, out, progress=progress, **settings)
+        corpus = mouthed.simulate(sensor, out, progress=progress, **settings)
     print(f"Wrote {plain(corpus.name)}: {len(corpus)} recordings of {len(corpus.speakers)} simulated people.")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from mouthed import api
+import mouthed
 from mouthed.cli import options
 from mouthed.cli.output import plain, progress_bar
 from mouthed.core.progress import SILENT
@@ -40,7 +40,7 @@ def train(
     hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor)
     quiet = os.environ.get("RANK", "0") != "0" and "TORCHELASTIC_RUN_ID" in os.environ  # only rank 0 prints
     with nullcontext(SILENT) if quiet else progress_bar() as progress:
-        info = api.train(
+        info = mouthed.train(
             manifest, out=out, valid=valid, grammar=grammar, preset=preset, config=config, start_from=start_from,
             teacher=teacher, minutes=minutes, steps=steps, epsilon=epsilon, delta=delta, device=device, seed=seed,
             hints=hints, overwrite=overwrite, progress=progress,

@@ -46,7 +46,8 @@ class Stream:
             if found.final or self._partials:
                 said, shown = self._read(found), self._shown.get(found.beam, "")
                 if said.text != shown or (found.final and shown):
-                    results.append(replace(said, beam=found.beam, final=found.final))
+                    span_s = round(found.start_s, 3), round(found.end_s or found.start_s, 3)
+                    results.append(replace(said, beam=found.beam, final=found.final, span_s=span_s))
                 self._shown[found.beam] = "" if found.final else said.text
         return results
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
 
-from mouthed.api import TaughtModel, teach
+from mouthed.api.recognition import TaughtModel, teach
 from mouthed.core.errors import MouthedError
 from mouthed.core.progress import ProgressCallback
 from mouthed.data.takes import TakeFolder

@@ -16,6 +16,12 @@ class Word:
 
 
 @dataclass(frozen=True)
+class Alternative:
+    text: str
+    confidence: float
+
+
+@dataclass(frozen=True)
 class Transcript:
     """No words means that nothing was said or, when matching commands, none of them."""
 
@@ -23,6 +29,8 @@ class Transcript:
     confidence: float = 1.0
     beam: int | None = None  # for sonar
     final: bool = True  # false for what a stream has read of an utterance that is still going on
+    alternatives: tuple[Alternative, ...] = ()  # the next best answers, or the best ones that were refused
+    span_s: tuple[float, float] | None = None  # of the utterance in its stream, with the rest around it
 
     @property
     def text(self) -> str:
