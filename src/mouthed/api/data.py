@@ -56,6 +56,7 @@ def simulate(
     seed: int = 0,
     prompts: AnyPath | Sequence[str] | None = None,
     dialect: int = 0,
+    non_speech: float = 0.0,
     progress: ProgressCallback = NO_PROGRESS,
     **options: Any,
 ) -> Dataset:
@@ -69,10 +70,12 @@ def simulate(
 
     if min(speakers, takes) < 1:
         raise MouthedError("nobody would be simulated. Give at least one speaker and one take.")
+    if not 0 <= non_speech <= 1:
+        raise MouthedError(f"non_speech is {non_speech}. Give a share of the takes, from 0 to 1.")
     if (motion := options.pop("motion", None)) is not None:
         options["motion"] = recorded_motion(as_dataset(motion))
     texts = read_prompts(Path(prompts)) if isinstance(prompts, str | PathLike) else list(map(normalize, prompts or ()))
-    config = SimulationConfig(speakers, takes, seed, texts, dialect, options)
+    config = SimulationConfig(speakers, takes, seed, texts, dialect, options, non_speech)
     return read_manifest(simulate_corpus(sensor_named(sensor), Path(out), config, progress))
 
 

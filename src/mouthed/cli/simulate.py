@@ -17,6 +17,7 @@ Speakers = Annotated[int, Option(min=1, max=100_000, help="How many people.")]
 Takes = Annotated[int, Option(min=1, max=10_000, help="Recordings of each.")]
 Prompts = Annotated[Path | None, Option(help="What they say: a phrase on each line, in any script.")]
 Dialect = Annotated[int, Option(min=0, help="An accent that they all share. The starter knows only 0.")]
+NonSpeech = Annotated[float, Option(min=0, max=1, help="The share of takes with other movement, and empty text.")]
 
 
 @simulate.command()
@@ -26,10 +27,13 @@ def video(
     takes: Takes = 10,
     prompts: Prompts = None,
     dialect: Dialect = 0,
+    non_speech: NonSpeech = 0,
     seed: options.Seed = 0,
 ) -> None:
     """Talking faces, as the landmarks that a tracker finds in a webcam's pictures."""
-    _faces("video", out, speakers=speakers, takes=takes, prompts=prompts, dialect=dialect, seed=seed)
+    _faces(
+        "video", out, speakers=speakers, takes=takes, prompts=prompts, dialect=dialect, non_speech=non_speech, seed=seed
+    )
 
 
 @simulate.command()
@@ -39,10 +43,13 @@ def depth(
     takes: Takes = 10,
     prompts: Prompts = None,
     dialect: Dialect = 0,
+    non_speech: NonSpeech = 0,
     seed: options.Seed = 0,
 ) -> None:
     """Talking faces, as a depth camera sees them from four placements."""
-    _faces("depth", out, speakers=speakers, takes=takes, prompts=prompts, dialect=dialect, seed=seed)
+    _faces(
+        "depth", out, speakers=speakers, takes=takes, prompts=prompts, dialect=dialect, non_speech=non_speech, seed=seed
+    )
 
 
 @simulate.command()
@@ -62,6 +69,7 @@ def sonar(
     rate: Rate = 96_000,
     prompts: Prompts = None,
     dialect: Dialect = 0,
+    non_speech: NonSpeech = 0,
     seed: options.Seed = 0,
 ) -> None:
     """People who mouth words before an array of speakers, as one microphone hears them."""
@@ -69,7 +77,7 @@ def sonar(
         corpus = mouthed.simulate(
             "sonar", out, speakers=speakers, takes=takes, seed=seed, prompts=prompts, dialect=dialect, users=users,
             angles=angles, distance=distance, yaw=yaw, pitch=pitch, pace=pace, playing=playing, motion=motion,
-            probe=probe, rate=rate, progress=progress,
+            probe=probe, rate=rate, non_speech=non_speech, progress=progress,
         )  # fmt: skip
     print(f"Wrote {plain(corpus.name)}: {len(corpus)} utterances, {len({row.beam for row in corpus})} to a recording.")
 

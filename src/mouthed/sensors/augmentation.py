@@ -7,10 +7,13 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat
 
 from mouthed.core.config import Share, Strict
+from mouthed.sensors.base import RATE_HZ
+from mouthed.sensors.face.non_speech import MOUTH, move
 
 Pace = Annotated[float, Field(ge=0.25, le=4)]
 
 _OCCLUDED_FRAMES = (5, 18)
+_SHORTEST_FRAMES = 22  # of movement, as a stream cuts it
 _GAIN_KNOTS = (8, 3)  # down and across a map
 
 
@@ -34,7 +37,7 @@ class AugmentationConfig(Strict):
     drift: NonNegativeFloat = 0  # of slow changes to each of them
     time_mask: Annotated[float, Field(ge=0, le=1)] = 0  # the share of recordings that lose up to a fifth of a second
     familiar: Annotated[float, Field(ge=0, le=1)] = 0  # the share that keep the details of their speaker's face
-    non_speech: Share = 0  # the share that become movement which is not speech, with empty text
+    non_speech: Share = 0.08  # the share that become movement which is not speech, with empty text
     mirror: bool = False
     occlusion: Share = 0  # the share of recordings in which a part of the mouth is hidden for a while
     roll_degrees: NonNegativeFloat = 0  # of a cloud, about the camera's axis
@@ -97,6 +100,33 @@ def non_speech_times(speech: tuple[float, ...], count: int, length: int, rng: np
     )
     poses = np.repeat(centre + np.cumsum(rng.normal(0, 3, len(moves) // 2 + 1)), 2)[1:-1]
     return np.interp(frames, moves, poses).clip(0, count - 1)
+
+
+def non_speech_frames(
+    frames: np.ndarray, speech: tuple[float, ...], length: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Return features [length, ...] of this face in movement that is not speech, of features [T, ...] that hold poses.
+
+    Either a simulated movement goes between the face's own poses, or its own motion is replayed slowly. The result has
+    the recording's noise, mean and spread, so that only the way in which it moves tells it from speech.
+    """
+    flat = frames.reshape(len(frames), -1)
+    shown = length if rng.random() < 0.6 else rng.integers(min(_SHORTEST_FRAMES, length), length + 1)
+    if rng.random() < 0.3:
+        moved = resampled(flat, non_speech_times(speech, len(flat), shown, rng))
+    else:
+        curves = move(RATE_HZ * rng.uniform(0.7, 1.3), rng, str(rng.choice(list(MOUTH)))).articulators
+        first = rng.integers(min(len(curves) - shown, 0), max(len(curves) - shown, 0) + 1)
+        poses = flat[rng.uniform(speech[0], speech[-1], (2, curves.shape[1])).astype(int).clip(0, len(flat) - 1)]
+        directions = (poses[0] - poses[1]) * (1 + rng.random() * normal(rng, *poses.shape[1:]))
+        moved = curves[(first + np.arange(shown)).clip(0, len(curves) - 1)].astype(np.float32) @ directions
+    if len(flat) > 4:
+        noise = np.diff(flat, 4, axis=0) / 70**0.5  # what is left of white noise has its own variance
+        moved += noise[rng.integers(len(noise), size=shown)] * rng.uniform(0.1, 1)
+    moved -= moved.mean(0)
+    moved = flat.mean(0) + moved * flat.std(0) / (moved.std(0) + 1e-6)
+    held = (np.arange(length) - rng.integers(length - shown + 1)).clip(0, shown - 1)
+    return moved[held].reshape(-1, *frames.shape[1:])
 
 
 def resampled(frames: np.ndarray, times: np.ndarray) -> np.ndarray:

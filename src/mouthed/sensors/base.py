@@ -201,7 +201,7 @@ class Sensor(ABC):
 
 _TIED_TO_FEATURES = (
     "presets", "frame_shape", "has_surface", "longest_utterance_s", "layout", "utterances", "sketch", "resample",
-    "augment", "listener",
+    "non_speech", "augment", "listener",
 )  # fmt: skip
 
 
@@ -273,6 +273,14 @@ class LipSensor(Sensor):
         from mouthed.sensors.augmentation import resampled
 
         return resampled(frames, times)
+
+    def non_speech(
+        self, frames: np.ndarray, speech: tuple[float, ...], length: int, settings: Settings, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Return features [length, ...] of the same face in other movement. `speech` is where it speaks, in frames."""
+        from mouthed.sensors.augmentation import non_speech_frames
+
+        return non_speech_frames(frames, speech, length, rng)
 
     def augment(
         self, batch: np.ndarray, settings: Settings, config: AugmentationConfig, rng: np.random.Generator

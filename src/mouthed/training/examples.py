@@ -15,7 +15,7 @@ from mouthed.core.progress import ProgressCallback
 from mouthed.data.cache import cache_entry, read_entry
 from mouthed.data.loading import Source, each_row, usable_rows
 from mouthed.data.manifest import Row
-from mouthed.sensors.augmentation import AugmentationConfig, non_speech_times, warped_times
+from mouthed.sensors.augmentation import AugmentationConfig, warped_times
 from mouthed.sensors.base import Features, Hints, Settings
 from mouthed.sensors.registry import lip_sensor
 from mouthed.training import distributed
@@ -138,12 +138,13 @@ def make_batch(examples: Sequence[Example], plan: TrainingPlan, config: Augmenta
     length = step * int(longest // step + 1)
     features, positions, texts = [], [], []
     for example, pace in zip(examples, paces, strict=True):
-        if speaks := rng.random() >= config.non_speech:
-            times = warped_times(example.length, length, pace, config, rng)
+        times, frames = warped_times(example.length, length, pace, config, rng), example.frames.float().numpy()
+        if rng.random() < config.non_speech:
+            features.append(sensor.non_speech(frames, example.speech, length, settings, rng))
+            texts.append("")
         else:
-            times = non_speech_times(example.speech, example.length, length, rng)
-        texts.append(example.row.text if speaks else "")
-        features.append(sensor.resample(example.frames.float().numpy(), times, settings))
+            features.append(sensor.resample(frames, times, settings))
+            texts.append(example.row.text)
         positions.append(example.position(times))
     varied = np.ascontiguousarray(sensor.augment(np.stack(features * views), settings, config, rng), np.float32)
     return Batch(torch.from_numpy(varied).to(plan.device), texts * views, torch.from_numpy(np.stack(positions * views)))

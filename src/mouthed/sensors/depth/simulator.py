@@ -5,7 +5,6 @@ blur, noise, quantisation, and holes at edges and at random.
 """
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +16,12 @@ from mouthed.sensors.depth.formats.npz import write_npz
 from mouthed.sensors.depth.geometry import blur, make_pose, rotation
 from mouthed.sensors.face.head import Head, Speaker
 from mouthed.sensors.face.mesh import Mesh, ellipsoid, rasterize
-from mouthed.sensors.face.motion import speak, sway
-from mouthed.sensors.face.prompts import draw_prompt, prompt_grammar
-from mouthed.sensors.simulation import SimulationConfig, record_all
+from mouthed.sensors.face.motion import Motion, speak, sway
+from mouthed.sensors.face.non_speech import move
+from mouthed.sensors.simulation import SimulationConfig, TakeWriter, simulate_faces
+
+_FPS = 30.0
+_HAND_RADII_M = (0.045, 0.07, 0.018)
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,11 @@ class Placement:
     below_deg: float  # how far below the mouth the camera sits
     spread_deg: float  # how much the angles differ between recordings
     sway: float  # how much they wander within one, in degrees; the position wanders 2 mm for each
+    freedom: float = 1.0  # how much of a turn or a lean shows; a camera that is worn on the head follows it
 
 
 PLACEMENTS = {
-    "head": Placement(0.17, -12, 4, 0.3),
+    "head": Placement(0.17, -12, 4, 0.3, 0.1),
     "wrist": Placement(0.32, 25, 8, 1.6),
     "desk": Placement(0.50, 8, 8, 0.9),
     "handheld": Placement(0.22, 12, 7, 1.2),
@@ -88,23 +91,28 @@ def render(scene: Mesh, pose: np.ndarray, camera: Camera, wall_m: float) -> np.n
 
 def film(
     head: Head,
-    articulators: np.ndarray,
+    motion: Motion | np.ndarray,
     placement: Placement,
     rng: np.random.Generator,
-    fps: float = 30.0,
+    fps: float = _FPS,
     camera: Camera | None = None,
 ) -> Take:
-    """Record a head that goes through `articulators` [T, articulators]."""
+    """Record a head in `motion`, which may be just its articulators [T, articulators]."""
+    motion = motion if isinstance(motion, Motion) else Motion(motion, np.empty((0, 2)))
     camera = camera or Camera()
     distance_m = placement.distance_m * rng.uniform(0.85, 1.15)
     angles_deg = np.array([-placement.below_deg, 0, 0]) + rng.normal(0, placement.spread_deg, 3)
     position_m = distance_m * np.array([rng.normal(0, 0.03), rng.uniform(0, 0.12), 1])
     body, wall_m = draw_body(rng), distance_m + rng.uniform(0.4, 1.2)
     frames, mouths = [], []
-    for shape, drift in zip(articulators, placement.sway * sway(len(articulators), fps, rng), strict=True):
-        pose = make_pose(rotation(np.radians(angles_deg + drift[:3])), position_m + 0.002 * drift[3:])
-        vertices = head.vertices(shape)
-        frames.append(camera.measure(render(Mesh(vertices, head.rest.triangles) + body, pose, camera, wall_m), rng))
+    drifts = placement.sway * sway(len(motion.articulators), fps, rng) * (1, 1, 1, 0.002, 0.002, 0.002)
+    drifts += 0 if motion.head is None else motion.head * placement.freedom
+    for at, (shape, drift) in enumerate(zip(motion.articulators, drifts, strict=True)):
+        pose = make_pose(rotation(np.radians(angles_deg + drift[:3])), position_m + drift[3:])
+        scene = Mesh(vertices := head.vertices(shape), head.rest.triangles) + body
+        if motion.hand is not None:
+            scene += ellipsoid((0.3 * motion.hand[at], 0.03, -0.05), _HAND_RADII_M)
+        frames.append(camera.measure(render(scene, pose, camera, wall_m), rng))
         mouths.append(pose[:3, :3] @ vertices[head.lips].mean(0) + pose[:3, 3])
     return Take(DepthClip(np.array(frames), camera.unit_m, camera.intrinsics, fps), np.array(mouths))
 
@@ -113,25 +121,22 @@ class Person(Speaker):
     """Somebody before a depth camera."""
 
     def say(
-        self, text: str, placement: str, rng: np.random.Generator, fps: float = 30.0, camera: Camera | None = None
+        self, text: str, placement: str, rng: np.random.Generator, fps: float = _FPS, camera: Camera | None = None
     ) -> Take:
         """Film them mouthing `text`. Empty text gives a few seconds of a face at rest."""
         motion = speak(text, self.habits, fps, rng, rest_s=0.4 if text else 1.2)
-        return film(self.head, motion.articulators, PLACEMENTS[placement], rng, fps, camera)
+        return film(self.head, motion, PLACEMENTS[placement], rng, fps, camera)
+
+    def write_take(self, path: Path, text: str, rng: np.random.Generator) -> Cells:
+        device = str(rng.choice(list(PLACEMENTS)))
+        take = self.say(text, device, rng) if text else film(self.head, move(_FPS, rng), PLACEMENTS[device], rng)
+        write_npz(path, take.clip)
+        return {"device": device}
 
 
 def simulate_depth(folder: Path, config: SimulationConfig, progress: ProgressCallback) -> list[Cells]:
-    """Write clips, and grammar.jsgf or phrases.txt."""
-    config.write_language(folder, prompt_grammar())
-    return record_all(partial(_record, folder, config), range(config.speakers), progress)
+    return simulate_faces(_new_person, folder, config, progress)
 
 
-def _record(folder: Path, config: SimulationConfig, speaker: int) -> list[Cells]:
-    person, name, rows = Person.draw(config.rng(speaker), config.dialect), config.name(speaker), []
-    for take in range(config.takes):
-        rng = config.rng(speaker, take)
-        text = config.prompt(speaker, take) or draw_prompt(rng)
-        device, path = str(rng.choice(list(PLACEMENTS))), f"{name}-{take:03}.npz"
-        write_npz(folder / path, person.say(text, device, rng).clip)
-        rows.append({"path": path, "text": text, "speaker": name, "device": device})
-    return rows
+def _new_person(rng: np.random.Generator, dialect: int) -> TakeWriter:
+    return Person.draw(rng, dialect).write_take

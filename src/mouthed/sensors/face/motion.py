@@ -38,6 +38,8 @@ class Habits:
 class Motion:
     articulators: np.ndarray  # [T, articulators], 0 at rest and about 1 at full travel
     word_times_s: np.ndarray  # [words, 2]
+    head: np.ndarray | None = None  # [T, 6]: turns about x, y and z in degrees, then shifts along them in metres
+    hand: np.ndarray | None = None  # [T]: where a hand is before the mouth, from -1 to 1, at which it is out of view
 
 
 def speak(text: str, habits: Habits, fps: float, rng: np.random.Generator, rest_s: float = 0.4) -> Motion:

@@ -1,7 +1,6 @@
 """Simulated people as a face tracker sees them. How each articulator moves the landmarks was fitted to real lips."""
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -9,9 +8,9 @@ import numpy as np
 
 from mouthed.core.progress import ProgressCallback
 from mouthed.sensors.base import Cells
-from mouthed.sensors.face.motion import Habits, speak, sway
-from mouthed.sensors.face.prompts import draw_prompt, prompt_grammar
-from mouthed.sensors.simulation import SimulationConfig, record_all
+from mouthed.sensors.face.motion import Habits, Motion, speak, sway
+from mouthed.sensors.face.non_speech import move
+from mouthed.sensors.simulation import SimulationConfig, TakeWriter, simulate_faces
 from mouthed.sensors.video.canonical import canonical_face
 from mouthed.sensors.video.clips import LandmarkClip
 from mouthed.sensors.video.formats import write_landmarks
@@ -20,6 +19,9 @@ from mouthed.sensors.video.topology import INNER_LIPS
 WIDTH, HEIGHT = 640, 480
 _JITTER_MM = (0.08, 0.15)  # of each landmark alone, and of smooth patches of them
 _PATCHES = 8
+_FPS = 30.0
+_MM_PER_DEGREE = 0.04  # a tracker misplaces the landmarks of a face that turns
+_COVERED_MM = 2.5  # and guesses at those behind a hand
 
 
 @dataclass(frozen=True)
@@ -35,26 +37,34 @@ class Person:
         gains = np.exp(_patches(face.rest, rng) @ rng.normal(0, 0.2, (len(face.articulation), _PATCHES, 3)))
         return cls(rest, face.articulation * gains, Habits.draw(rng, dialect))
 
-    def say(self, text: str, rng: np.random.Generator, fps: float = 30.0) -> LandmarkClip:
+    def say(self, text: str, rng: np.random.Generator, fps: float = _FPS) -> LandmarkClip:
         """Track them mouthing `text` before a webcam. Empty text gives a few seconds of a face at rest."""
+        return self.track(speak(text, self.habits, fps, rng, rest_s=0.4 if text else 1.2), rng, fps)
+
+    def track(self, motion: Motion, rng: np.random.Generator, fps: float = _FPS) -> LandmarkClip:
         from scipy.spatial.transform import Rotation
 
-        articulators = speak(text, self.habits, fps, rng, rest_s=0.4 if text else 1.2).articulators
-        points, count = (
-            _with_lips_apart(self.rest + np.tensordot(articulators, self.articulation, 1)),
-            len(articulators),
-        )
+        count = len(motion.articulators)
+        points = _with_lips_apart(self.rest + np.tensordot(motion.articulators, self.articulation, 1))
         points += rng.normal(0, _JITTER_MM[0], points.shape)
-        points += _patches(self.rest, rng) @ rng.normal(0, _JITTER_MM[1], (count, _PATCHES, 3))
-        wander = sway(count, fps, rng)
-        turns = Rotation.from_rotvec(rng.normal(0, (8, 8, 4)) + 1.5 * wander[:, :3], degrees=True).as_matrix()
-        centre = np.array([rng.normal(WIDTH / 2, 40), rng.normal(0.4 * HEIGHT, 20), 0]) + wander[:, None, 3:] * (
-            4,
-            4,
-            0,
-        )
+        patches = _patches(self.rest, rng)
+        points += patches @ rng.normal(0, _JITTER_MM[1], (count, _PATCHES, 3))
+        if motion.head is not None:
+            points += patches @ np.tensordot(motion.head[:, :3], rng.normal(0, _MM_PER_DEGREE, (3, _PATCHES, 3)), 1)
+        if motion.hand is not None:
+            covered = np.exp(-((motion.hand / 0.25) ** 2))[:, None, None]
+            guesses = rng.normal(0, _COVERED_MM, (count // 3 + 1, _PATCHES, 3)).repeat(3, 0)[:count]
+            points += covered * (patches @ guesses)
+        wander = sway(count, fps, rng) * (1.5, 1.5, 1.5, 4, 4, 0)
+        wander += 0 if motion.head is None else motion.head * (1, 1, 1, 1000, 1000, 0)
+        turns = Rotation.from_rotvec(rng.normal(0, (8, 8, 4)) + wander[:, :3], degrees=True).as_matrix()
+        centre = np.array([rng.normal(WIDTH / 2, 40), rng.normal(0.4 * HEIGHT, 20), 0]) + wander[:, None, 3:]
         pixels = points @ turns.mT * rng.uniform(0.9, 1.6) + centre
         return LandmarkClip((pixels / (WIDTH, HEIGHT, WIDTH)).astype(np.float32), WIDTH, HEIGHT, fps)
+
+    def write_take(self, path: Path, text: str, rng: np.random.Generator) -> Cells:
+        write_landmarks(path, self.say(text, rng) if text else self.track(move(_FPS, rng), rng))
+        return {}
 
 
 def _patches(rest: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -72,16 +82,8 @@ def _with_lips_apart(points: np.ndarray) -> np.ndarray:
 
 
 def simulate_video(folder: Path, config: SimulationConfig, progress: ProgressCallback) -> list[Cells]:
-    """Write landmark clips, and grammar.jsgf or phrases.txt."""
-    config.write_language(folder, prompt_grammar())
-    return record_all(partial(_record, folder, config), range(config.speakers), progress)
+    return simulate_faces(_new_person, folder, config, progress)
 
 
-def _record(folder: Path, config: SimulationConfig, speaker: int) -> list[Cells]:
-    person, name, rows = Person.draw(config.rng(speaker), config.dialect), config.name(speaker), []
-    for take in range(config.takes):
-        rng, path = config.rng(speaker, take), f"{name}-{take:03}.npz"
-        text = config.prompt(speaker, take) or draw_prompt(rng)
-        write_landmarks(folder / path, person.say(text, rng))
-        rows.append({"path": path, "text": text, "speaker": name})
-    return rows
+def _new_person(rng: np.random.Generator, dialect: int) -> TakeWriter:
+    return Person.draw(rng, dialect).write_take
