@@ -25,11 +25,12 @@ def people():
 
 def test_intervals_resample_speakers(people):
     wers, evaluation = people
-    theirs = stats.bootstrap((wers,), np.mean, method="percentile", rng=np.random.default_rng(0)).confidence_interval
+    theirs = stats.ttest_1samp(wers, 0).confidence_interval()
     assert evaluation.to_json()["intervals"]["wer"] == pytest.approx(list(theirs), abs=0.01)
-    assert (
-        evaluation.rates.resampled == "speakers" and Evaluation(evaluation.outcomes[:60]).rates.resampled != "speakers"
-    )
+    assert [each.rates.resampled for each in (evaluation, Evaluation(evaluation.outcomes[:40]))] == [
+        "speakers",
+        "recordings",
+    ]
 
 
 def test_welch_tests_are_corrected_together(people):
