@@ -172,6 +172,10 @@ class Sensor(ABC):
         """Return the hints under which a file is read, without the other files that do not matter to it."""
         return replace(hints, played=None, audio=None)
 
+    def sidecars(self, path: Path, hints: Hints) -> list[Path]:
+        """Return the other files that `read` opens, beyond those in `hints`. The cache is keyed by them too."""
+        return []
+
     @abstractmethod
     def read(self, path: Path, hints: Hints) -> Recording: ...
 
