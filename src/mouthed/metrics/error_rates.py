@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from mouthed.metrics.bootstrap import Estimate, ratio
+from mouthed.metrics.bootstrap import Estimate, gap, rate
 from mouthed.text.normalize import words_of, written
 from mouthed.text.transcript import Word
 
-MIN_SPEAKERS = 5  # a bootstrap over fewer says little, so their recordings are resampled instead
+MIN_SPEAKERS = 3  # fewer say nothing of how people differ, so only their recordings are resampled
 
 
 @dataclass(frozen=True)
@@ -81,12 +81,17 @@ class Outcome:
 
 
 def sum_by_speaker(outcomes: Sequence[Outcome], counts: np.ndarray) -> np.ndarray:
-    """Add up each speaker's counts [N, ...]. A recording without a speaker counts as its own."""
-    numbers: dict[str | int, int] = {}
-    owners = [numbers.setdefault(outcome.speaker or index, len(numbers)) for index, outcome in enumerate(outcomes)]
-    sums = np.zeros((len(numbers), *counts.shape[1:]), int)
-    np.add.at(sums, np.array(owners, int), counts)
+    """Add up each speaker's counts [N, ...]."""
+    speakers = _speaker_numbers(outcomes)
+    sums = np.zeros((speakers.max(initial=-1) + 1, *counts.shape[1:]), int)
+    np.add.at(sums, speakers, counts)
     return sums
+
+
+def _speaker_numbers(outcomes: Sequence[Outcome]) -> np.ndarray:
+    """A recording without a speaker counts as its own."""
+    numbers: dict[str | int, int] = {}
+    return np.array([numbers.setdefault(o.speaker or index, len(numbers)) for index, o in enumerate(outcomes)], int)
 
 
 def has_enough_speakers(outcomes: Sequence[Outcome]) -> bool:
@@ -94,9 +99,15 @@ def has_enough_speakers(outcomes: Sequence[Outcome]) -> bool:
 
 
 def estimate(outcomes: Sequence[Outcome], counts: Sequence[Sequence[int]] | np.ndarray) -> Estimate:
-    """Return the ratio of the sums of each outcome's pair of counts."""
-    pairs = np.array(counts, int)
-    return ratio(*(sum_by_speaker(outcomes, pairs) if has_enough_speakers(outcomes) else pairs).T)
+    """Return a rate from each outcome's (errors, total)."""
+    errors, totals = np.array(counts, int).T
+    return rate(errors, totals, _speaker_numbers(outcomes) if has_enough_speakers(outcomes) else None)
+
+
+def wer_gap(first: Sequence[Outcome], second: Sequence[Outcome]) -> Estimate:
+    """Return the first WER less the second, for two readings of the same recordings."""
+    (ours, words), (theirs, _) = (np.array([o.counts[0] for o in each]).T for each in (first, second))
+    return gap(ours - theirs, words, _speaker_numbers(first) if has_enough_speakers(first) else None)
 
 
 @dataclass(frozen=True)
