@@ -298,6 +298,12 @@ class LipSensor(Sensor):
         """Return a new simulated person saying `text`."""
         raise NotImplementedError
 
+    # Anonymisation
+
+    def anonymized(self, recordings: Sequence[Any]) -> Iterator[Recording]:
+        """Yield one speaker's recordings on a neutral face. The result may depend on that speaker alone."""
+        raise MouthedError(f"{self.name} recordings cannot be anonymised. Give depth, points or landmarks.")
+
     # Live use
 
     def listener(self, settings: Settings) -> Listener:
