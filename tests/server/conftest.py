@@ -34,10 +34,10 @@ class Server:
 
 @contextmanager
 def running(folder, *flags):
-    command = [sys.executable, "-m", "mouthed", "serve", "--port", "0", "--out", folder / "takes", *map(str, flags)]
+    command = [sys.executable, "-m", "mouthed", "serve", "--port", "0", "--workers", "1", "--out", folder / "takes"]
     with (
         (folder / "log").open("w") as log,
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as process,
+        subprocess.Popen([*command, *map(str, flags)], stdout=subprocess.PIPE, stderr=log, text=True) as process,
     ):
         try:
             yield Server(process, process.stdout.readline().split()[1])

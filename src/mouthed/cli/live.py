@@ -148,15 +148,19 @@ def serve(
     key: Annotated[Path | None, Option(metavar="FILE.pem", help="Its private key.")] = None,
     tls: Annotated[bool, Option(help="Insist on TLS beyond loopback.")] = True,
     allow_host: Annotated[list[str] | None, Option(metavar="NAME", help="A name that clients may call it by.")] = None,
-    connections: Annotated[int, Option(min=1, max=10_000, help="The most streams and uploads at once.")] = 128,
+    connections: Annotated[int, Option(min=1, max=10_000, help="The most streams and uploads at once.")] = 256,
+    workers: Annotated[
+        int | None, Option(min=1, max=64, help="Processes that read Vosk streams. Default: one for each core, up to 4.")
+    ] = None,
     idle_s: Annotated[float, Option(min=0.1, help="Drop a client that sends nothing for this long.")] = 30,
 ) -> None:
     """Serve the studio, a Vosk WebSocket and file uploads."""
+    from mouthed.core.parallel import cores
     from mouthed.server.app import Address, launch
     from mouthed.server.service import Limits, Service
 
     address = Address(host, port, cert, key, tls, tuple(allow_host or ()))
-    service = Service(model, out, probe, Limits(connections=connections, idle_s=idle_s))
+    service = Service(model, out, probe, Limits(connections, workers or min(cores(), 4), idle_s))
     launch(service, address, lambda url: print(f"Open {url}", flush=True))
 
 

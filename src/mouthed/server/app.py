@@ -28,7 +28,6 @@ _END_OF_HEADERS = re.compile(rb"\n\r?\n")
 
 def make_app(service: Service, token: str, public: bool = False, names: Collection[str] = ()) -> Starlette:
     routes = [
-        WebSocketRoute("/", vosk.converse),
         Route("/health", _health),
         Route("/transcribe", uploads.transcribe, methods=["POST"]),
         Route("/", studio_routes.page),
@@ -38,6 +37,7 @@ def make_app(service: Service, token: str, public: bool = False, names: Collecti
         Route("/takes", studio_routes.add_take, methods=["POST"]),
         Route("/takes/{name}", studio_routes.delete_take, methods=["DELETE"]),
         Route("/teach", studio_routes.teach, methods=["POST"]),
+        WebSocketRoute("/{path:path}", vosk.converse),  # Vosk's sample clients name paths of their own
     ]
     handlers = dict.fromkeys((MouthedError, HTTPException, ClientDisconnect), _error)
     app = Starlette(routes=routes, middleware=[Middleware(Guard, token, public, names)], exception_handlers=handlers)

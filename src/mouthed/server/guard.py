@@ -10,7 +10,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-_OPEN_ON_LOOPBACK = {("websocket", "/"), ("http", "/health"), ("http", "/transcribe")}
+_OPEN_ON_LOOPBACK = {"/health", "/transcribe"}
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": (
@@ -32,6 +32,11 @@ def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
         return ipaddress.ip_address(host)
     except ValueError:
         return None
+
+
+def _is_open_on_loopback(scope: Scope) -> bool:
+    is_vosk = scope["type"] == "websocket" and not scope["path"].startswith("/studio")
+    return is_vosk or scope["path"] in _OPEN_ON_LOOPBACK
 
 
 class Guard:
@@ -61,7 +66,7 @@ class Guard:
         scheme = "https" if request.scope["scheme"] in ("https", "wss") else "http"
         if origin is not None and origin.lower() != f"{scheme}://{host.lower()}":
             return "requests from other sites' pages are refused."
-        if not self._public and (request.scope["type"], request.scope["path"]) in _OPEN_ON_LOOPBACK:
+        if not self._public and _is_open_on_loopback(request.scope):
             return None
         given = request.query_params.get("token") or request.headers.get("authorization", "").removeprefix("Bearer ")
         if not secrets.compare_digest(given.encode(errors="replace"), self._token.encode()):

@@ -15,6 +15,7 @@ from mouthed.recognition.recognizer import Recognizer
 from mouthed.sensors.base import Hints
 from mouthed.sensors.sonar.clips import SonarClip
 from mouthed.sensors.sonar.sensor import probe_to_play
+from mouthed.server.scheduler import Scheduler
 
 
 class BusyError(MouthedError):
@@ -23,7 +24,8 @@ class BusyError(MouthedError):
 
 @dataclass(frozen=True)
 class Limits:
-    connections: int = 128
+    connections: int = 256
+    workers: int = 1  # processes that read the Vosk clients' streams; with 1, a thread of the server does
     idle_s: float = 30.0
     message_bytes: int = 8 * 2**20
     upload_bytes: int = 2**30
@@ -38,6 +40,7 @@ class Service:
         self._recognizers = {given.sensor.name: given}
         self.sensor, self.takes, self.limits = given.sensor.name, TakeFolder(folder), limits or Limits()
         self.hints, self.readers = Hints(probe=probe), ThreadPoolExecutor(2)
+        self.scheduler = Scheduler(self.limits.workers)
         self._untaught, self._teaching, self._open = self.recognizer(SonarClip.sensor), Lock(), 0
         earlier = folder / "probe.json"
         self.studio_probe = probe_to_play(
