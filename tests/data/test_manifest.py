@@ -1,14 +1,17 @@
 import csv
 import json
+import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mouthed import MouthedError
-from mouthed.data.dataset import read_manifest
+from mouthed.data.dataset import Dataset, read_manifest
+from mouthed.data.manifest import edit_manifest, write_manifest
 from mouthed.text.normalize import normalize
 
+CHARACTERS = "aÉ你 ,;\t\"'#=\r\n\0\x85\u2028\ufeff\\"
 NEMO = {"audio_filepath": "a/b.npz", "text": "¿Qué tal, Ana?", "speaker": "007", "offset": 1.5, "duration": 1}
 
 
@@ -25,6 +28,15 @@ def read(folder, text, encoding="utf-8"):
         'a\\b.npz;"Que\u0301 tal; Ana";007;1,5;2,5;\r\n',
         "sep=\t\nspeaker\tfile_name\ttext\tstart_s\tend_s\n007\ta/b.npz\t QUÉ  tal, ana! \t1.5\t2.5",
         f"\n{json.dumps(NEMO)}\n\n",
+        f"# made by hand\r\n{json.dumps(NEMO)}\r\n# {json.dumps(NEMO)}\r\n",
+        "\ufeff" + json.dumps([NEMO | {"note": float("nan")}], indent=2).replace("\n", "\r\n"),
+        "file_name,transcription,speaker_id,start,end\na/b.npz,qué tal ana,007,1.5,2.5\n",
+        "client_id\tpath\tsentence\tStart Time (ms)\tDuration [ms]\n007\ta/b.npz\tqué tal ana\t1500\t1000\n",
+        "File,notes.xlsx\nFile,Transcript,Speaker,Onset,Offset\ra/b.npz,qué tal ana,007,00:01.5,0:00:02.500\r",
+        "path,sentence,text,speaker,speaker_id,start,start_s,end_s\na/b.npz,12,qué tal ana,007,3,May,1.5,2.5\n",
+        "# text, path\n" * 30 + 'path,text,speaker,offset,duration\n# a 5" screen\n#a/c.npz,no,1,0,1\n'
+        '"# as Excel saves one, with a comma",,,,\na/b.npz,"qué\n#tal ana",007,1.5,1\n',
+        "# path,text,speaker,start,stop\na/b.npz,qué tal ana,007,1.5,2.5\n",
     ],
 )
 def test_every_way_of_saving_gives_the_same_row(tmp_path, text):
@@ -46,11 +58,71 @@ def test_every_way_of_saving_gives_the_same_row(tmp_path, text):
         ("path,text,end_s\na,b,0:03\n", "line 2: end_s is '0:03'"),
         ("path,text,start_s,end_s\na,b,2,1\n", "not after its start"),
         ('{"path": "a", "text": "b"}\n[1]\n', "line 2"),
+        ('[{"path": "a", "text": "b"}, {"path": "c"}]', "entry 2: has no 'text'"),
+        ('[{"path": "a", "text": "b"},]', "not a readable JSON array"),
+        ("path,text,start_frame\na,b,30\n", "start_frame counts frames"),
+        ("path,text,start\na,b,2026-05-01 10:00\n", "or rename the column"),
+        ("path;text;start_ms\na;b;1,500\n", "start_ms is '1,500'"),
+        ("text,path\n#1 fan,m.csv\n", "may be a comment"),
     ],
 )
 def test_mistakes_name_the_file_and_the_cause(tmp_path, text, message):
     with pytest.raises(MouthedError, match=f"m.csv: .*{message}"):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        ('{"audio_filepath": "a", "text": "", "offset": 2}', [(2, None)]),
+        ('{"audio_filepath": "a", "text": "", "duration": 2}', [(0, 2)]),
+        ('{"audio_filepath": "a", "text": "", "offset": 2, "duration": 0}', [(2, None)]),
+        ('[{"path": "a", "text": "", "duration": 2}, {"path": "a", "text": "", "offset": 2}]', [(0, 2), (2, None)]),
+        ("path,text,start_s,duration\na,,,2\na,,2,1.5\n", [(0, 2), (2, 3.5)]),
+        ("path,text,duration\na,,long\n", [(0, None)]),
+    ],
+)
+def test_the_part_of_a_take_that_a_row_means(tmp_path, text, parts):
+    assert [(row.start_s, row.end_s) for row in read(tmp_path, text)] == parts
+
+
+def test_columns_answer_to_the_names_that_they_were_given(tmp_path):
+    for rows in (
+        read(tmp_path, "path,transcription,speaker_id\na,One,1\nb,Two,2\n"),
+        Dataset.from_rows([{"Path": "b", "Transcription": "Two", "speaker_id": 2}]),
+    ):
+        assert (
+            [row.text for row in rows.filter(speaker_id=2)] == [row.text for row in rows.filter(speaker=2)] == ["two"]
+        )
+
+
+def test_a_file_whose_name_starts_like_a_comment_is_listed(tmp_path):
+    (tmp_path / "#1.npz").touch()
+    assert [row.text for row in read(tmp_path, "path,text\n#1.npz,yes\n#2.npz,no\n")] == ["yes"]
+
+
+@given(st.lists(st.text("=+-@'#1, \"\na", max_size=4).map(str.strip), min_size=1, max_size=4))
+def test_written_cells_come_back_as_they_were_and_none_is_a_formula(tmp_path_factory, texts):
+    path = tmp_path_factory.getbasetemp() / "ours.csv"
+    write_manifest(path, [{"text": text, "path": "a"} for text in texts])
+    assert [row.columns["text"] for row in read_manifest(path)] == texts
+    with path.open(newline="") as file:
+        assert not any(re.match(r"[=@]|[-+].*[^\d,]", row[0]) for row in csv.reader(file))
+
+
+@pytest.mark.parametrize(
+    ("before", "row", "after"),
+    [
+        ("\ufeffTitle\r\nText;Path\r\n", '"x\ny";b.npz\r\n', "# end\r\nz;a.npz"),
+        ('# first\r\n{"path": "a.npz", "n": 1.50}\r\n\r\n', '{"path": "b.npz"}\r\n', ""),
+        ('[\n  {\n    "path": "é.npz"\n  }', ', {"path": "b.npz"}', "\n]\n"),
+        ("a.npz\n", "b.npz\n", "c.npz\n"),
+    ],
+)
+def test_a_row_is_removed_from_any_form_and_the_rest_stays(tmp_path, before, row, after):
+    (path := tmp_path / "m.txt").write_bytes((before + row + after).encode())
+    [removed] = edit_manifest(path, lambda row: row.path.stem == "b")
+    assert removed.path == tmp_path / "b.npz" and path.read_bytes().decode() == before + after
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -59,7 +131,7 @@ def test_other_encodings_are_refused_with_the_remedy(tmp_path, encoding):
         read(tmp_path, "path,text\na,qué\n", encoding)
 
 
-@given(st.lists(st.text(), min_size=1, max_size=4), st.sampled_from(",;\t"))
+@given(st.lists(st.text(CHARACTERS), min_size=1, max_size=4), st.sampled_from(",;\t"))
 def test_any_transcript_survives_the_csv_module(tmp_path_factory, texts, delimiter):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     with path.open("w", encoding="utf-8", newline="") as file:

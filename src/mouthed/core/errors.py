@@ -29,8 +29,12 @@ def about(item: object) -> Iterator[None]:
 
 
 def os_failure(error: OSError, item: object = None) -> MouthedError:
-    name, full = error.filename or item, error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    cause = f"{error.strerror or error}. {'Free some space, or write elsewhere.' if full else 'Check the path.'}"
+    remedy = "Check the path."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        remedy = "Free some space, or write elsewhere."
+    elif error.errno == errno.EACCES and sys.platform == "win32":  # also what a file that is in use gives there
+        remedy = "Close any program that has it open, such as a spreadsheet, and check its permissions."
+    name, cause = error.filename or item, f"{error.strerror or error}. {remedy}"
     return MouthedError(f"{name}: {cause}" if name else cause)
 
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from mouthed.core.errors import MouthedError, about
 from mouthed.data.cache import cached_features
+from mouthed.data.columns import column_name, standardized
 from mouthed.data.loading import Source
-from mouthed.data.manifest import Row, column_name, is_manifest, known_columns, read_rows, row_of
+from mouthed.data.manifest import Row, is_manifest, known_columns, read_rows, row_of
 from mouthed.sensors.base import RATE_HZ, Hints, Recording, Settings
 
 type Data = Dataset | str | PathLike[str]
@@ -36,7 +37,8 @@ class Dataset(Sequence[Row]):
     def from_rows(cls, rows: Iterable[Mapping[str, Any]], root: Path | str = ".") -> Self:
         """Take a manifest as dictionaries or a DataFrame. A row may hold a `recording` in place of its `path`."""
         records = rows.to_dict("records") if hasattr(rows, "to_dict") else rows
-        return cls(tuple(_row(given, number, Path(root)) for number, given in enumerate(records)))
+        named = standardized({column_name(str(name)): value for name, value in given.items()} for given in records)
+        return cls(tuple(_row(given, number, Path(root)) for number, given in enumerate(named)))
 
     @classmethod
     def from_arrays(
@@ -128,7 +130,7 @@ class Dataset(Sequence[Row]):
 
 
 def _row(given: Mapping[str, Any], number: int, root: Path) -> Row:
-    values = {column_name(str(name)): None if _is_missing(value) else value for name, value in given.items()}
+    values = {name: None if _is_missing(value) else value for name, value in given.items()}
     recording = values.pop("recording", None)
     cells = {name: "" if value is None else str(value).strip() for name, value in values.items()}
     with about(f"row {number}"):
@@ -160,7 +162,7 @@ def _recordings(arrays: Iterable[Any], fps: float) -> list[Recording]:
 
 
 def read_manifest(path: str | PathLike[str], *, hints: Hints | None = None, need_text: bool = True) -> Dataset:
-    """Read a CSV or JSON Lines manifest. Its recordings are read under `hints`, wherever the dataset is used."""
+    """Read a CSV or JSON manifest. Its recordings are read under `hints`, wherever the dataset is used."""
     return Dataset(tuple(read_rows(Path(path), need_text=need_text)), str(Path(path)), hints or Hints())
 
 

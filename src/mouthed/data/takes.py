@@ -1,11 +1,12 @@
 """Recording a corpus: cutting a live source into takes of one utterance each, and keeping them with a manifest.
 
-A take is on the disk before the manifest names it, so a kill loses none.
+A take is on the disk before the manifest names it, so a kill loses none. Rows are added to the manifest and removed
+from it in place: whatever the user has typed there stays as it is.
 """
 
 import secrets
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,12 @@ from typing import Any
 from filelock import FileLock
 
 from mouthed.core.errors import MouthedError, about
-from mouthed.data.manifest import MAX_TEXT_CHARACTERS, Row, read_rows, write_manifest
+from mouthed.data.columns import is_time
+from mouthed.data.manifest import MAX_TEXT_CHARACTERS, Row, edit_manifest, read_rows
 from mouthed.sensors.base import LipSensor, Recording, Signal, Utterance
 from mouthed.sensors.endpointing import MAX_UTTERANCE_S
-from mouthed.text.normalize import normalize
 
+_OF_ONE_TAKE = ("audio", "beam", "played", "word_times_s")
 _SLACK_S = 1.5  # more than the lead-in that an utterance may still claim
 
 
@@ -26,39 +28,58 @@ class TakeFolder:
         self.folder, self.manifest = folder, folder / "manifest.csv"
 
     def rows(self) -> list[Row]:
-        return read_rows(self.manifest) if self.manifest.exists() else []
+        return read_rows(self.manifest, may_be_empty=True) if self.manifest.exists() else []
 
-    def add(self, sensor: LipSensor, clip: Recording, text: str, speaker: str, replacing: str | None = None) -> str:
-        """Return the new take's name, once it is safe. The one that it replaces goes only then."""
-        if not normalize(text) or max(len(text), len(speaker)) > MAX_TEXT_CHARACTERS or "\0" in text + speaker:
-            raise MouthedError(f"a take needs words, in at most {MAX_TEXT_CHARACTERS} characters. Type the phrase.")
-        with self._changing(replacing) as rows:
-            cells = sensor.write_take(self.folder / f"take-{secrets.token_hex(6)}", clip)
-            rows.append({"path": cells["path"], "text": text, "speaker": speaker} | cells)
-        return cells["path"]
+    def add(
+        self, sensor: LipSensor, clip: Recording, text: str, speaker: str, replacing: str | None = None, **columns: str
+    ) -> str:
+        """Return the new take's name, once it is safe. The one that it replaces goes only then; its cells stay."""
+        earlier = next((row.columns for row in self.rows() if row.columns["path"] == replacing), {})
+        if replacing is not None and not earlier:
+            raise MouthedError(f"{self.folder}: has no such take. Reload the list.")
+        cells = {name: cell for name, cell in earlier.items() if not is_time(name) and name not in _OF_ONE_TAKE}
+        take = clip, cells | {"text": text, "speaker": speaker} | columns
+        return self.add_all(sensor, [take], [replacing] if replacing else [])[0]
 
-    def delete(self, name: str) -> None:
-        with self._changing(name):
-            pass
+    def add_all(
+        self, sensor: LipSensor, takes: Iterable[tuple[Recording, Mapping[str, str]]], replacing: Collection[str] = ()
+    ) -> list[str]:
+        """Add takes, each with its cells, and return their names. If anything fails, none is added."""
+        rows, stems = [], []
+        with self._locked():
+            try:
+                for clip, cells in takes:
+                    if any(len(cell) > MAX_TEXT_CHARACTERS or "\0" in cell for cell in cells.values()):
+                        raise MouthedError(f"a take's text is at most {MAX_TEXT_CHARACTERS} characters. Shorten it.")
+                    stems.append(f"take-{secrets.token_hex(6)}")
+                    rows.append({**cells, **sensor.write_take(self.folder / stems[-1], clip)})
+                unlisted = self._edit(replacing, rows)
+            except Exception:
+                self._remove(file.name for stem in stems for file in self.folder.glob(f"{stem}*"))
+                raise
+            self._remove(unlisted)
+        return [row["path"] for row in rows]
+
+    def delete(self, *names: str) -> None:
+        """Remove the rows with these paths. A file goes with its row only if it was recorded here."""
+        with self._locked():
+            self._remove(self._edit(names, []))
 
     @contextmanager
-    def _changing(self, unwanted: str | None) -> Iterator[list[dict[str, str]]]:
-        """Yield the manifest's rows to change. Only a take that was named here is ever deleted."""
+    def _locked(self) -> Iterator[None]:
         with about(self.folder):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(self.folder / ".lock", mode=0o600):
-                earlier = [dict(row.columns) for row in self.rows()]
-                rows = [row for row in earlier if row["path"] != unwanted]
-                if unwanted is not None and not (is_take(unwanted) and len(rows) < len(earlier)):
-                    raise MouthedError("has no such take. Reload the list.")
-                yield rows
-                if rows:
-                    columns = dict.fromkeys((name for row in rows for name in row), "")
-                    write_manifest(self.manifest, [columns | row for row in rows])
-                else:
-                    self.manifest.unlink()
-                if unwanted:
-                    (self.folder / unwanted).unlink(missing_ok=True)
+                yield
+
+    def _edit(self, unwanted: Collection[str], added: Sequence[Mapping[str, str]]) -> list[str]:
+        """Change the manifest, and return the takes that it no longer lists."""
+        removed = edit_manifest(self.manifest, lambda row: row.columns["path"] in unwanted, added)
+        return [row.columns["path"] for row in removed if is_take(row.columns["path"])]
+
+    def _remove(self, names: Iterable[str]) -> None:
+        for name in list(names):
+            (self.folder / name).unlink(missing_ok=True)
 
 
 def is_take(name: str) -> bool:

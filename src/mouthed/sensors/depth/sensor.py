@@ -1,6 +1,6 @@
 """Depth, as the rest of the package sees it."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -113,6 +113,11 @@ class DepthSensor(LipSensor):
 
     def in_memory(self, recording: DepthClip) -> DepthClip:
         return replace(recording, depth=np.array(list(recording.depth)))
+
+    def anonymized(self, recordings: Sequence[Clip]) -> Iterator[Clip]:
+        from mouthed.sensors.depth.anonymizer import anonymized
+
+        return anonymized(recordings)
 
     def listener(self, settings: Settings) -> MotionListener:
         from mouthed.sensors.depth.features import NO_FACE, pooled_lips, utterance_features
