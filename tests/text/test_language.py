@@ -1,3 +1,4 @@
+import gzip
 import math
 import re
 from itertools import product
@@ -63,17 +64,112 @@ def test_jsgf_as_people_write_it():
         ("<a> = x;", "no public rule"),
         ("public <a> = <a> x | y;", "refers to itself"),
         ("public <a> = " + "(" * 5000 + "x" + ")" * 5000 + ";", "nests"),
-        ("public <0> = x;" + "".join(f"public <{i + 1}> = <{i}> <{i}>;" for i in range(40)), "Simplify"),
-        ("#JSGF V1.0; import <b.*>; public <a> = x;", "imports"),
+        (f"public <0> = {'x' * 999};" + "".join(f"public <{i + 1}> = <{i}> <{i}>;" for i in range(40)), "Simplify"),
+        ("#JSGF V1.0; import <b.*>; public <a> = x;", "import b: b.gram is not beside"),
         ("#JSGF V1.0; public <a> = <VOID>;", "allows nothing"),
         ("\n!\n", "no phrases"),
+        ("grammar g; public <a> = <h.a>;", "does not define"),
+        ("grammar g; import <h.*>; public <a> = <b>; grammar h; <b> = x;", "does not define"),
+        ("import <g.*>; import <h.*>; public <a> = <b>; grammar g; public <b> = x; grammar h; public <b> = y;", "two"),
+        (estimate_arpa(["a"]), "as --ngram"),
+        ('<?xml version="1.0"?><grammar>go</grammar>', "SRGS"),
+        ('["go", "stop"]', "JSON"),
     ],
-    ids=range(9),
+    ids=range(15),
 )
 def test_bad_grammars_name_the_file_and_the_cause(tmp_path, text, message):
     (tmp_path / "g.jsgf").write_text(text)
     with pytest.raises(MouthedError, match=f"g.jsgf: .*{message}"):
         Language.read("grammar", tmp_path / "g.jsgf")
+
+
+def test_qualified_names_and_imports(tmp_path):
+    (tmp_path / "com/acme").mkdir(parents=True)
+    for name, text in {
+        "home.gram": "grammar com.acme.home; import <com.acme.polite.please>; import <rooms.*>; <word> = go;"
+        "public <com.acme.home.all> = <please> <home.word> <com.acme.home.word> <rooms.room>;",
+        "com/acme/polite.gram": "grammar com.acme.polite; <word> = kindly; public <please> = <word>; // the end",
+        "rooms.jsgf": "grammar rooms; import <com.acme.polite.*>; public <room> = hall [<polite.please>];",
+    }.items():
+        (tmp_path / name).write_text(f"#JSGF V1.0;\n{text}")
+    kept = Language("grammar", Language.read("grammar", tmp_path / "home.gram").text)  # as a model keeps it
+    assert set(phrases_of(kept.automaton)) == {"kindly go go hall", "kindly go go hall kindly"}
+
+
+@pytest.mark.parametrize(
+    ("named", "saved", "word"),
+    [
+        ("ISO8859-1 fr", "latin-1", "été"),
+        ("ISO8859-1", "utf-8-sig", "été"),
+        ("Cp1251", "cp1251", "да"),
+        ("SJIS ja", "shift_jis", "はい"),
+        ("JIS ja", "iso2022_jp", "はい"),
+        ("UTF-16", "utf-16", "да"),
+        ("en", "ascii", "yes"),
+    ],
+)
+def test_jsgf_in_the_encoding_that_its_header_names(tmp_path, named, saved, word):
+    (tmp_path / "g").write_bytes(f"#JSGF V1.0 {named};\r\ngrammar g;\r\npublic <a> = {word};".encode(saved))
+    assert Language.read("grammar", tmp_path / "g").automaton.words == [word]
+
+
+CMU = r"""This file is in the ARPA-standard format introduced by Doug Paul.
+Beginning of data mark: \data\
+ngram 1=nr            # number of 1-grams
+
+\1-grams:
+p_1     wd_1 bo_wt_1
+
+end of data mark: \end\
+
+\data\
+ngram 1=6
+ngram 2=1
+
+\1-grams:
+-2.0000 <UNK>	0.0000
+-1.0000 </S> -0.3010
+-99.0000 <S> -0.5000
+-1.0000 ++UM++ 0.0000
+-0.5000 GO -0.2500
+-0.7500 NEW_YORK 0.0000
+
+\2-grams:
+-0.1000 <S> GO
+
+\end\
+"""
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_arpa_as_cmus_tools_write_it(tmp_path, pack):
+    (tmp_path / "a.lm").write_bytes(pack(CMU.replace("\n", "\r\n").encode()))
+    language = Language.read("ngram", tmp_path / "a.lm")
+    assert set(language.automaton.words) == {"go", "new", "york"}
+    assert log_weight(language, "go new york") / math.log(10) == pytest.approx(-0.1 - 0.25 - 0.75 - 1)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (gzip.compress(CMU.encode())[:-20], "not a readable gzip"),
+        (gzip.compress(bytes(2**20)) * 40, "32 MiB"),
+        (CMU.replace("-0.5000 GO", "GO").encode(), "line 19 "),
+        (b"Trie Language Model\x03\xff", "binary"),
+        (b"#JSGF V1.0; public <a> = go;", "as --grammar"),
+        ("été".encode("latin-1"), "Save it as UTF-8"),
+    ],
+    ids=range(6),
+)
+def test_bad_models_name_the_file_and_the_cause(tmp_path, content, message):
+    (tmp_path / "a.gz").write_bytes(content)
+    with pytest.raises(MouthedError, match=f"a.gz: .*{message}"):
+        Language.read("ngram", tmp_path / "a.gz")
+
+
+def test_a_list_may_have_comments(tmp_path):
+    (tmp_path / "a.txt").write_text("# for the kitchen\nLights on\n#1 fan\n")
+    assert set(phrases_of(Language.read("commands", tmp_path / "a.txt").automaton)) == {"lights on", "1 fan"}
 
 
 def test_any_text_gives_a_grammar_or_a_clear_error(fuzz):

@@ -1,6 +1,7 @@
 """Back-off n-gram models: estimated from sentences, or read from the ARPA files that other tools write."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -12,6 +13,13 @@ Gram = tuple[str, ...]
 _FIRST, _LAST = "<s>", "</s>"
 _UNSEEN = -15.0
 _MAX_ORDER = 20
+_DATA = re.compile(r"^[ \t]*\\data\\[ \t\r]*$", re.MULTILINE)  # CMU's tools also mention it in their preamble
+_MARKS = {"<S>": _FIRST, "</S>": _LAST, "!ENTER": _FIRST, "!EXIT": _LAST, "!SENT_START": _FIRST, "!SENT_END": _LAST}
+_NO_WORDS = ("<", "[", "++", "!!UNK", "!SIL")  # how unknown words, classes, noises and silence begin
+
+
+def is_arpa(text: str) -> bool:
+    return "\\data\\" in text and bool(_DATA.search(text))
 
 
 def estimate_arpa(sentences: Iterable[str], order: int = 3) -> str:
@@ -65,9 +73,12 @@ def parse_arpa(text: str) -> Automaton:
     for gram, (log_chance, _) in grams.items():
         if gram[-1] == _LAST:
             automaton.add(states[gram[:-1]], END, None, log_chance)
-        elif not gram[-1].startswith(("<", "[")) and (word := normalize(gram[-1])):
+        elif not gram[-1].startswith(_NO_WORDS) and (words := normalize(gram[-1]).split()):
             target, log_weight = longest_known(gram)
-            automaton.add(states[gram[:-1]], target, word, log_chance + log_weight)
+            if len(words) > 1:  # such as NEW_YORK
+                automaton.add_words(rest := automaton.new_state(), target, words[1:])
+                target = rest
+            automaton.add(states[gram[:-1]], target, words[0], log_chance + log_weight)
     if (_LAST,) not in grams:
         automaton.add(states[()], END)
     return automaton
@@ -88,19 +99,19 @@ class NgramModel:
 def _read_grams(text: str) -> dict[Gram, tuple[float, float]]:
     """Return each n-gram's natural log-probability and back-off weight."""
     grams: dict[Gram, tuple[float, float]] = {}
-    order = 0
-    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+    order, start = 0, data.start() if (data := _DATA.search(text)) else 0
+    for number, line in enumerate(map(str.strip, text[start:].split("\n")), text.count("\n", 0, start) + 1):
         try:
             if line == "\\end\\":
                 return grams
-            if line.endswith("-grams:"):
+            if line.startswith("\\") and line.endswith("-grams:"):
                 order = int(line[1:].partition("-")[0])
             elif line and order:
-                chance, *rest = line.split()
+                chance, *rest = line.split() if line.isascii() else re.split("[ \t]+", line)
                 logs = float(chance) * math.log(10), float(rest[order] if len(rest) > order else 0) * math.log(10)
                 if not 0 < order <= min(len(rest), _MAX_ORDER) or not logs[0] + logs[1] < math.inf:
                     raise ValueError
-                grams[tuple(rest[:order])] = logs
+                grams[tuple([_MARKS.get(word, word) for word in rest[:order]])] = logs
                 if len(grams) > MAX_ARCS:
                     raise MouthedError(TOO_LARGE)
         except ValueError as error:
