@@ -29,6 +29,16 @@ def feed_forward(width: int, expansion: int, dropout: float) -> nn.Module:
     )
 
 
+def recurrent(layer: nn.RNNBase, frames: Tensor) -> Tensor:
+    """Run an LSTM or GRU, on a GPU in float32.
+
+    Under autocast, cuDNN's take float16 even where bfloat16 was asked for. No loss is scaled here, so their small
+    gradients would vanish.
+    """
+    with torch.autocast("cuda", enabled=False):
+        return layer(frames.float())[0]
+
+
 class DeltaFeatures(nn.Module):
     """Delta features: mixes each frame with its difference from the last, which is small but tells sounds apart."""
 
@@ -63,7 +73,7 @@ class RecurrentBlock(nn.Module):
         self.gain = nn.Parameter(torch.zeros(width))  # starts at zero, so the convolutions learn first
 
     def forward(self, frames: Tensor) -> Tensor:
-        return frames + 8 * self.gain * self.dropout(self.lstm(self.norm(frames))[0])
+        return frames + 8 * self.gain * self.dropout(recurrent(self.lstm, self.norm(frames)))
 
 
 class BiGRU(nn.Module):
@@ -73,7 +83,7 @@ class BiGRU(nn.Module):
         self.gru = nn.GRU(inputs, hidden, batch_first=True, bidirectional=True)
 
     def forward(self, frames: Tensor) -> Tensor:
-        return self.gru(self.dropout(frames))[0]
+        return recurrent(self.gru, self.dropout(frames))
 
 
 class SelfAttention(nn.Module):
