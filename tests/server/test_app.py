@@ -58,7 +58,7 @@ def test_a_vosk_client_gets_one_reply_for_each_frame(server, two_people):
     assert [reply["beams"] for reply in finals] == [[{"beam": said.beam, "text": said.text}] for said in wanted]
     assert len(finals) == 2
     assert set(finals[0]["result"][0]) == {"word", "start", "end", "conf"}
-    replies = converse(server, {"phrase_list": ["volume up", "turn it off"]}, two_people.tobytes(), 2**20)
+    replies = converse(server, {"grammar": ["volume up", "turn it off"]}, two_people.tobytes(), 2**20)
     assert " ".join(reply["text"] for reply in replies).strip() == "volume up turn it off"
 
 

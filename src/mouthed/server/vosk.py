@@ -1,83 +1,31 @@
-"""The Vosk WebSocket protocol: an optional config, binary frames with exactly one reply each, and eof."""
+"""The Vosk WebSocket protocol: configs, then binary messages with exactly one reply each, then eof."""
 
 import asyncio
 import json
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from itertools import count
 from typing import Any
+from weakref import WeakKeyDictionary
 
-import numpy as np
 from starlette.concurrency import run_in_threadpool
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from mouthed.core.errors import MouthedError, parsing
-from mouthed.sensors.registry import lip_sensors
+from mouthed.recognition.recognizer import Recognizer
+from mouthed.server.scheduler import Call
 from mouthed.server.service import BusyError, Service
-from mouthed.text.language import Language
-from mouthed.text.transcript import Transcript
+from mouthed.server.vosk_session import Config, Session, wire_format, without_wav_header
+
+type Message = bytes | dict[str, Any]
 
 _MAX_TEXT_CHARACTERS = 2**17
-_UNKNOWN = "[unk]"
-
-
-class Session:
-    """One client's stream. A message may end anywhere, also within a sample or a depth frame."""
-
-    def __init__(self, service: Service, config: dict[str, Any]) -> None:
-        with parsing("config", "See docs/live.md."):
-            formats = (
-                (sensor, sensor.wire_format(config, service.hints))
-                for sensor in sorted(lip_sensors(), key=lambda sensor: sensor.streams_by_default)
-            )
-            self._sensor, self._format = next((sensor, found) for sensor, found in formats if found)
-            recognizer = service.recognizer(self._sensor.name)
-            if phrases := config.get("phrase_list"):
-                kind = "commands" if _UNKNOWN in phrases else "grammar"
-                recognizer = recognizer.under(Language(kind, "\n".join(p for p in phrases if p != _UNKNOWN)))  # type: ignore[arg-type]
-            # So that a config that cannot work is refused now.
-            recognizer.stream().push(self._format.chunk(bytes(self._format.frame_bytes)))
-        self._stream, self._pictures = recognizer.stream(), bool(config.get("echo"))
-        self._waiting, self._partial, self._shown = b"", dict[int | None, Transcript](), self._stream.signal
-
-    def feed(self, data: bytes) -> dict[str, Any]:
-        data = self._waiting + data
-        whole = len(data) - len(data) % self._format.frame_bytes
-        self._waiting = data[whole:]
-        return self._reply(self._stream.push(self._format.chunk(data[:whole])) if whole else [], ending=False)
-
-    def finish(self) -> dict[str, Any]:
-        return self._reply(self._stream.flush(), ending=True)
-
-    def _reply(self, results: list[Transcript], ending: bool) -> dict[str, Any]:
-        """Vosk knows one speaker, so `text` joins the beams. `beams` keeps them apart."""
-        for said in results:
-            self._partial[said.beam] = Transcript() if said.final else said
-        finals = [said for said in results if said.final]
-        spoken = [said for said in (finals if finals or ending else self._partial.values()) if said.words]
-        reply: dict[str, Any] = {"text" if finals or ending else "partial": " ".join(said.text for said in spoken)}
-        if finals and spoken:
-            reply["result"] = [
-                {"word": w.word, "start": w.start, "end": w.end, "conf": w.confidence}
-                for said in spoken
-                for w in said.words
-            ]
-        if spoken and self._sensor.has_beams:
-            reply["beams"] = [{"beam": said.beam, "text": said.text} for said in spoken]
-        signal = self._stream.signal
-        if signal.problem:
-            reply["problem"] = signal.problem
-        if self._pictures and signal.picture and signal is not self._shown:
-            reply["echo"], self._shown = (10 * np.log10(signal.picture() + 1e-20)).round().tolist(), signal
-        return reply
-
-
-async def _in_turn(socket: WebSocket, work: Callable[..., dict[str, Any]], *arguments: bytes) -> dict[str, Any]:
-    """Streams take turns on a few threads. Their steps are small, and more threads only fight for the interpreter."""
-    return await asyncio.get_running_loop().run_in_executor(socket.app.state.service.readers, work, *arguments)
+_NEXT_CONFIG_S = 0.25  # how long another config is awaited before those so far are checked
+_editions, _new_editions = WeakKeyDictionary[Recognizer, int](), count()  # teaching replaces a model in its folder
 
 
 async def converse(socket: WebSocket) -> None:
-    """Reading runs in a worker thread, and a client's next message waits for it, so nobody holds up the others."""
     service: Service = socket.app.state.service
     await socket.accept()
     with suppress(WebSocketDisconnect, TimeoutError):
@@ -92,31 +40,69 @@ async def converse(socket: WebSocket) -> None:
 
 
 async def _exchange(socket: WebSocket, service: Service) -> None:
-    session: Session | None = None
-    while True:
+    """A client's next message waits for its last, so nobody can pile up work."""
+    config, message = await _configured(socket, service)
+    async with _session(service, config) as call:
+        turn_bytes = await call(Session.turn_bytes)
+        while True:
+            if isinstance(message, bytes):
+                *earlier, last = range(0, max(len(message), 1), turn_bytes)
+                for start in earlier:
+                    await call(Session.take, message[start : start + turn_bytes])
+                await _send(socket, await call(Session.feed, message[last:]), service)
+            elif "config" not in message:  # as in Vosk, a late one changes nothing and gets no reply
+                await _send(socket, await call(Session.finish), service)
+                if "eof" in message:
+                    return
+            message = await _receive(socket, service)
+
+
+async def _configured(socket: WebSocket, service: Service) -> tuple[Config, Message]:
+    """Return the configs, merged, and the message that follows them."""
+    config: dict[str, Any] = {}
+    message = await _receive(socket, service)
+    while isinstance(message, dict) and "config" in message:
+        config |= message["config"]
+        if len(json.dumps(config, ensure_ascii=False)) > 2 * _MAX_TEXT_CHARACTERS:
+            raise MouthedError(f"the configs add up to more than {2 * _MAX_TEXT_CHARACTERS} characters. Send less.")
         try:
-            message = await asyncio.wait_for(socket.receive(), service.limits.idle_s)
-        except TimeoutError as error:
-            raise MouthedError(f"nothing came for {service.limits.idle_s:g} s. Connect again.") from error
-        if message["type"] == "websocket.disconnect":
-            raise WebSocketDisconnect
-        order = {} if message.get("text") is None else _order(message["text"])
-        if "config" in order and session:
-            raise MouthedError("a config came after the stream began. Send it once, first.")
-        session = session or await run_in_threadpool(Session, service, order.get("config", {}))
-        if "config" not in order:
-            reply = await (
-                _in_turn(socket, session.finish) if order else _in_turn(socket, session.feed, message["bytes"])
-            )
-            await asyncio.wait_for(socket.send_json(reply), service.limits.idle_s)
-        if "eof" in order:
-            return
+            message = await asyncio.wait_for(_receive(socket, service), _NEXT_CONFIG_S)
+        except TimeoutError:
+            async with _session(service, config):  # so that a client that is waiting learns what is wrong
+                pass
+            message = await _receive(socket, service)
+    if isinstance(message, bytes):
+        message, header = without_wav_header(message)
+        config |= header
+    return config, message
+
+
+@asynccontextmanager
+async def _session(service: Service, config: Config) -> AsyncIterator[Call]:
+    served = await run_in_threadpool(lambda: service.recognizer(wire_format(config, service.hints)[0].name))
+    edition = _editions.setdefault(served, next(_new_editions))
+    async with service.scheduler.place(partial(Session, served.folder, config, service.hints, edition)) as call:
+        yield call
+
+
+async def _send(socket: WebSocket, reply: str, service: Service) -> None:
+    await asyncio.wait_for(socket.send_text(reply), service.limits.idle_s)
+
+
+async def _receive(socket: WebSocket, service: Service) -> Message:
+    try:
+        message = await asyncio.wait_for(socket.receive(), service.limits.idle_s)
+    except TimeoutError as error:
+        raise MouthedError(f"nothing came for {service.limits.idle_s:g} s. Connect again.") from error
+    if message["type"] == "websocket.disconnect":
+        raise WebSocketDisconnect
+    return message["bytes"] if message.get("text") is None else _order(message["text"])
 
 
 def _order(text: str) -> dict[str, Any]:
     if len(text) > _MAX_TEXT_CHARACTERS:
         raise MouthedError(f"a text message may have {_MAX_TEXT_CHARACTERS} characters. Send samples as binary.")
-    with parsing("message", 'Send {"config": ...}, binary samples, or {"eof": 1}.'):
+    with parsing("message", 'Send {"config": {...}}, binary samples, {"reset": 1} or {"eof": 1}.'):
         order = json.loads(text)
         [name] = order.keys() & {"config", "eof", "reset"}
-        return {name: order[name]}
+        return {name: {**order[name]} if name == "config" else order[name]}
