@@ -11,6 +11,7 @@ from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.files import read_text
 from mouthed.sensors.augmentation import AugmentationConfig
 from mouthed.sensors.base import Sensor
+from mouthed.training.dp.config import Private
 from mouthed.training.models.config import NetworkConfig
 
 type Changes = Path | dict[str, Any] | None
@@ -34,17 +35,6 @@ class Schedule(Optimization):
     consistency: NonNegativeFloat = 0  # above 0, each batch holds two views of its recordings, which must agree
     batches_per_step: Annotated[int, Field(ge=1, le=4096)] = 1  # rounded up so that each process has as many
     precision: Literal["auto", "native", "float32", "bfloat16"] = "auto"  # see `TrainingPlan.mixed_precision`
-
-
-class Private(Strict):
-    """For --epsilon. None of these may be chosen by looking at the private data."""
-
-    steps: PositiveInt = 80
-    speakers_per_step: PositiveFloat = 100  # on average
-    recordings_per_speaker: PositiveInt = 8  # in one step, drawn at random from a speaker who has more
-    clip_norm: PositiveFloat = 0.3
-    learning_rate: PositiveFloat = 0.003
-    frozen: tuple[str, ...] = ()  # the starts of the names of weights that keep the public model's values
 
 
 class Pruning(Strict):
