@@ -19,7 +19,7 @@ from mouthed.recognition.metadata import read_info
 from mouthed.text.alphabet import Alphabet
 from mouthed.text.language import Language
 from mouthed.training.config import make_recipe
-from mouthed.training.dp.dp_sgd import fit_privately
+from mouthed.training.dp.dp_sgd import Budget, fit_privately
 from mouthed.training.examples import Example
 from mouthed.training.plan import TrainingPlan
 from mouthed.training.recognition import fit
@@ -76,7 +76,7 @@ def test_the_calibrated_test_sees_through_differences_in_difficulty():
 def test_the_bounds_are_those_of_the_worst_mechanism():
     odds = np.exp(1.5)
     worst_auc = np.trapezoid([0, odds / (1 + odds), 1], [0, 1 / (1 + odds), 1])  # randomised response
-    assert list(bounds(Ledger(1.5, 0, 9, ())).values()) == pytest.approx([worst_auc, odds / 100])
+    assert list(bounds(Ledger(1.5, 0, ())).values()) == pytest.approx([worst_auc, odds / 100])
 
 
 @pytest.mark.parametrize("planted", ["nothing", "shape", "range", "habits"])
@@ -117,10 +117,10 @@ def test_the_canary_bound_matches_its_formula():
 
 @pytest.mark.parametrize("noisy", [True, False])
 def test_canaries_disprove_the_claim_when_the_noise_is_off(plan, noisy):
-    ledger = Ledger(1, 1e-5, 60, (Spend(1, noise_for(1, 1e-5, 1, 30) if noisy else 1e-6, 30),))
+    budget = Budget(1e-5, Spend(1, 1, 1), Spend(1, noise_for(1, 1e-5, 1, 30) if noisy else 1e-6, 30))
 
     def retrain(examples):
-        return fit_privately(plan, examples, ledger, StopCriteria(), silently)
+        return fit_privately(plan, examples, budget, StopCriteria(), silently)
 
     assert (canary_bound(people(10, 1), plan.alphabet, 1e-5, retrain).epsilon_lower_bound > 1) != noisy
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 import mouthed
-from mouthed.core.ledger import Ledger, Spend
+from mouthed.core.ledger import Spend
 from mouthed.core.progress import NO_PROGRESS
 from mouthed.recognition.metadata import read_info
 from mouthed.sensors.augmentation import AugmentationConfig
@@ -27,7 +27,7 @@ def private_step(rows, spend):
     plan = dp_sgd.private_plan(replace(plan, recipe=plain), 1)
     examples = load_examples([replace(row, text="pause") for row in rows], {}, mouthed.Hints(), NO_PROGRESS)
     examples = [replace(example, stored=example.array[:12]) for example in examples]
-    network, task = plan.network((2, 18, 12)), dp_sgd.PrivateRecognition(plan, examples, Ledger(0, 0, 6, (spend,)))
+    network, task = plan.network((2, 18, 12)), dp_sgd.PrivateRecognition(plan, examples, spend, 6)
     with patch("mouthed.training.examples.warped_times", lambda *_: np.arange(12.0)):
         task.backward(network, sample := next(task.epoch(0)), 0.5)
     gradient = torch.cat([parameter.grad.ravel() for parameter in network.parameters()])

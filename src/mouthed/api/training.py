@@ -34,13 +34,14 @@ def train(
     device: Literal["cpu", "cuda"] | None = None,
     seed: int = 0,
     hints: Hints | None = None,
+    trusted_network: bool = False,
     overwrite: bool = False,
     progress: ProgressCallback = NO_PROGRESS,
 ) -> Model:
     """Train a recogniser, and write it to `out`. With `epsilon` it is differentially private for each speaker.
 
     `network` is a module of your own, from features [batch, frames, ...] to [batch, frames, width]. A copy of it is
-    trained, under the usual CTC heads.
+    trained, under the usual CTC heads. `trusted_network` allows private training across machines.
     """
     from mouthed.data.dataset import as_dataset
     from mouthed.training.stop_criteria import StopCriteria
@@ -55,6 +56,6 @@ def train(
         data=rows, out=Path(out), valid=None if valid is None else as_dataset(valid), grammar=as_grammar(grammar),
         preset=preset, config=config if isinstance(config, dict) else optional_path(config), network=network,
         start_from=start_from, teacher=teacher, stop=stop, epsilon=epsilon, delta=delta, hints=hints or rows.hints,
-        device=device, seed=seed, overwrite=overwrite,
+        device=device, seed=seed, overwrite=overwrite, trusted_network=trusted_network,
     )  # fmt: skip
     return Model(Path(out), training.train(options, progress))

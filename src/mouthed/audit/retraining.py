@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from mouthed.audit.canaries import CANARIES, canary_bound
+from mouthed.audit.canaries import canary_bound
 from mouthed.audit.membership import likelihood_ratio
 from mouthed.audit.subject import ModelOutputs, read, speakers_of
 from mouthed.core.errors import MouthedError
-from mouthed.core.ledger import Ledger, Spend
+from mouthed.core.ledger import Spend
 from mouthed.core.progress import ProgressCallback
 from mouthed.metrics.bootstrap import ratio
 from mouthed.metrics.detection import Detection
 from mouthed.privacy.accounting import epsilon_of
 from mouthed.recognition.metadata import RecognizerInfo
-from mouthed.training.dp.dp_sgd import fit_privately, open_ledger
+from mouthed.training.dp.dp_sgd import DEFAULT_DELTA, Budget, fit_privately, plan_budget
 from mouthed.training.examples import Example
 from mouthed.training.loop import TrainingState
 from mouthed.training.plan import TrainingPlan
@@ -41,13 +41,17 @@ class Retraining:
 
     def canaries(self) -> dict[str, Any]:
         """Repeat the model's own last run, with canaries among its speakers."""
-        ledger = self.info.ledger
-        if ledger:
-            spends = ledger.spends[-1:]
-            ledger = Ledger(epsilon_of(spends, ledger.delta), ledger.delta, self._speakers + CANARIES // 2, spends)
-        delta = ledger.delta if ledger else 0.0
-        result = canary_bound(self.members, self.plan.alphabet, delta, lambda each: self._fit(each, ledger, "Canaries"))
-        return {**vars(result), "epsilon": ledger and ledger.epsilon}
+        budget = self._own_budget()
+        delta = budget.delta if budget else 0.0
+        result = canary_bound(self.members, self.plan.alphabet, delta, lambda each: self._fit(each, budget, "Canaries"))
+        return {**vars(result), "epsilon": budget and epsilon_of(budget.spends, budget.delta)}
+
+    def _own_budget(self) -> Budget | None:
+        record = self.info.provenance
+        if not record.ledger:
+            return None
+        run, delta = record.private_runs[-1], record.delta or DEFAULT_DELTA
+        return plan_budget(self.plan, self._speakers, epsilon_of(run.spends, delta), delta, run.spends[-1].steps)
 
     def sweep(self, epsilons: Sequence[float], reference: ModelOutputs | None) -> list[dict[str, Any]]:
         examples, points = [*self.members, *self.others], []
@@ -56,11 +60,11 @@ class Retraining:
         delta, steps = (own.delta, own.spends[-1].steps) if own else (None, None)
         for epsilon in sorted(set(epsilons)):
             try:
-                ledger = open_ledger(self.plan, self._speakers, epsilon, delta, steps)
+                budget = plan_budget(self.plan, self._speakers, epsilon, delta, steps)
             except MouthedError as error:
                 self.progress.notice(f"The sweep leaves out one run: {error}")
                 continue
-            network = self._fit(self.members, ledger, f"Epsilon {epsilon:g}")
+            network = self._fit(self.members, budget, f"Epsilon {epsilon:g}")
             scores = likelihood_ratio(examples, member, read(network, self.plan.alphabet, examples), reference)
             wer = ratio(*word_errors(network, self.plan, self.others).T)
             points.append(
@@ -73,11 +77,11 @@ class Retraining:
         ledger = self.info.ledger
         return epsilon_of([*ledger.spends, *self.spends], ledger.delta) if ledger else None
 
-    def _fit(self, examples: Sequence[Example], ledger: Ledger | None, stage: str) -> nn.Module:
+    def _fit(self, examples: Sequence[Example], budget: Budget | None, stage: str) -> nn.Module:
         def show(state: TrainingState) -> None:
             self.progress.update(stage, state.done)
 
-        if ledger is None:
+        if budget is None:
             return fit(self.plan, examples, StopCriteria(self.minutes, self.info.training.steps), show)
-        self.spends.append(ledger.spends[-1])
-        return fit_privately(self.plan, examples, ledger, StopCriteria(self.minutes), show)
+        self.spends += budget.spends
+        return fit_privately(self.plan, examples, budget, StopCriteria(self.minutes), show)

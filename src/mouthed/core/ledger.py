@@ -14,7 +14,12 @@ class Spend:
 
 @dataclass(frozen=True)
 class Ledger:
+    """A model's guarantee. Only `Provenance.ledger` makes one."""
+
     epsilon: float  # of all the spends together
     delta: float
-    speakers: int  # in the latest run; their number is public
     spends: tuple[Spend, ...]
+
+    @property
+    def speakers(self) -> str:
+        return "its"

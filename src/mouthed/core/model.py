@@ -12,8 +12,10 @@ import msgspec
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.files import atomic_file, atomic_folder, read_text, refuse_existing, set_aside, write_text
 from mouthed.core.ledger import Ledger
+from mouthed.core.migrations import from_format_1
+from mouthed.core.provenance import Provenance, Seen
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 INFO, WEIGHTS, CARD = "model.json", "weights.safetensors", "README.md"
 TAUGHT = "taught.safetensors"
 RECOGNIZE, VERIFY = "recognize", "verify"
@@ -44,24 +46,12 @@ class TrainingInfo:
     recordings: int | None = None
     speakers: int | None = None
     simulated: bool | None = None  # it has only ever seen simulated people
-    public: bool | None = None  # or rows that are marked as public
     credit: str | None = None  # whose data a bundled model has seen
     steps: int | None = None
     minutes: float | None = None
     valid_wer: float | None = None
     curve: list[CurvePoint] | None = None
     face_passes: float | None = None  # the share of genuine logs that a verifier's liveness detector accepts
-
-
-@dataclass(frozen=True)
-class Seen:
-    """Fingerprints of what a model was trained on or taught."""
-
-    speakers: list[str] = field(default_factory=list)
-    recordings: list[str] = field(default_factory=list)
-
-    def __or__(self, other: Seen) -> Seen:
-        return Seen(sorted({*self.speakers, *other.speakers}), sorted({*self.recordings, *other.recordings}))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,13 +64,19 @@ class ModelInfo:
     front_end: dict[str, Any]  # its settings, which the sensor defines
     recipe: dict[str, Any]  # the whole training configuration, which also rebuilds the network around its weights
     training: TrainingInfo
+    provenance: Provenance = field(default_factory=Provenance)
     seen: Seen = field(default_factory=Seen)
     ledger: Ledger | None = None  # without one, nothing is guaranteed about the training data
     format_version: int = FORMAT_VERSION
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "seen", self.seen | self.provenance.seen)
+        object.__setattr__(self, "ledger", self.provenance.ledger)
+
     def to_json(self) -> dict[str, Any]:
+        """`seen` and `ledger` are written for other programs. They are never read back, but derived again."""
         stated = asdict(self, dict_factory=lambda fields: {name: value for name, value in fields if value is not None})
-        return stated | {"ledger": stated.get("ledger")}
+        return stated | {"seen": asdict(self.seen), "ledger": self.ledger and asdict(self.ledger)}
 
 
 def fingerprint(*parts: object) -> str:
@@ -103,7 +99,9 @@ def read_metadata[Info: ModelInfo](folder: Path, kind: type[Info], task: str | N
             raise MouthedError(f"has format version {content['format_version']}, which is newer. Upgrade mouthed.")
         if task and content["task"] != task:
             raise MouthedError(_OTHER_TASK[task])
-        return msgspec.convert(content, kind)
+        if content["format_version"] == 1:
+            content = from_format_1(content, fingerprint(content))
+        return msgspec.convert(content | {"format_version": FORMAT_VERSION}, kind)
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -10,12 +11,19 @@ import numpy as np
 from mouthed.core.errors import MouthedError, about
 from mouthed.core.files import new_folder
 from mouthed.core.progress import ProgressCallback
+from mouthed.core.provenance import UNKNOWN
 from mouthed.data.loading import Source
 from mouthed.data.manifest import Row, write_manifest
-from mouthed.sensors.base import Hints, Sensor
+from mouthed.data.provenance import most_sensitive, namings, write_derivation
+from mouthed.sensors.base import Hints, Manifests, Sensor
 from mouthed.sensors.simulation import RecordedMotion, SimulationConfig
 
 _MAX_MOTION_S = 120
+
+
+@dataclass(frozen=True)
+class _RowMotion(RecordedMotion):
+    row: Row
 
 
 def simulate_corpus(sensor: Sensor, folder: Path, config: SimulationConfig, progress: ProgressCallback) -> Path:
@@ -29,13 +37,23 @@ def simulate_corpus(sensor: Sensor, folder: Path, config: SimulationConfig, prog
             for each in made:
                 each.rmdir()
         raise
+    if followed := [motion.row for motion in config.options.get("motion", ())]:
+        manifests = _derived_from(followed, folder, manifests)
     for name, rows in manifests.items():
         write_manifest(folder / name, rows)
     return folder / "manifest.csv"
 
 
+def _derived_from(followed: Sequence[Row], folder: Path, manifests: Manifests) -> Manifests:
+    """Real people's motion stays theirs, whatever renders it. A recording may hold several: the strictest counts."""
+    files, [naming, *others] = {cells["path"] for rows in manifests.values() for cells in rows}, set(namings(followed))
+    write_derivation(folder, "simulate", followed, files, UNKNOWN if others else naming)
+    source = {"source": most_sensitive(followed)}
+    return {name: [cells | source for cells in rows] for name, rows in manifests.items()}
+
+
 def recorded_motion(rows: Sequence[Row]) -> list[RecordedMotion]:
-    return [RecordedMotion(row.text, row.speaker, partial(_tracks, row)) for row in rows]
+    return [_RowMotion(row.text, row.speaker, partial(_tracks, row), row) for row in rows]
 
 
 def _tracks(row: Row) -> tuple[np.ndarray, float]:

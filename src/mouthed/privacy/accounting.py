@@ -9,12 +9,14 @@ from scipy.optimize import brentq
 
 from mouthed.core.errors import MouthedError, require
 from mouthed.core.ledger import Spend
+from mouthed.privacy.mechanisms import GaussianMechanism
 
 MAX_STEPS = 10**6
 NOISE_RANGE = (0.3, 1e4)
 EPSILON_RANGE = (0.01, 1000.0)
 DELTA_RANGE = (1e-10, 0.5)
 _MAX_PRV_EPSILON = 1e4  # above this epsilon the guarantee is empty anyway, so the faster RDP bound is enough
+_ROUNDING = 1.001
 
 
 def check_range(name: str, value: float, low: float, high: float) -> None:
@@ -29,6 +31,9 @@ def epsilon_of(spends: Sequence[Spend], delta: float) -> float:
         check_range("the sampling rate", spend.sampling_rate, 1e-6, 1)
         check_range("the noise multiplier", spend.noise_multiplier, *NOISE_RANGE)
         check_range("the number of steps", spend.steps, 1, MAX_STEPS)
+    if all(spend.sampling_rate == 1 for spend in spends):  # without sampling, Gaussian mechanisms compose into one
+        separation = math.sqrt(sum(spend.steps / spend.noise_multiplier**2 for spend in spends))
+        return _ROUNDING * GaussianMechanism(clip_norm=separation / 2, sigma=1).epsilon(delta)
     accountants = require("opacus.accountants", "train")
     rdp, prv = accountants.RDPAccountant(), accountants.PRVAccountant()
     rdp.history = prv.history = [(s.noise_multiplier, s.sampling_rate, s.steps) for s in spends]
@@ -42,13 +47,14 @@ def epsilon_of(spends: Sequence[Spend], delta: float) -> float:
 
 
 @cache
-def noise_for(epsilon: float, delta: float, sampling_rate: float, steps: int) -> float:
-    """Return a noise multiplier that spends at most `epsilon`, and nearly all of it."""
+def noise_for(epsilon: float, delta: float, sampling_rate: float, steps: int, *others: Spend) -> float:
+    """Return a noise multiplier that, with the `others`, spends at most `epsilon`, and nearly all of it."""
     check_range("epsilon", epsilon, *EPSILON_RANGE)
 
     @cache
     def excess(log_noise: float) -> float:
-        return math.log((epsilon_of([Spend(sampling_rate, noise(log_noise), steps)], delta) + 1e-12) / epsilon)
+        spends = *others, Spend(sampling_rate, noise(log_noise), steps)
+        return math.log((epsilon_of(spends, delta) + 1e-12) / epsilon)
 
     def noise(log_noise: float) -> float:
         return min(max(math.exp(log_noise), NOISE_RANGE[0]), NOISE_RANGE[1])

@@ -6,7 +6,10 @@ from pathlib import Path
 from textwrap import fill
 
 from mouthed.core.model import TAUGHT, WEIGHTS, write_model
+from mouthed.core.provenance import UNKNOWN, DataUse, Provenance
 from mouthed.recognition.metadata import GRAPH, RecognizerInfo, graph_path
+
+_ACTIONS = {"train": "Trained", "distill": "Distilled", "teach": "Taught", "head": "Head fitted"}
 
 
 def write_beside(original: Path, out: Path, info: RecognizerInfo, taught: bytes | None = None) -> None:
@@ -18,13 +21,24 @@ def write_beside(original: Path, out: Path, info: RecognizerInfo, taught: bytes 
 def model_card(info: RecognizerInfo) -> str:
     table = "\n".join(f"| {name} | {value} |" for name, value in _facts(info))
     limits = "Expect more errors on people, devices and words that it was not trained on."
-    if info.training.simulated:
+    if info.provenance.simulated:
         limits += " It has only seen simulated recordings: train it on real ones before you rely on it."
     limits += f" {info.training.credit}" if info.training.credit else ""
     use = use_notices(info) or ["Reading a recording has no guarantee of its own."]
-    prose = (limits, "## Privacy", *_training_promise(info), *use)
+    history = "\n".join(f"{number}. {_described(each)}" for number, each in enumerate(info.provenance.uses, 1))
+    promises = (fill(paragraph, 120) for paragraph in (*_training_promise(info), *use))
     head = f"# A mouthed lip-reading model\n\n    mouthed transcribe THIS_FOLDER RECORDING\n\n| | |\n|---|---|\n{table}"
-    return "\n\n".join([head, *(fill(paragraph, 120) for paragraph in prose)]) + "\n"
+    return "\n\n".join([head, fill(limits, 120), "## Data that it has seen", history, "## Privacy", *promises]) + "\n"
+
+
+def summary(info: RecognizerInfo) -> str:
+    """Return the outcome of a training run in a few words."""
+    if ledger := info.ledger:
+        return f"private for each speaker, with epsilon {rounded_up(ledger.epsilon)} at delta {ledger.delta:g} in all"
+    if (run := info.training).recordings is None:
+        return "trained with noise, but without any guarantee"
+    score = "" if run.valid_wer is None else f", validation WER {run.valid_wer:.1%}"
+    return f"{run.recordings} recordings, {run.steps:,} steps{score}"
 
 
 def rounded_up(epsilon: float) -> str:
@@ -65,9 +79,6 @@ def _facts(info: RecognizerInfo) -> Iterator[tuple[str, str]]:
         yield "Trained on", f"{run.recordings} recordings of {run.speakers or 'unnamed'} {people}speakers"
         yield "Training", f"{run.steps:,} steps, {run.minutes} minutes, {run.device}"
         yield "Validation WER", "nothing was held out" if run.valid_wer is None else f"{run.valid_wer:.1%}"
-    for number, spend in enumerate(info.ledger.spends if info.ledger else (), 1):
-        noise = f"sampling rate {spend.sampling_rate:.4g}, noise multiplier {spend.noise_multiplier:.4g}"
-        yield f"Private run {number}", f"at most {spend.steps:,} steps, {noise}"
     yield "Units", f"{len(info.inference.characters)} characters, {len(info.inference.words)} whole words"
     if taught := info.inference.taught:
         yield "Answers with", f"{len(set(taught.phrases))} taught phrases, from {len(taught.phrases)} examples"
@@ -76,32 +87,60 @@ def _facts(info: RecognizerInfo) -> Iterator[tuple[str, str]]:
         yield "Decodes under", f"its own {kind}"
 
 
+def _described(use: DataUse) -> str:
+    if use.spends:
+        steps = use.spends[-1]
+        noise = f"sampling rate {steps.sampling_rate:.4g}, noise multiplier {steps.noise_multiplier:.4g}"
+        return f"Trained with DP-SGD: at most {steps.steps:,} steps, {noise}."
+    how = "that is no longer in the model" if use.dropped else "without privacy"
+    return f"{_ACTIONS[use.action]} on {use.kind} data {how}."
+
+
+def why_no_guarantee(provenance: Provenance) -> str:
+    if not provenance.uses or not provenance.uses[-1].spends:
+        return "It was last fitted without speaker-level differential privacy, which also voids any earlier claim."
+    return (
+        "Personal recordings were used without privacy, and it cannot be known that their speakers were in no private "
+        "run: they were unnamed or renamed, or came after such a run, or from a model of an earlier release."
+    )
+
+
 def _training_promise(info: RecognizerInfo) -> Iterator[str]:
     if info.inference.taught:
         yield f"`{TAUGHT}` holds the motion of every taught example. It is biometric data."
-    if ledger := info.ledger:
+    if not (ledger := info.ledger):
         yield (
-            f"**Differentially private for each speaker, with epsilon {rounded_up(ledger.epsilon)} and delta "
-            f"{ledger.delta:g}.** Adding or removing all the recordings of one speaker changes the chance of any "
-            "model folder by at most a factor of e^epsilon, plus delta. That covers the private runs above together."
+            f"**Nothing is guaranteed for the training data.** {why_no_guarantee(info.provenance)} It may reveal any "
+            "recording above. `model.json` may hold words and phrases of the transcripts, and fingerprints of the "
+            "recordings and of the speakers' names, against which a guess can be checked. Share this folder only as "
+            "widely as you would share those recordings."
         )
+        return
+    yield (
+        f"**Differentially private for each speaker, with epsilon {rounded_up(ledger.epsilon)} and delta "
+        f"{ledger.delta:g}.** Adding or removing all the recordings of one speaker in the DP-SGD runs above changes "
+        "the chance of any model folder by at most a factor of e^epsilon, plus delta. That covers those runs together."
+    )
+    yield " ".join(_not_covered(info.provenance))
+
+
+def _not_covered(provenance: Provenance) -> Iterator[str]:
+    yield (
+        "Not covered: the data above that was used without privacy, such as that behind `--from`; the grammar, the "
+        "settings and the kind of recording, which are public; and other models trained on the same people, whose "
+        "budgets add to this one. Training it further without `--epsilon` voids the claim."
+    )
+    if any(use.naming == UNKNOWN for use in provenance.exposures):
+        yield "An earlier release kept no record of what it started from, so anybody who was in that is not covered."
+    elif provenance.exposures:
         yield (
-            f"Not covered: the number of speakers ({ledger.speakers}), the grammar and the settings, which are public; "
-            "the data behind the model that private training started from (`--from`); and other models trained on "
-            "the same people, whose budgets add to this one. Training it further without `--epsilon` voids the claim."
+            "**The people whose personal data was used without privacy are not protected.** No DP-SGD run had any of "
+            "their names or recordings, of which `model.json` holds fingerprints."
         )
-        if info.training.recordings is not None:
-            yield (
-                "The guarantee is its teacher's. The recordings that it was distilled on were simulated or marked as "
-                "public, and are not covered."
-            )
-    else:
+    if any(run.counts_speakers for run in provenance.private_runs):
         yield (
-            "**Nothing is guaranteed for the training data.** This model was last fitted without speaker-level "
-            "differential privacy, which also voids any earlier claim. It may reveal its recordings, and the data "
-            "behind a model that it started from (`--from`) is not covered either. `model.json` holds words and "
-            "phrases of the transcripts, and fingerprints of the recordings and of the speakers' names, against which "
-            "a guess can be checked. Share this folder only as widely as you would share those recordings."
+            "An earlier release made one of the runs, and its sampling rate tells how many speakers it had. So that "
+            "run hides what a speaker recorded, but not their presence from somebody who knows all the others."
         )
 
 

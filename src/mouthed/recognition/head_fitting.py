@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from mouthed.core.errors import MouthedError
-from mouthed.core.model import Seen, check_destination
+from mouthed.core.model import check_destination
 from mouthed.core.progress import NO_PROGRESS, ProgressCallback
 from mouthed.data.cache import cached_features
 from mouthed.data.loading import Source, usable_rows
 from mouthed.data.manifest import Row
+from mouthed.data.provenance import uses_of
 from mouthed.privacy.accounting import EPSILON_RANGE, check_range
 from mouthed.privacy.mechanisms import RandomizedResponse
 from mouthed.recognition.card import write_beside
@@ -54,17 +55,15 @@ def fit_head(
     found = list(usable_rows(rows, partial(_summary, recognizer), recognizer.expecting(hints), progress))
     # One draw for each recording, however often it is listed: a second would spend its epsilon again.
     examples = {mark: (summary, numbers[row.text]) for row, (summary, mark) in found}
-    learned = recognizer.info.seen.recordings
+    learned = recognizer.info.provenance.seen.recordings
     if label_epsilon and not examples.keys().isdisjoint(learned):
         raise MouthedError(f"{model}: has already learned these recordings' labels. Start from a model that has not.")
     summaries, labels = map(np.array, zip(*examples.values(), strict=True))
     response = RandomizedResponse(label_epsilon or np.inf, len(numbers))
     weights = _ridge(summaries, response.unbiased(response.respond(labels)))
     head = HeadSettings(list(numbers), weights.round(5).tolist(), label_epsilon, answer_epsilon, bool(doubt))
-    info = recognizer.info
-    info = replace(
-        info, inference=replace(info.inference, head=head), ledger=None, seen=info.seen | Seen([], [*examples])
-    )
+    provenance = recognizer.info.provenance.grown(uses_of("head", ((row, mark) for row, (_, mark) in found)))
+    info = replace(recognizer.info, inference=replace(recognizer.info.inference, head=head), provenance=provenance)
     write_beside(recognizer.folder, out, info)
     return info
 

@@ -25,6 +25,10 @@ def launched() -> bool:
     return dist.is_available() and dist.is_torchelastic_launched()
 
 
+def spans_machines() -> bool:
+    return launched() and os.environ["LOCAL_WORLD_SIZE"] != os.environ["WORLD_SIZE"]
+
+
 def rank() -> int:
     return int(os.environ["RANK"]) if launched() else 0
 
@@ -42,10 +46,10 @@ def process_group(device: torch.device) -> Iterator[None]:
     if not launched() or dist.is_initialized():
         yield
         return
-    if os.environ["LOCAL_WORLD_SIZE"] == os.environ["WORLD_SIZE"]:  # one machine: no gradient need reach a network
+    if not spans_machines():  # no gradient need reach a network
         loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
         for backend in ("GLOO", "NCCL"):
-            os.environ.setdefault(f"{backend}_SOCKET_IFNAME", loopback)
+            os.environ[f"{backend}_SOCKET_IFNAME"] = loopback
     if device.type == "cuda":
         torch.cuda.set_device(device)
     dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_TIMEOUT)

@@ -13,14 +13,17 @@ import torch
 from torch import nn
 
 from mouthed.core.errors import MouthedError, about, parsing
+from mouthed.core.files import digest
 from mouthed.core.model import WEIGHTS
+from mouthed.core.provenance import Provenance
 from mouthed.data.dataset import Dataset
 from mouthed.data.loading import Source
 from mouthed.data.manifest import Row
+from mouthed.privacy.accounting import epsilon_of
 from mouthed.recognition.metadata import RecognizerInfo, read_info
 from mouthed.sensors.base import Hints, LipSensor, Settings
 from mouthed.sensors.registry import ModelName, lip_sensor, locate, sensor_named, starter_of
-from mouthed.text.alphabet import MIN_EXAMPLES, Alphabet
+from mouthed.text.alphabet import BLANK, MIN_EXAMPLES, Alphabet
 from mouthed.text.ctc import CtcSearch, segmented_automaton
 from mouthed.text.language import Language
 from mouthed.training.adaptation import ENOUGH_TO_RELEARN
@@ -58,6 +61,7 @@ class TrainingOptions:
     device: str | None = None
     seed: int = 0
     overwrite: bool = False
+    trusted_network: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,12 +94,15 @@ class TrainingPlan:
         earlier = base.inference.language if base and few else None
         with about(rows.name):
             units = (
-                public_vocabulary(known, grammar, base or teacher)
+                public_vocabulary(known, grammar, base, teacher)
                 if private
                 else vocabulary(known, grammar, rows, earlier)
             )
         timed = not private and all(row.columns.get("word_times_s") for row in rows)
-        kept, recipe = _kept(base) | dict(sensor.kept(source.hints(first))), _recipe(options, sensor, base)
+        # A file that lies beside a recording, such as its probe, is part of somebody's data.
+        inherited = {} if private and base and base.provenance.exposures else _kept(base)
+        kept = inherited | dict(sensor.kept(options.hints if private else source.hints(first)))
+        recipe = _recipe(options, sensor, base)
         plan = cls(
             lip_sensor(sensor, recipe.front_end), recipe, *units, start_from, _device(options.device), kept, timed,
             own_network=options.network, few_recordings=few,
@@ -112,7 +119,9 @@ class TrainingPlan:
                 raise MouthedError(f"{cause}. Choose a preset with its front_end and network.upsample.")
             if own.recipe.network.windows or self.recipe.network.windows:
                 raise MouthedError("SilentMatch has no letters to teach or to learn. Use the default preset.")
-        return replace(self, teacher=Teacher(str(model), info, cache(lambda s: own.network(s).eval()), self.alphabet))
+        return replace(
+            self, teacher=Teacher(os.fspath(model), info, cache(lambda s: own.network(s).eval()), self.alphabet)
+        )
 
     @classmethod
     def of_model(cls, info: RecognizerInfo, start_from: ModelName | None) -> Self:
@@ -135,6 +144,15 @@ class TrainingPlan:
     @property
     def parents(self) -> list[RecognizerInfo]:
         return [info for info in (self.base, self.teacher and self.teacher.info) if info]
+
+    @cached_property
+    def inherited(self) -> Provenance:
+        """The record of the model that the run starts from, and of its teacher."""
+        record = Provenance()
+        for model in filter(None, (self.start_from, self.teacher and self.teacher.name)):
+            parent = read_info(model).provenance.of_weights(digest(locate(model) / WEIGHTS))
+            record = record.joined(parent, epsilon_of)
+        return record
 
     @cached_property
     def mixed_precision(self) -> bool:
@@ -168,7 +186,8 @@ class TrainingPlan:
     def adapting(self) -> bool:
         """Say whether the run starts from a model that has every unit, but for a few words that few recordings add."""
         known, ours = alphabet_of(self.base), self.alphabet
-        return self.base is not None and (known == ours or self.known_parts is not None)
+        has_all = {*ours.characters} <= {*known.characters} and {*ours.words} <= {*known.words}
+        return self.base is not None and (has_all or self.known_parts is not None)
 
     @cached_property
     def known_parts(self) -> int | None:
@@ -199,7 +218,8 @@ class TrainingPlan:
         if self.start_from:
             remedy = "Copy it again." if own is None else "Give the module that it was trained with."
             with about(self.start_from), parsing("model of this design", remedy):
-                _adopt(network, safetensors.torch.load((locate(self.start_from) / WEIGHTS).read_bytes()))
+                weights = safetensors.torch.load((locate(self.start_from) / WEIGHTS).read_bytes())
+                _adopt(network, weights | _reordered_heads(network, weights, alphabet_of(self.base), self.alphabet))
         for gate in gates_of(network).values() if self.recipe.pruning.gates else ():
             gate.learn()
         return network.to(self.device)
@@ -242,12 +262,34 @@ def _adopt(network: nn.Module, weights: dict[str, torch.Tensor]) -> None:
         tensor[tuple(map(slice, weights[name].shape[:1]))] = weights[name]
 
 
+def _reordered_heads(
+    network: nn.Module, weights: dict[str, torch.Tensor], known: Alphabet, ours: Alphabet
+) -> dict[str, torch.Tensor]:
+    """Return the heads' weights for an alphabet that lacks some of the `known` units, or has them in another order."""
+    if ours.characters.startswith(known.characters) and ours.words[: len(known.words)] == known.words:
+        return {}
+    characters, words = "".join(set(ours.characters) & set(known.characters)), set(ours.words) & set(known.words)
+    heads = {}
+    for name, tensor in network.state_dict().items():
+        if (head := name.partition(".")[0]) in ("letters", "parts"):
+            new, old = (
+                [BLANK, *each.letters(characters)]
+                if head == "letters"
+                else [BLANK, *(part for word in ("", *words) for part in each.parts(word))]
+                for each in (ours, known)
+            )
+            heads[name] = tensor.index_put((torch.tensor(new),), weights[name][old])
+    return heads
+
+
 def _recipe(options: TrainingOptions, sensor: LipSensor, base: RecognizerInfo | None) -> TrainingConfig:
     if base and base.sensor != sensor.name:
         raise MouthedError(
             f"{options.start_from}: reads {base.sensor}, and these are {sensor.name} recordings. Leave out --from."
         )
     settings = base.recipe if base and not options.preset else preset(sensor, options.preset or "default")
+    if base and not options.preset and not base.provenance.private_runs:  # it never used its [private] table
+        settings = settings | {"private": preset(sensor, "default").get("private", {})}
     recipe = make_recipe(settings, options.config)
     if options.network is not None:
         kept = recipe.network.model_dump(include={"width", "dropout", "upsample", "prior_power", "noise"})
@@ -296,10 +338,15 @@ def vocabulary(
 
 
 def public_vocabulary(
-    known: Alphabet, grammar: Language | None, base: RecognizerInfo | None
+    known: Alphabet, grammar: Language | None, base: RecognizerInfo | None, teacher: RecognizerInfo | None
 ) -> tuple[Alphabet, Language]:
-    if grammar:
-        return known.extended(grammar.automaton.words * MIN_EXAMPLES), grammar
-    if base:
-        return known, base.inference.language
-    raise MouthedError("private training may not take its words from the transcripts. Give --grammar or --from.")
+    """Words and n-grams that were counted in personal transcripts stay behind in the `base` model."""
+    parent = base or teacher
+    language = grammar or (parent.inference.language if parent else None)
+    if parent and parent.provenance.has_exposed_weights:
+        known = Alphabet(by_script=known.by_script).joined(alphabet_of(teacher))
+        grammar = language = grammar or (None if parent.inference.language.kind == "ngram" else language)
+    if not language:
+        remedy = "Give --grammar" if parent else "Give --grammar or --from"
+        raise MouthedError(f"private training may not take its words from anybody's transcripts. {remedy}.")
+    return known.extended(grammar.automaton.words * MIN_EXAMPLES) if grammar else known, language

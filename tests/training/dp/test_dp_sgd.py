@@ -51,7 +51,7 @@ def step(corpus):
 
     def take(spend, change):
         network = plan.network(examples[0].frame_shape)
-        task = PrivateRecognition(plan, change(examples), Ledger(0, 0, 8, (spend,)))
+        task = PrivateRecognition(plan, change(examples), spend, 8)
         [sample] = task.epoch(0)
         task.backward(network, sample, 0.5)
         assert all(
@@ -78,7 +78,7 @@ def test_a_speaker_with_many_recordings_moves_a_step_by_one_clip_norm(step):
 def test_speakers_are_sampled_whole_and_independently(corpus):
     plan = TrainingPlan.of_model(read_info("starter:depth"), None)
     examples = load_examples(read_manifest(corpus / "manifest.csv"), {}, Hints(), NO_PROGRESS)
-    task = PrivateRecognition(plan, examples, Ledger(0, 0, 8, (Spend(0.25, 1, 1),)))
+    task = PrivateRecognition(plan, examples, Spend(0.25, 1, 1), 8)
     samples = [sample for _ in range(5000) for sample in task.epoch(0)]
     sizes = np.array(list(map(len, samples)))
     assert sizes.mean() == pytest.approx(2, abs=0.11) and sizes.var() == pytest.approx(8 * 0.25 * 0.75, abs=0.18)
@@ -113,7 +113,7 @@ def test_further_private_training_adds_up_and_plain_training_voids_the_claim(ora
     train("b", "--epsilon", 6, "--steps", 2, "--from", tmp_path / "a")
     ledger = read_info(tmp_path / "b").ledger
     spends = [(spend.sampling_rate, spend.noise_multiplier, spend.steps) for spend in ledger.spends]
-    assert len(spends) == 2 and 8 < oracle(1e-5, *spends) <= ledger.epsilon < 14
+    assert len(spends) == 4 and 8 < oracle(1e-5, *spends) <= ledger.epsilon < 14
 
     real = rewritten(corpus, tmp_path, lambda text: text.replace("simulated", ""))
     assert "loses the privacy guarantee" in train("c", "--steps", 1, "--from", tmp_path / "b", manifest=real).err
@@ -128,7 +128,7 @@ def test_minutes_only_stop_early_and_the_whole_run_is_charged(train, tmp_path, m
     clock = iter(range(0, 10**6, 5))
     monkeypatch.setattr(StopCriteria, "spent_s", property(lambda self: next(clock)))
     assert "Time ran out after" in train("a", "--epsilon", 8, "--steps", 40, "--minutes", 1).err
-    assert read_info(tmp_path / "a").ledger.spends[0].steps == 40
+    assert read_info(tmp_path / "a").ledger.spends[-1].steps == 40
 
 
 def test_a_killed_run_has_its_ledger_and_resumes_within_it(cli, corpus, tmp_path):

@@ -9,21 +9,21 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from mouthed.core.errors import MouthedError
-from mouthed.core.ledger import Ledger, Spend
+from mouthed.core.ledger import Spend
 from mouthed.privacy import entropy
-from mouthed.privacy.accounting import DELTA_RANGE, EPSILON_RANGE, check_range, epsilon_of, noise_for
+from mouthed.privacy.accounting import DELTA_RANGE, EPSILON_RANGE, NOISE_RANGE, check_range, noise_for
 from mouthed.privacy.mechanisms import separation_for
 from mouthed.training import distributed
 from mouthed.training.checkpoint import Checkpoint
 from mouthed.training.compression.pruning import settle_gates
-from mouthed.training.dp.safeguards import earlier_spends, refuse_leaks
+from mouthed.training.dp.safeguards import refuse_leaks
 from mouthed.training.examples import Example, make_batch
 from mouthed.training.loop import StepHook, TrainingLoop
 from mouthed.training.models.recognizer import RecognizerNetwork
@@ -31,27 +31,51 @@ from mouthed.training.objective import training_loss
 from mouthed.training.plan import TrainingPlan
 from mouthed.training.stop_criteria import StopCriteria
 
+DEFAULT_DELTA = 1e-5
+_COUNT_SHARE = 0.2  # of the run's signal, which costs the gradients 2% of theirs
 # A run's signal is how many standard deviations of its noise the speakers would move it by, if they all agreed.
 _LEAST_SIGNAL = 3.0
 _AMPLE_SIGNAL = 200.0  # with less, steps shrink in proportion, so that the noise does not undo the public model
 _MAX_THREADS = 4  # each spends part of its time holding the interpreter's lock
 
 
-def open_ledger(plan: TrainingPlan, speakers: int, epsilon: float, delta: float | None, steps: int | None) -> Ledger:
-    """Charge a whole run in advance, on top of what its teacher and the model that it starts from have spent."""
+@dataclass(frozen=True)
+class Budget:
+    """What one run spends. The model records it, so it follows from the settings alone and not from the speakers."""
+
+    delta: float
+    count: Spend  # a noisy count of the speakers, which sets the size of the steps
+    gradients: Spend
+
+    @property
+    def spends(self) -> tuple[Spend, Spend]:
+        return self.count, self.gradients
+
+
+def plan_budget(plan: TrainingPlan, speakers: int, epsilon: float, delta: float | None, steps: int | None) -> Budget:
+    """Charge a whole run in advance. The number of speakers only decides whether it is refused."""
     refuse_leaks(plan)
-    delta, private = min(1e-5, 0.1 / speakers) if delta is None else delta, plan.recipe.private
+    delta, private = DEFAULT_DELTA if delta is None else delta, plan.recipe.private
     check_range("--epsilon", epsilon, *EPSILON_RANGE)
     check_range("--delta", delta, *DELTA_RANGE)
     if delta > 0.1 / speakers:
         cause = f"--delta {delta:g} is too large for {speakers} speakers: it would allow one to be given away whole"
-        raise MouthedError(f"{cause}. Give at most {0.1 / speakers:.2g}.")
-    if speakers < (needed := max(int(_LEAST_SIGNAL / separation_for(epsilon, delta)) + 1, 2)):
+        raise MouthedError(f"{cause}. Give a power of ten below {0.1 / speakers:.2g}.")
+    separation, steps = separation_for(epsilon, delta), steps or private.steps
+    if speakers < (needed := max(int(_LEAST_SIGNAL / separation) + 1, 2)):
         cause = f"at epsilon {epsilon:g}, noise would drown all that {speakers} speakers can teach"
         raise MouthedError(f"{cause}. Record at least {needed}; hundreds are needed to gain much.")
-    sampling_rate, steps = min(private.speakers_per_step / speakers, 1.0), steps or private.steps
-    spends = (*earlier_spends(plan), Spend(sampling_rate, noise_for(epsilon, delta, sampling_rate, steps), steps))
-    return Ledger(epsilon_of(spends, delta), delta, speakers, spends)
+    count = Spend(1.0, min(max(1 / (_COUNT_SHARE * separation), NOISE_RANGE[0]), NOISE_RANGE[1]), 1)
+    sampling_rate = min(private.epochs / steps, 1.0)
+    return Budget(delta, count, Spend(sampling_rate, noise_for(epsilon, delta, sampling_rate, steps, count), steps))
+
+
+def noisy_count(examples: Sequence[Example], count: Spend, checkpoint: Checkpoint | None) -> float:
+    """Return the number of speakers by the Gaussian mechanism. A resumed run keeps its draw, as another would spend."""
+    drawn = len({example.row.speaker for example in examples}) + count.noise_multiplier * entropy.normal(1)[0]
+    earlier = checkpoint.stored("speakers") if checkpoint and distributed.is_rank_zero() else None
+    distributed.broadcast(shared := torch.tensor([earlier or max(drawn, 1)], dtype=torch.float64))
+    return float(shared)
 
 
 def private_gradient(
@@ -98,9 +122,11 @@ def _a_speaker_per_thread() -> Iterator[ThreadPoolExecutor]:
 class PrivateRecognition:
     """Recognition as a task for the training loop, with nothing validated and nothing selected."""
 
-    def __init__(self, plan: TrainingPlan, examples: Sequence[Example], ledger: Ledger) -> None:
-        self._plan, self._spend = plan, ledger.spends[-1]
-        self._expected = self._spend.sampling_rate * ledger.speakers
+    def __init__(self, plan: TrainingPlan, examples: Sequence[Example], spend: Spend, count: float) -> None:
+        """`count` is the noisy one. Sampling at less than the rate of `spend` only strengthens the guarantee."""
+        self._plan, self._spend = plan, spend
+        self._expected = min(spend.sampling_rate * count, plan.recipe.private.speakers_per_step)
+        self._rate = self._expected / count
         speakers = defaultdict(list)
         for example in examples:
             speakers[example.row.speaker].append(example)
@@ -108,7 +134,7 @@ class PrivateRecognition:
 
     def epoch(self, done: float) -> Iterator[list[list[Example]]]:
         distributed.broadcast(draws := torch.from_numpy(entropy.uniform(len(self._speakers))))
-        chosen = (draws < self._spend.sampling_rate).nonzero().flatten().tolist()
+        chosen = (draws < self._rate).nonzero().flatten().tolist()
         yield [self._speakers[index] for index in chosen[distributed.rank() :: distributed.size()]]
 
     def backward(self, network: RecognizerNetwork, speakers: list[list[Example]], done: float) -> None:
@@ -142,14 +168,16 @@ def private_plan(plan: TrainingPlan, learning_rate: float) -> TrainingPlan:
 def fit_privately(
     plan: TrainingPlan,
     examples: Sequence[Example],
-    ledger: Ledger,
+    budget: Budget,
     stop: StopCriteria,
     on_step: StepHook,
     checkpoint: Checkpoint | None = None,
 ) -> nn.Module:
-    """Take the steps of the ledger's last spend. The minutes of `stop` can only stop them early."""
-    spend, recipe = ledger.spends[-1], plan.recipe
-    signal = ledger.speakers * spend.sampling_rate * spend.steps**0.5 / spend.noise_multiplier
+    """Take the steps of the budget. The minutes of `stop` can only stop them early."""
+    spend, recipe, count = budget.gradients, plan.recipe, noisy_count(examples, budget.count, checkpoint)
+    checkpoint = checkpoint and replace(checkpoint, notes=checkpoint.notes | {"speakers": count})
+    sampled = min(spend.sampling_rate * count, recipe.private.speakers_per_step)
+    signal = sampled * spend.steps**0.5 / spend.noise_multiplier
     rate = recipe.private.learning_rate * (min(signal / _AMPLE_SIGNAL, 1) if plan.base else 1)
     plan = private_plan(plan, rate)
     network = plan.network(examples[0].frame_shape)
@@ -157,5 +185,5 @@ def fit_privately(
         parameter.requires_grad &= not (plan.base and name.startswith(recipe.private.frozen))
     if not any(parameter.requires_grad for parameter in network.parameters()):
         raise MouthedError("private.frozen leaves nothing to train. Shorten it.")
-    loop = TrainingLoop(network, PrivateRecognition(plan, examples, ledger), plan.recipe.schedule, checkpoint)
+    loop = TrainingLoop(network, PrivateRecognition(plan, examples, spend, count), plan.recipe.schedule, checkpoint)
     return loop.run(replace(stop, steps=spend.steps, paced_by_time=False), on_step)

@@ -1,16 +1,15 @@
-"""The conditions of DP-SGD's guarantee: one name for each speaker, and no way around the noisy gradient.
-
-They also cover the model that a run starts from and its teacher, whose spent budgets carry over to the new model.
-"""
+"""The conditions of DP-SGD's guarantee: each recording is one person's, and nothing goes around the noisy gradient."""
 
 from collections.abc import Sequence
 
 from mouthed.core.errors import MouthedError
-from mouthed.core.ledger import Ledger, Spend
 from mouthed.core.progress import ProgressCallback
+from mouthed.core.provenance import UNKNOWN, DataUse, Provenance
 from mouthed.data.manifest import Row
-from mouthed.privacy.accounting import epsilon_of
-from mouthed.recognition.metadata import RecognizerInfo
+from mouthed.data.provenance import name_fingerprints, namings
+from mouthed.privacy.speakers import refuse_shared
+from mouthed.sensors.base import Hints
+from mouthed.training import distributed
 from mouthed.training.examples import Example
 from mouthed.training.plan import TrainingPlan
 
@@ -23,20 +22,42 @@ def count_speakers(rows: Sequence[Row]) -> int:
     for row in rows:
         if (other := spellings.setdefault(row.speaker_key, row.speaker)) != row.speaker:
             raise MouthedError(f"speakers '{other}' and '{row.speaker}' look like one person. Give each one name.")
+    by_naming = dict(zip(namings(rows), rows, strict=True))
+    if UNKNOWN in by_naming:
+        cause = "was anonymised, but its provenance.json is missing, so it may depend on other speakers"
+        raise MouthedError(f"{by_naming[UNKNOWN].name}: {cause}. Anonymise the original recordings again.")
+    if len(by_naming) > 1:
+        one, other, *_ = (row.name for row in by_naming.values())
+        cause = f"{one} and {other} were not anonymised together, so one person may have two names"
+        raise MouthedError(f"{cause}. Anonymise all the recordings in one run, or none.")
     return len(spellings)
 
 
-def protected_examples(examples: Sequence[Example], plan: TrainingPlan, progress: ProgressCallback) -> list[Example]:
-    """Return the examples that the public alphabet can spell, having checked that each is protected."""
-    recorded, owners = (info for info in plan.parents if not info.training.simulated), dict[str, str]()
-    exposed = {mark for info in recorded for mark in info.seen.recordings}
-    for example in examples:
-        if example.fingerprint in exposed:
-            source = "--from or --teacher" if plan.teacher else plan.start_from
-            cause = f"{source} was trained on {example.row.name} without privacy, which cannot be undone"
+def checked_exposures(inherited: Provenance, examples: Sequence[Example]) -> tuple[str, ...]:
+    """Return the ids of the earlier uses without privacy that are known to share no speaker with the examples.
+
+    Raise if one is known to share some. Public recordings are compared by content only, as names such as s1 recur.
+    """
+    [naming] = set(namings([example.row for example in examples]))
+    names = {name: example.row.speaker for example in examples for name in name_fingerprints(example.row)}
+    for use in inherited.uses:
+        if shared := _shared(use, examples, names):
+            cause = f"the model that it starts from has seen {shared} without privacy, which cannot be undone"
             raise MouthedError(f"{cause}. Start from a public model.")
-        if (other := owners.setdefault(example.fingerprint, example.row.speaker)) != example.row.speaker:
-            raise MouthedError(f"{example.row.name} is listed under '{other}' and '{example.row.speaker}'. Keep one.")
+    return tuple(use.id for use in inherited.exposures if use.id and use.naming == naming)
+
+
+def _shared(use: DataUse, examples: Sequence[Example], names: dict[str, str]) -> str | None:
+    recordings = (each.row.name for each in examples if use.kind != "simulated" and each.fingerprint in use.recordings)
+    speakers = (f"the speaker '{names[name]}'" for name in use.speakers if use.exposes and name in names)
+    return next(recordings, None) or next(speakers, None)
+
+
+def protected_examples(
+    examples: Sequence[Example], plan: TrainingPlan, hints: Hints, progress: ProgressCallback
+) -> list[Example]:
+    """Return the examples that the public alphabet can spell, having checked that each is one person's."""
+    refuse_shared([example.row for example in examples], hints, plan.front_end)
     if len(kinds := sorted({example.kind for example in examples})) > 1:
         cause = f"holds {' and '.join(kinds)}, and a model records what it has seen, which could give a speaker away"
         raise MouthedError(f"{cause}. Train privately on one kind.")
@@ -50,23 +71,15 @@ def protected_examples(examples: Sequence[Example], plan: TrainingPlan, progress
     return spelled
 
 
-def is_public(info: RecognizerInfo) -> bool:
-    """Say whether the weights have only ever been fitted to simulated people, or to rows marked as public."""
-    return bool(info.training.public or info.training.simulated)
-
-
-def all_public(rows: Sequence[Row]) -> bool:
-    return all(row.columns.get("source", "").lower() in ("simulated", "public") for row in rows)
-
-
-def earlier_spends(plan: TrainingPlan) -> tuple[Spend, ...]:
-    """Two models may have been trained on the same people, so their budgets add up."""
-    return tuple(spend for info in plan.parents if info.ledger for spend in info.ledger.spends)
+def refuse_untrusted_network(trusted: bool) -> None:
+    if distributed.spans_machines() and not trusted:
+        cause = "private training across machines sends gradients over the network without noise or encryption"
+        raise MouthedError(f"{cause}. Use one machine, or pass --trusted-network if nobody else can listen.")
 
 
 def refuse_leaks(plan: TrainingPlan) -> None:
     """Raise if anything in a private run would see recordings other than through the noisy gradient."""
-    if (teacher := plan.teacher) and not (teacher.info.ledger or is_public(teacher.info)):
+    if (teacher := plan.teacher) and teacher.info.provenance.has_exposed_weights and not teacher.info.ledger:
         cause = "was fitted to recordings without privacy, and a student would carry them on whatever its epsilon"
         raise MouthedError(f"{teacher.name}: {cause}. Take a teacher that is private, or trained on public rows.")
     if plan.own_network is not None and list(plan.own_network.buffers()):
@@ -82,12 +95,3 @@ def refuse_leaks(plan: TrainingPlan) -> None:
         raise MouthedError(
             f"{cause}. Set synthetic.simulated to 0; train on a simulation first, and give it as --from."
         )
-
-
-def inherited_ledger(plan: TrainingPlan, rows: Sequence[Row]) -> Ledger | None:
-    """A student that meets nothing private but its teacher is a function of that teacher, and is as private."""
-    ledger = plan.teacher and plan.teacher.info.ledger
-    if not (ledger and all_public(rows) and all(info.ledger or is_public(info) for info in plan.parents)):
-        return None
-    spends, delta = earlier_spends(plan), min(info.ledger.delta for info in plan.parents if info.ledger)
-    return ledger if spends == ledger.spends else Ledger(epsilon_of(spends, delta), delta, ledger.speakers, spends)
