@@ -12,6 +12,7 @@ from zipfile import ZipFile
 
 import platformdirs
 
+from mouthed.core import leftovers
 from mouthed.core.errors import MouthedError, about
 
 MAX_TEXT_BYTES = 256 * 2**20
@@ -20,6 +21,23 @@ _ANY_UNPACKED_BYTES, _MAX_PACKING = 256 * 2**20, 400  # a far face on an empty b
 
 def cache_root() -> Path:
     return Path(os.environ.get("MOUTHED_CACHE") or platformdirs.user_cache_dir("mouthed"))
+
+
+def sweep_leftovers() -> None:
+    """Delete the temporary files of commands that were killed. A process also does this before its first write."""
+    leftovers.sweep(cache_root() / "running")
+
+
+def _draft_prefix(path: Path) -> str:
+    return f".{path.name[:60]}{leftovers.mark_for(path.parent, cache_root() / 'running')}"
+
+
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """Yield a temporary folder that only its owner can read. Even after a kill, the next command deletes it."""
+    parent = parent or Path(tempfile.gettempdir())
+    with tempfile.TemporaryDirectory(prefix=_draft_prefix(parent / "scratch"), dir=parent) as folder:
+        yield Path(folder)
 
 
 def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
@@ -77,7 +95,7 @@ def atomic_file(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     What can be computed again need not be `durable`, which saves waiting for the disk.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    handle, name = tempfile.mkstemp(dir=path.parent, prefix=_draft_prefix(path))
     try:
         with os.fdopen(handle, "wb") as file:
             yield file
@@ -109,7 +127,7 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     """Yield an empty folder that only its owner can read, and that takes the place of `path` once it is whole."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft, previous = Path(tempfile.mkdtemp(dir=path.parent, prefix=f".{path.name}.")), set_aside(path)
+    draft, previous = Path(tempfile.mkdtemp(dir=path.parent, prefix=_draft_prefix(path))), set_aside(path)
     try:
         yield draft
         if path.exists():

@@ -1,15 +1,17 @@
-"""The feature cache. Features are biometric data, so only their owner can read them."""
+"""The feature cache. Features are biometric data, so only their owner reads them, and they go with the recording."""
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
 
+from mouthed.core.errors import about
 from mouthed.core.files import atomic_file, cache_root
+from mouthed.data.cache_index import CacheIndex, index_of
 from mouthed.data.loading import Source
 from mouthed.data.manifest import Row
 from mouthed.sensors.base import Features, Settings
@@ -30,13 +32,26 @@ def cache_entry(source: Source, row: Row, settings: Settings) -> tuple[Features,
     sensor = source.sensor
     if not source.cached:
         return sensor.features(source.recording(row), settings), None
-    key = [sensor.name, sensor.version, _ENTRY_VERSION, dict(settings), source.fingerprint(row), source.context(row)]
+    mark = source.fingerprint(row)
+    key = [sensor.name, sensor.version, _ENTRY_VERSION, dict(settings), mark, source.context(row)]
+    with suppress(OSError):
+        index_of(cache_folder()).add(_entry(key), mark, source.path)
     return cached(key, lambda: sensor.features(source.recording(row), settings))
+
+
+def forget_features(fingerprints: Iterable[str] = (), paths: Iterable[Path] = ()) -> int:
+    """Delete the features of these recordings, under any settings, and of all deleted ones. Return how many entries."""
+    with about(cache_folder()):
+        return CacheIndex(cache_folder()).forget(fingerprints, paths)
+
+
+def _entry(key: list[object]) -> Path:
+    return cache_folder() / f"{hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()}.npz"
 
 
 def cached(key: list[object], compute: Callable[[], Features]) -> tuple[Features, Path | None]:
     """There is no file if the cache is full or read-only, which costs time and memory, and nothing else."""
-    path = cache_folder() / f"{hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()}.npz"
+    path = _entry(key)
     if features := read_entry(path):
         return features, path
     features = compute()

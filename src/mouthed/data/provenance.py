@@ -35,7 +35,7 @@ def name_fingerprints(row: Row) -> set[str]:
 
 
 def uses_of(action: Action, rows: Iterable[tuple[Row, str | None]]) -> tuple[DataUse, ...]:
-    """Return the entries for using rows without privacy. Each has its recording's fingerprint, if it was read."""
+    """Return the entries for using rows without privacy. Each has a fingerprint, if it was read."""
     given, groups = list(rows), defaultdict(list)
     for (row, mark), naming in zip(given, namings([row for row, _ in given]), strict=True):
         groups[kind_of(row), naming if row.speaker else UNKNOWN].append((row, mark))
@@ -45,9 +45,7 @@ def uses_of(action: Action, rows: Iterable[tuple[Row, str | None]]) -> tuple[Dat
             kind=kind,
             naming=naming,
             speakers=tuple(sorted({name for row, _ in group for name in name_fingerprints(row)})),
-            recordings=dict(
-                sorted((mark, row.speaker and fingerprint(row.speaker_key)) for row, mark in group if mark)
-            ),
+            recordings={mark: row.speaker and fingerprint(row.speaker_key) for row, mark in group if mark},
         )
         for (kind, naming), group in sorted(groups.items())
     )

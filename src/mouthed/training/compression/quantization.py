@@ -1,11 +1,10 @@
 """Dynamic int8 quantisation of an exported graph."""
 
 import logging
-import tempfile
-from pathlib import Path
 
 import onnx
 
+from mouthed.core.files import scratch_folder
 from mouthed.core.onnx import open_graph
 
 
@@ -19,8 +18,8 @@ def quantized(graph: bytes) -> bytes:
 
     logging.disable(logging.WARNING)  # it advises on the root logger
     try:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / "int8.onnx"
+        with scratch_folder() as folder:
+            path = folder / "int8.onnx"
             # With seven bits of weights, the sums cannot overflow on processors that lack VNNI.
             quantize_dynamic(onnx.load_from_string(graph), path, ["MatMul"], per_channel=True, reduce_range=True)
             return path.read_bytes()
