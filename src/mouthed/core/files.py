@@ -16,6 +16,7 @@ from mouthed.core import leftovers
 from mouthed.core.errors import MouthedError, about
 
 MAX_TEXT_BYTES = 256 * 2**20
+_DESKTOP_FILES = (".DS_Store", "Thumbs.db")
 _ANY_UNPACKED_BYTES, _MAX_PACKING = 256 * 2**20, 400  # a far face on an empty background packs about 250 to 1
 
 
@@ -63,7 +64,9 @@ def check_packing(unpacked_bytes: int, stored_bytes: int) -> None:
 def digest(path: Path) -> str:
     """Return the SHA-256 of a file's content, or of a folder's files and their names."""
     if path.is_dir():
-        parts = (f"{file.relative_to(path)}:{digest(file)}" for file in sorted(path.rglob("*")) if file.is_file())
+        found = (file for file in path.rglob("*") if file.is_file() and file.name not in _DESKTOP_FILES)
+        files = sorted((file.relative_to(path).parts, file) for file in found)  # in one order on every system
+        parts = (f"{'/'.join(names)}:{digest(file)}" for names, file in files)
         return hashlib.sha256(os.fsencode("\n".join(parts))).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

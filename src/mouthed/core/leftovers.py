@@ -17,7 +17,7 @@ _starting = Lock()
 
 
 def mark_for(folder: Path, journals: Path) -> str:
-    """Return the mark for this process's temporary files in `folder`. A journal that cannot be written stops nothing."""
+    """Return the mark for this process's temporary files in `folder`. An unwritable journal stops nothing."""
     with _starting:
         return _listed(folder.absolute(), journals, os.getpid())
 

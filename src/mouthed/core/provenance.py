@@ -89,14 +89,11 @@ class Provenance:
 
         Of what can be done to a model without privacy, only distillation is meant to keep the guarantee.
         """
-        if (
-            self.epsilon is None
-            or self.delta is None
-            or not (self.uses[-1].spends or self.uses[-1].action == "distill")
-        ):
+        if self.epsilon is None or self.delta is None:
             return None
+        kept = bool(self.uses[-1].spends) or self.uses[-1].action == "distill"
         unexposed = all(use.id in run.checked for run in self.private_runs for use in self.exposures)
-        return Ledger(self.epsilon, self.delta, self.spends) if unexposed else None
+        return Ledger(self.epsilon, self.delta, self.spends) if kept and unexposed else None
 
     @cached_property
     def seen(self) -> Seen:
