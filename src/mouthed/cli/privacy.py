@@ -5,13 +5,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-import mouthed
-from mouthed.api.arguments import require_training
+from mouthed.api import privacy as api
 from mouthed.cli import options
 from mouthed.cli.output import notice, plain, print_json, print_table, progress_bar
-from mouthed.core.errors import MouthedError
 
-privacy = Typer(help="Budgets, face removal, noise and audits.", no_args_is_help=True, rich_markup_mode=None)
+privacy = Typer(help="Budgets, face removal, erasure, noise and audits.", no_args_is_help=True, rich_markup_mode=None)
 
 Delta = Annotated[float, Option(help="The chance that the bound fails.")]
 
@@ -26,15 +24,10 @@ def budget(
     as_json: options.Json = False,
 ) -> None:
     """Turn the noise of private training into epsilon, or epsilon into noise."""
-    from mouthed.core.ledger import Spend
-    from mouthed.privacy.accounting import epsilon_of, noise_for
-
-    if epsilon is not None and noise_multiplier is None:
-        noise_multiplier = noise_for(epsilon, delta, sampling_rate, steps)
-    elif epsilon is not None or noise_multiplier is None:
-        raise MouthedError("give either --noise-multiplier or --epsilon, and the other is worked out.")
-    spend = Spend(sampling_rate, noise_multiplier, steps)
-    _print({"epsilon": epsilon_of([spend], delta), "delta": delta, **vars(spend)}, as_json)
+    found = api.privacy_budget(
+        sampling_rate=sampling_rate, steps=steps, delta=delta, noise_multiplier=noise_multiplier, epsilon=epsilon
+    )
+    _print(vars(found), as_json)
 
 
 @privacy.command()
@@ -51,8 +44,37 @@ def anonymize(
 
     rows, hints = as_dataset(manifest, need_text=False), options.parse_hints(intrinsics, depth_scale, fps)
     with progress_bar() as progress:
-        written = mouthed.anonymize(rows, out=out, keep=keep or (), hints=hints, progress=progress)
+        written = api.anonymize(rows, out=out, keep=keep or (), hints=hints, progress=progress)
     print(f"Wrote {plain(written.name)}: {len(written)} of {len(rows)} recordings. Words and habits of speech remain.")
+
+
+@privacy.command()
+def erase(
+    speaker: Annotated[str, Argument(help="The person's name in the speaker column.")],
+    places: Annotated[list[Path], Argument(help="Manifests, models, or folders to search for both.")],
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be deleted.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Delete a person's recordings, cached features and taught examples, and list the models trained on them."""
+    found = api.erase(speaker, *places, dry_run=dry_run)
+    if as_json:
+        print_json(found.to_json())
+        return
+    done = "would be erased" if dry_run else "erased"
+    print_table(
+        [
+            *((path, f"{count} rows {done}") for path, count in found.rows.items()),
+            *((path, done) for path in found.recordings),
+            *((path, f"{count} taught examples {done}") for path, count in found.examples.items()),
+            *([] if dry_run else [("the feature cache", f"{found.cache_entries} entries erased")]),
+            *((path, "KEPT: it holds others too, or lies elsewhere. Delete it yourself.") for path in found.kept),
+            *((path, "TRAINED ON THEM: delete it, and train again.") for path in found.trained),
+            *((path, "may have been trained on them: it keeps no full list.") for path in found.unknown),
+            *((path, "could not be read.") for path in found.unreadable),
+        ]
+    )
+    if not (found.rows or found.examples or found.trained):
+        notice(f"Nothing there names '{speaker}'. Check the spelling and the places.")
 
 
 @privacy.command()
@@ -65,18 +87,9 @@ def noise(
     as_json: options.Json = False,
 ) -> None:
     """Say what noise on an utterance's points or features guarantees, and how many bits it lets through."""
-    from mouthed.privacy.accounting import DELTA_RANGE, check_range
-    from mouthed.privacy.mechanisms import GaussianMechanism
-
-    if (sigma is None) == (epsilon is None):
-        raise MouthedError("give either --sigma or --epsilon, and the other is worked out.")
-    check_range("--delta", delta, *DELTA_RANGE)
-    for flag, value in (("--clip-norm", clip_norm), ("--sigma", sigma), ("--epsilon", epsilon)):
-        check_range(flag, 1 if value is None else value, 1e-6, 1e6)
-    each = (
-        GaussianMechanism(clip_norm, sigma) if sigma else GaussianMechanism.calibrated(clip_norm, epsilon or 0, delta)
+    _print(
+        vars(api.noise_guarantee(clip_norm=clip_norm, sigma=sigma, epsilon=epsilon, delta=delta, uses=uses)), as_json
     )
-    _print({"epsilon": each.epsilon(delta, uses), "delta": delta, **vars(each), "bits": each.bits}, as_json)
 
 
 @privacy.command()
@@ -86,14 +99,9 @@ def norms(
     as_json: options.Json = False,
 ) -> None:
     """Measure clip norms for noise on points and on features."""
-    require_training()
-    from mouthed.data.dataset import as_dataset
-    from mouthed.sensors.base import Hints
-    from mouthed.training.dp.feature_noise import clip_norms
-
     with progress_bar() as progress:
-        found = clip_norms(model, as_dataset(public, need_text=False), Hints(), progress)
-    _print(found, as_json)
+        found = api.clip_norms(model, public, progress=progress)
+    _print(vars(found), as_json)
 
 
 @privacy.command()
@@ -111,27 +119,13 @@ def head(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Fit a command head with randomised response."""
-    from mouthed.data.dataset import read_manifest
-    from mouthed.recognition.card import use_notices
-    from mouthed.recognition.head_fitting import fit_head
-    from mouthed.text.language import read_prompts
-
     with progress_bar() as progress:
-        info = fit_head(
-            model,
-            read_manifest(manifest),
-            read_prompts(commands),
-            out,
-            label_epsilon=label_epsilon,
-            answer_epsilon=answer_epsilon,
-            allow_guessing=allow_guessing,
-            overwrite=overwrite,
+        fitted = api.fit_head(
+            model, manifest, commands=commands, out=out, label_epsilon=label_epsilon, answer_epsilon=answer_epsilon,
+            allow_guessing=allow_guessing, overwrite=overwrite, progress=progress,
             hints=options.parse_hints(intrinsics, depth_scale, fps),
-            progress=progress,
-        )
-    for text in use_notices(info):
-        notice(text)
-    print(f"Wrote {plain(out)}: a head for {len(set(read_prompts(commands)))} commands.")
+        ).info.inference.head  # fmt: skip
+    print(f"Wrote {plain(out)}: a head for {len(fitted.commands) if fitted else 0} commands.")
 
 
 @privacy.command()
@@ -153,7 +147,7 @@ def audit(
 ) -> None:
     """Measure what your own model and recordings give away."""
     with progress_bar() as progress:
-        found = mouthed.privacy_audit(
+        found = api.privacy_audit(
             model, members=members, others=others, attributes=attribute or (), start_from=start_from, retrain=retrain,
             epsilons=epsilon or (), minutes=minutes, report=report, overwrite=overwrite, progress=progress,
             hints=options.parse_hints(intrinsics, depth_scale, fps),
