@@ -92,14 +92,15 @@ class _Search:
             try:
                 self._add(file)
             except MouthedError:
-                self.unreadable.append(file)
+                if file.name == INFO or file.suffix.lower() not in (".json", ".txt"):  # those are seldom manifests
+                    self.unreadable.append(file)
 
     def _add(self, file: Path) -> None:
         if file.name == INFO:
             self.models[file.parent] = read_metadata(file.parent, ModelInfo)
         elif file.suffix == ".checkpoint":
             self.checkpoints.append(file)
-        elif is_manifest(file) and b"speaker" in file.read_bytes().lower().replace(b"\0", b""):
+        elif is_manifest(file):
             self.manifests[file] = read_rows(file, need_text=False, may_be_empty=True)
 
     def deletable(self, files: Sequence[Path], person: Row) -> list[Path]:

@@ -6,7 +6,7 @@ parts move together. So each speaker's signals are whitened: given the same spre
 """
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -69,6 +69,12 @@ def signals(maps: np.ndarray) -> np.ndarray:
     return features.frames.reshape(len(maps), -1) @ neutral_face().analysis * features.moving
 
 
+def anonymized(recordings: Sequence[Clip]) -> Iterator[DepthClip]:
+    for clip in recordings:
+        spoken = signals(FrontEnd().whole(clip))
+        yield neutral_face().clip(spoken @ standardizer(spoken))
+
+
 def standardizer(spoken: np.ndarray) -> np.ndarray:
     """Return the matrix that gives one speaker's signals [T, modes] unit covariance.
 
@@ -83,37 +89,6 @@ def standardizer(spoken: np.ndarray) -> np.ndarray:
 def _nearest_rotation(matrix: np.ndarray) -> np.ndarray:
     left, _, right = np.linalg.svd(matrix)
     return left @ right
-
-
-def standardize(speakers: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
-    """Return a matrix for each speaker's utterances, after which all speakers' signals behave alike.
-
-    Unit covariance leaves a rotation free, and the face shows in it. So each speaker is also turned until their signals
-    relate to their own past, future and extremes as everybody's do.
-    """
-    matrices = [standardizer(np.concatenate(spoken)) for spoken in speakers]
-    for _ in range(_ALIGNMENTS):
-        habits = [
-            _habits([each @ matrix for each in spoken]) for spoken, matrix in zip(speakers, matrices, strict=True)
-        ]
-        usual = np.mean(habits, 0)
-        for matrix, own in zip(matrices, habits, strict=True):
-            matrix[:] = matrix @ _nearest_rotation(own @ usual.T + _RELUCTANCE * np.eye(len(own)))
-    return matrices
-
-
-def _habits(utterances: Sequence[np.ndarray]) -> np.ndarray:
-    """Return the covariances [modes, clues] of the signals with clues that do not depend on the face."""
-    first, second = np.triu_indices(4)
-    sums = []
-    for now in utterances:
-        padded = np.pad(now, ((2, 2), (0, 0)), "edge")
-        before, after = padded[:-4], padded[4:]
-        pace = np.sqrt(np.square(after - before).mean(1, keepdims=True))
-        bend = padded[1:-3] + padded[3:-1] - 2 * now
-        clues = np.c_[after - before, 0.5 * now[:, first] * now[:, second], 3 * pace, bend]
-        sums.append(now.T @ clues)
-    return np.sum(sums, 0) / sum(map(len, utterances))
 
 
 class Anonymizer:
