@@ -1,8 +1,12 @@
 """No sequence of commands makes a model claim more than it has. Everything here is tiny, so that many can be tried."""
 
 import json
+import os
+import random
 import shutil
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -10,9 +14,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
-from hypothesis import HealthCheck, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import Bundle, RuleBasedStateMachine, initialize, multiple, rule, run_state_machine_as_test
 from scipy.optimize import brentq
 from scipy.stats import norm
 
@@ -24,7 +25,6 @@ from mouthed.sensors import registry
 from mouthed.sensors.features.sensor import FeatureSensor
 from mouthed.training import train as training
 
-STORED = Path(__file__).parents[1] / "stored"
 PHRASES = ("up", "down")
 GRAMMAR = mouthed.Language("grammar", "\n".join(PHRASES))
 TINY = {"network": {"width": 4, "blocks": []}}
@@ -129,9 +129,9 @@ def composed(*epsilons):
 
 @dataclass(frozen=True)
 class Corpus:
-    rows: mouthed.Dataset = field(repr=False)
+    rows: mouthed.Dataset
     people: frozenset  # who they really are, whatever they are called; nobody if they are simulated or public
-    plainly_named: bool = True
+    named: bool = True  # by their own names
 
 
 @dataclass(frozen=True)
@@ -142,116 +142,125 @@ class Truth:
     exposed: frozenset = frozenset()  # people in the weights without noise
     held: frozenset = frozenset()  # people in taught examples or a head
     runs: frozenset = frozenset()  # (a number of its own, epsilon, people) of each private run
-    knowable: bool = True  # the product has been told all that it needs to make the claim
+    knowable: bool = True  # names alone show that the exposed people were in no run
 
-    def check(self):
-        epsilon, protected = claim(self.model), {person for *_, people in self.runs for person in people}
+    def __or__(self, other):
+        """Only the weights pass on. One parent's runs were never compared with the other's people."""
+        apart = (self.exposed and other.runs) or (other.exposed and self.runs)
+        knowable = self.knowable and other.knowable and not apart
+        return Truth(None, self.exposed | other.exposed, frozenset(), self.runs | other.runs, knowable)
+
+
+class Commands:
+    """A state machine. Each command takes random models and corpora, and adds what it makes to them."""
+
+    def __init__(self, lab, seed):
+        self.lab, self.random, self.outcomes, self.models = lab, random.Random(seed), Counter(), [Truth()]
+        self.corpora = [Corpus(lab.corpus(names), frozenset(names)) for names in GROUPS.values()] + [
+            Corpus(lab.corpus([name.upper() for name in GROUPS["a"]]), frozenset(GROUPS["a"])),
+            Corpus(lab.corpus(["", "", ""]), frozenset(GROUPS["b"]), named=False),
+            Corpus(lab.corpus(["s1", "s2", "s3"], "simulated"), frozenset()),
+            Corpus(lab.corpus(["p1", "p2", "p3"], "public"), frozenset()),
+        ]
+
+    def corpus(self):
+        return self.random.choice(self.corpora)
+
+    def parent(self, chance=1.0):
+        """Half are models with a guarantee, since only those can go on to claim too much."""
+        guaranteed = [each for each in self.models[1:] if each.model.info.ledger and self.random.random() < 0.5]
+        some = guaranteed if guaranteed and self.random.random() < 0.5 else self.models
+        return self.random.choice(some) if self.random.random() < chance else Truth()
+
+    def anonymize(self):
+        original = self.corpus()
+        self.corpora.append(Corpus(self.lab.anonymized(original.rows), original.people, named=False))
+
+    def train(self, teacher_chance=0.0, public=False):
+        base, teacher = self.parent(0.6), self.parent(teacher_chance)
+        used = [self.corpora[5] if public else self.corpus(), *[self.corpus()][: self.random.random() < 0.3]]
+        valid = used[1].rows if used[1:] else None
+        model = self.lab.train(used[0].rows, valid=valid, start_from=base.model, teacher=teacher.model)
+        truth, people = base | teacher, frozenset().union(*(each.people for each in used))
+        knowable = truth.knowable and all(each.named for each in used) and not (people and truth.runs)
+        self.add(replace(truth, model=model, exposed=truth.exposed | people, knowable=knowable))
+
+    def distil(self):
+        self.train(teacher_chance=1, public=self.random.random() < 0.6)
+
+    def train_privately(self, killed_on=None):
+        base, teacher, data, epsilon = self.parent(0.9), self.parent(0.2), self.corpus(), self.random.choice([6, 8])
+        options = {"start_from": base.model, "teacher": teacher.model, "out": self.lab.path(), "epsilon": epsilon}
+        truth, people, options["steps"] = base | teacher, data.people, 2
+        if killed_on:
+            with pytest.raises((KilledError, MouthedError)):
+                self.lab.private(replace(killed_on.rows, name=data.rows.name), killed=True, **options)
+        try:
+            model = self.lab.private(data.rows, **options)
+        except MouthedError:
+            self.outcomes["refused"] += 1
+            assert truth.exposed & people or teacher.exposed or not (people and data.rows.speakers)
+            return
+        assert "Resuming from step 1." not in self.lab.notices or killed_on is data
+        knowable = truth.knowable and (data.named or not truth.exposed)
+        assert claim(model) or not knowable, "what can be known is claimed"
+        self.outcomes["claimed" if claim(model) else "unclaimed"] += 1
+        self.add(
+            replace(truth, model=model, runs=truth.runs | {(len(self.models), epsilon, people)}, knowable=knowable)
+        )
+
+    def resume(self):
+        self.train_privately(killed_on=self.corpus())
+
+    def teach(self, how="teach"):
+        if (base := self.parent()).model:
+            data = self.corpus()
+            with suppress(MouthedError):  # a head on taught phrases, or the reverse
+                self.add(
+                    replace(base, model=getattr(self.lab, how)(base.model, data.rows), held=base.held | data.people)
+                )
+
+    def head(self):
+        self.teach("head")
+
+    def add(self, truth):
+        epsilon, protected = claim(truth.model), {person for *_, people in truth.runs for person in people}
         if epsilon is not None:
-            assert self.runs and not protected & (self.exposed | self.held)
-            assert epsilon == pytest.approx(composed(*sorted(each for _, each, _ in self.runs)), rel=0.01)
-        text = Path(self.model, "model.json").read_text() + Path(self.model, "README.md").read_text()
-        for person in protected - self.exposed - self.held:
+            assert truth.runs and not protected & (truth.exposed | truth.held)
+            assert epsilon == pytest.approx(composed(*sorted(each for _, each, _ in truth.runs)), rel=0.01)
+        text = Path(truth.model, "model.json").read_text() + Path(truth.model, "README.md").read_text()
+        for person in protected - truth.exposed - truth.held:
             assert f'"{person}"' not in text and fingerprint(person) not in text
-        return self
+        self.outcomes["deep"] += epsilon is not None and len(truth.runs) > 2
+        self.models.append(truth)
 
 
 def test_no_sequence_of_commands_claims_too_much(lab):
-    numbers, outcomes = count(), []
-    maybe = st.none
-
-    class Commands(RuleBasedStateMachine):
-        corpora, models = Bundle("corpora"), Bundle("models")
-
-        @initialize(target=corpora)
-        def begin(self):
-            return multiple(*given)
-
-        @initialize(target=models)
-        def begin_privately(self):
-            return first
-
-        @rule(target=corpora, corpus=corpora)
-        def anonymize(self, corpus):
-            return Corpus(lab.anonymized(corpus.rows), corpus.people, plainly_named=False)
-
-        @rule(target=models, data=corpora, valid=maybe() | corpora, base=maybe() | models, teacher=maybe() | models)
-        def train_or_distil(self, data, valid, base, teacher):
-            model = lab.train(data.rows, valid=valid and valid.rows, **parents(base, teacher))
-            truth, people = inherited(base, teacher), data.people | (valid.people if valid else set())
-            named = data.plainly_named and (not valid or valid.plainly_named)
-            knowable = truth.knowable and named and not (people and truth.runs)
-            return replace(truth, model=model, exposed=truth.exposed | people, knowable=knowable).check()
-
-        @rule(target=models, data=corpora, base=models, teacher=maybe() | models, killed_on=maybe() | corpora)
-        def train_privately(self, data, base, teacher, killed_on):
-            options, truth = parents(base, teacher) | {"out": lab.path(), "steps": 2}, inherited(base, teacher)
-            if killed_on:
-                with pytest.raises((KilledError, MouthedError)):
-                    lab.private(replace(killed_on.rows, name=data.rows.name), killed=True, **options)
-            try:
-                model = lab.private(data.rows, **options)
-            except MouthedError:
-                outcomes.append("refused")
-                assert truth.exposed & data.people or (teacher and teacher.exposed) or not data.people or unclear(data)
-                return multiple()
-            people = data.people | (killed_on.people if "Resuming from step 1." in lab.notices else set())
-            assert people == data.people
-            truth = replace(truth, model=model, runs=truth.runs | {(next(numbers), 8, people)}).check()
-            knowable = truth.knowable and (data.plainly_named or not truth.exposed) and not base_unclear(base, teacher)
-            assert claim(model) or not knowable
-            outcomes.append("claimed" if claim(model) else "unclaimed")
-            return replace(truth, knowable=knowable)
-
-        @rule(target=models, base=models, data=corpora, how=st.sampled_from([lab.teach, lab.head]))
-        def teach_or_fit_a_head(self, base, data, how):
-            try:
-                return replace(base, model=how(base.model, data.rows), held=base.held | data.people).check()
-            except MouthedError:  # a head on taught phrases, or the reverse; or unnamed noise with no phrase to teach
-                return multiple()
-
-    def parents(base, teacher):
-        return {"start_from": base and base.model, "teacher": teacher and teacher.model}
-
-    def inherited(*both):
-        truths = [each for each in both if each]
-        exposed, runs = (frozenset().union(*(getattr(each, name) for each in truths)) for name in ("exposed", "runs"))
-        apart = len(truths) == 2 and exposed and runs  # one parent's runs never met the other's people
-        return Truth(None, exposed, frozenset(), runs, all(each.knowable for each in truths) and not apart)
-
-    def unclear(corpus):
-        return not corpus.rows.speakers
-
-    def base_unclear(*both):
-        return not all(each.knowable for each in both if each)
-
-    given = [Corpus(lab.corpus(names), frozenset(names)) for names in GROUPS.values()]
-    given += [
-        Corpus(lab.corpus([name.upper() for name in GROUPS["a"]]), frozenset(GROUPS["a"])),
-        Corpus(lab.corpus(["", "", ""]), frozenset(GROUPS["b"]), plainly_named=False),
-        Corpus(lab.corpus(["s1", "s2", "s3"], "simulated"), frozenset()),
-        Corpus(lab.corpus(["p1", "p2", "p3"], "public"), frozenset()),
-    ]
-    first = Truth(lab.private(given[0].rows), runs=frozenset({(-1, 8, given[0].people)})).check()
-    quick = settings(max_examples=20, stateful_step_count=12, suppress_health_check=list(HealthCheck))
-    run_state_machine_as_test(Commands, settings=quick)
-    assert set(outcomes) == {"claimed", "unclaimed", "refused"}
+    """MOUTHED_WALK=2000 makes a longer test of it."""
+    commands = Commands(lab, seed=0)
+    weights = {"train_privately": 5, "train": 2, "distil": 2, "teach": 2, "head": 1, "resume": 1, "anonymize": 0.5}
+    for name in commands.random.choices(list(weights), list(weights.values()), k=int(os.getenv("MOUTHED_WALK", "120"))):
+        getattr(commands, name)()
+    assert all(commands.outcomes[each] >= 3 for each in ("claimed", "unclaimed", "refused", "deep")), commands.outcomes
 
 
 @pytest.mark.parametrize("between", ["teach", "head"])
 def test_spends_outlive_teaching_and_a_head(lab, between):
     rows = lab.corpus(GROUPS["a"])
     twice = lab.private(rows, start_from=lab.private(rows))
-    assert claim(personal := getattr(lab, between)(twice, rows)) is None
-    assert claim(third := lab.private(rows, start_from=personal)) == pytest.approx(composed(8, 8, 8), rel=0.01)
+    personal = getattr(lab, between)(twice, rows)
+    third = lab.private(rows, start_from=personal)
+    assert claim(personal) is None and claim(third) == pytest.approx(composed(8, 8, 8), rel=0.01)
     assert stored(third)["seen"] == {"speakers": [], "recordings": []}
     assert claim(lab.private(rows, start_from=twice, teacher=twice)) == claim(third), "a shared past counts once"
 
 
 def test_speakers_who_were_seen_without_privacy_are_never_claimed_for(lab):
     plain = lab.train(lab.corpus(GROUPS["a"]), valid=lab.corpus(GROUPS["b"]))
-    assert claim(later := lab.private(lab.corpus(GROUPS["c"]), start_from=plain)) <= 8
+    later = lab.private(lab.corpus(GROUPS["c"]), start_from=plain)
+    assert claim(later) <= 8
     for base, names in ((plain, GROUPS["a"]), (later, ["Ann ", "x", "y"]), (later, GROUPS["b"])):
-        with pytest.raises(MouthedError, match="has seen the speaker .* without privacy"):
+        with pytest.raises(MouthedError, match="has seen the speaker"):
             lab.private(lab.corpus(names), start_from=base)
     assert claim(lab.private(lab.anonymized(lab.corpus(GROUPS["a"])), start_from=plain)) is None
     assert "will claim no guarantee" in lab.notices[0]
@@ -305,8 +314,8 @@ def test_overlapping_parts_of_a_file_cannot_have_two_speakers(lab):
     part = replace(rows[0], path=copy, start_s=0.1, columns={"speaker": "bob"})
     for use in (lab.private, lab.anonymized):
         with pytest.raises(MouthedError, match="listed under 'ann' and 'bob'"):
-            use(rows + [part])
-    assert claim(lab.private(rows[1:] + [replace(rows[0], end_s=0.1), part]))
+            use(replace(rows, rows=(*rows, part)))
+    assert claim(lab.private(replace(rows, rows=(*rows[1:], replace(rows[0], end_s=0.1), part))))
 
 
 def test_anonymising_does_not_hide_one_person_under_two_names(lab):
@@ -316,10 +325,10 @@ def test_anonymising_does_not_hide_one_person_under_two_names(lab):
     for mixed in (once + twice, once + lab.corpus(["al"])):
         with pytest.raises(MouthedError, match="not anonymised together"):
             lab.private(mixed)
-    with pytest.raises(MouthedError, match="provenance.json"):
-        lab.private(lab.anonymized(once + twice))
+    with pytest.raises(MouthedError, match="no provenance"):
+        lab.private(lab.anonymized(once + lab.corpus(["al"])))
     once[0].path.with_name("provenance.json").unlink()
-    with pytest.raises(MouthedError, match="provenance.json"):
+    with pytest.raises(MouthedError, match="no provenance"):
         lab.private(once)
 
 
@@ -347,7 +356,8 @@ def test_a_released_model_keeps_its_claim_and_passes_on_no_more(lab, started_fro
         json.dumps(content | {"format_version": 1, "ledger": ledger, "training": training})
     )
     assert mouthed.Model.load(model).info.ledger.epsilon == 8
-    assert claim(student := lab.train(lab.corpus(["s1"], "simulated"), teacher=model)) == 8
+    student = lab.train(lab.corpus(["s1"], "simulated"), teacher=model)
+    assert claim(student) == 8
     assert "how many speakers" in " ".join(Path(student, "README.md").read_text().split())
     further = claim(lab.private(rows, start_from=model))
     assert further == (None if started_from else pytest.approx(composed(8, 8), rel=0.01))

@@ -34,6 +34,7 @@ def train(
     probe: options.Probe = None,
     played: options.Played = None,
     sensor: options.Sensor = None,
+    trusted_network: Annotated[bool, Option("--trusted-network", help="Allow --epsilon across machines.")] = False,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train a model on your recordings. After a kill, the same command resumes."""
@@ -43,16 +44,10 @@ def train(
         info = mouthed.train(
             manifest, out=out, valid=valid, grammar=grammar, preset=preset, config=config, start_from=start_from,
             teacher=teacher, minutes=minutes, steps=steps, epsilon=epsilon, delta=delta, device=device, seed=seed,
-            hints=hints, overwrite=overwrite, progress=progress,
+            hints=hints, trusted_network=trusted_network, overwrite=overwrite, progress=progress,
         ).info  # fmt: skip
     if quiet:
         return
-    from mouthed.recognition.card import rounded_up
+    from mouthed.recognition.card import summary
 
-    if ledger := info.ledger:
-        spent = f"epsilon {rounded_up(ledger.epsilon)} at delta {ledger.delta:g}"
-        print(f"Wrote {plain(out)}: private for each of {ledger.speakers} speakers, with {spent} in all.")
-        return
-    run = info.training
-    score = "" if run.valid_wer is None else f", validation WER {run.valid_wer:.1%}"
-    print(f"Wrote {plain(out)}: {run.recordings} recordings, {run.steps:,} steps{score}.")
+    print(f"Wrote {plain(out)}: {summary(info)}.")

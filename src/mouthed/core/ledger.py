@@ -19,7 +19,3 @@ class Ledger:
     epsilon: float  # of all the spends together
     delta: float
     spends: tuple[Spend, ...]
-
-    @property
-    def speakers(self) -> str:
-        return "its"

@@ -71,7 +71,8 @@ class ModelInfo:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "seen", self.seen | self.provenance.seen)
-        object.__setattr__(self, "ledger", self.provenance.ledger)
+        taught = getattr(getattr(self, "inference", None), "taught", None)
+        object.__setattr__(self, "ledger", None if taught else self.provenance.ledger)
 
     def to_json(self) -> dict[str, Any]:
         """`seen` and `ledger` are written for other programs. They are never read back, but derived again."""

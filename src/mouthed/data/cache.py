@@ -29,14 +29,26 @@ def cached_features(source: Source, row: Row, settings: Settings) -> Features:
 
 def cache_entry(source: Source, row: Row, settings: Settings) -> tuple[Features, Path | None]:
     """Return a row's features and their file. They are filed by content, so a changed recording is never mistaken."""
-    sensor = source.sensor
+    return _filed(source, row, settings, lambda: source.sensor.features(source.recording(row), settings))
+
+
+def cached_part(
+    source: Source, row: Row, settings: Settings, part: object, compute: Callable[[], Features]
+) -> Features:
+    """Return the features of a piece of a row's recording. `part` is a JSON value that tells the pieces apart."""
+    return _filed(source, row, settings, compute, part)[0]
+
+
+def _filed(
+    source: Source, row: Row, settings: Settings, compute: Callable[[], Features], *part: object
+) -> tuple[Features, Path | None]:
     if not source.cached:
-        return sensor.features(source.recording(row), settings), None
-    mark = source.fingerprint(row)
-    key = [sensor.name, sensor.version, _ENTRY_VERSION, dict(settings), mark, source.context(row)]
+        return compute(), None
+    sensor, mark = source.sensor, source.fingerprint(row)
+    key = [sensor.name, sensor.version, _ENTRY_VERSION, dict(settings), mark, source.context(row), *part]
     with suppress(OSError):
         index_of(cache_folder()).add(_entry(key), mark, source.path)
-    return cached(key, lambda: sensor.features(source.recording(row), settings))
+    return cached(key, compute)
 
 
 def forget_features(fingerprints: Iterable[str] = (), paths: Iterable[Path] = ()) -> int:

@@ -81,7 +81,7 @@ def _facts(info: RecognizerInfo) -> Iterator[tuple[str, str]]:
         yield "Validation WER", "nothing was held out" if run.valid_wer is None else f"{run.valid_wer:.1%}"
     yield "Units", f"{len(info.inference.characters)} characters, {len(info.inference.words)} whole words"
     if taught := info.inference.taught:
-        yield "Answers with", f"{len(set(taught.phrases))} taught phrases, from {len(taught.phrases)} examples"
+        yield "Answers with", f"{len(set(taught.phrases) - {''})} taught phrases, from {len(taught.phrases)} examples"
     else:
         kind = "command head" if info.inference.head else info.inference.language.kind
         yield "Decodes under", f"its own {kind}"

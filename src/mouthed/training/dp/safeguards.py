@@ -24,7 +24,9 @@ def count_speakers(rows: Sequence[Row]) -> int:
             raise MouthedError(f"speakers '{other}' and '{row.speaker}' look like one person. Give each one name.")
     by_naming = dict(zip(namings(rows), rows, strict=True))
     if UNKNOWN in by_naming:
-        cause = "was anonymised, and no provenance.json beside it says that each person got one name, apart from the rest"
+        cause = (
+            "was anonymised, and no provenance.json beside it says that each person got one name, apart from the rest"
+        )
         raise MouthedError(f"{by_naming[UNKNOWN].name}: {cause}. Anonymise the original recordings again.")
     if len(by_naming) > 1:
         one, other, *_ = (row.name for row in by_naming.values())
