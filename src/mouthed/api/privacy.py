@@ -14,7 +14,7 @@ from mouthed.core.progress import NO_PROGRESS, ProgressCallback
 if TYPE_CHECKING:
     from mouthed.audit.report import AuditReport
     from mouthed.data.dataset import Data, Dataset
-    from mouthed.recognition.erasure import Erasure
+    from mouthed.privacy.erasure import Erasure
     from mouthed.sensors.base import Hints
     from mouthed.sensors.registry import ModelName
 
@@ -130,11 +130,12 @@ def erase(speaker: str, *places: AnyPath, dry_run: bool = False) -> Erasure:
 
     `places` are manifests, models, or folders that are searched for both.
     """
-    from mouthed.recognition import erasure
+    from mouthed.privacy import erasure
+    from mouthed.recognition.teaching import forget
 
     if not places:
         raise MouthedError("there is nowhere to look. Give manifests, models, or the folders that hold them.")
-    return erasure.erase(speaker, list(map(Path, places)), dry_run)
+    return erasure.erase(speaker, list(map(Path, places)), forget, dry_run)
 
 
 def anonymize(

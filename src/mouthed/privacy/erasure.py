@@ -1,7 +1,7 @@
 """Erasing a person from manifests, recordings, the feature cache and taught models."""
 
 import shutil
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,15 +12,16 @@ from filelock import FileLock
 from mouthed.core.errors import MouthedError, about
 from mouthed.core.files import sweep_leftovers
 from mouthed.core.model import INFO, ModelInfo, read_metadata
-from mouthed.core.provenance import GIVEN, DataUse
+from mouthed.core.provenance import GIVEN, DataUse, Provenance
 from mouthed.data.cache import forget_features
 from mouthed.data.loading import Source, each_row
 from mouthed.data.manifest import Row, edit_manifest, is_manifest, read_rows
 from mouthed.data.provenance import name_fingerprints
-from mouthed.recognition import teaching
-from mouthed.recognition.metadata import read_info
 from mouthed.sensors.base import Hints
 from mouthed.sensors.registry import is_recording
+
+Forget = Callable[[Path, Set[str], Provenance], int]
+"""Rewrites a taught model without some recordings' examples, and returns how many went."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Erasure:
         return {name: plain(value) for name, value in asdict(self).items()}
 
 
-def erase(speaker: str, places: Sequence[Path], dry_run: bool = False) -> Erasure:
+def erase(speaker: str, places: Sequence[Path], forget: Forget, dry_run: bool = False) -> Erasure:
     """Erase everyone whose name is spelled like `speaker`. Manifests change last, so a killed run can be repeated."""
     person = Row(Path(), columns={"speaker": speaker.strip()})
     if not person.speaker:
@@ -57,7 +58,7 @@ def erase(speaker: str, places: Sequence[Path], dry_run: bool = False) -> Erasur
     marks = {mark for _, mark in each_row(rows, Source.fingerprint, Hints()) if isinstance(mark, str)}
     uses = {folder: info.provenance.uses for folder, info in found.models.items()}
     marks |= {mark for some in uses.values() for use in some for mark, name in use.recordings.items() if name in names}
-    taught = {folder: some for folder in uses if (some := _taught(folder, uses[folder]) & marks)}
+    taught = {folder: some for folder in uses if (some := _taught(uses[folder]) & marks)}
     files = sorted({file for row in rows for file in _files(row) if file.exists()})
     deleted = found.deletable(files, person)
     trained = [folder for folder, some in uses.items() if any(_has_seen(use, names, marks) for use in some)]
@@ -67,7 +68,7 @@ def erase(speaker: str, places: Sequence[Path], dry_run: bool = False) -> Erasur
     if not dry_run:
         sweep_leftovers()
         for folder, some in taught.items():
-            examples[folder] = teaching.forget(folder, some, found.models[folder].provenance.untaught(names, some))
+            examples[folder] = forget(folder, some, found.models[folder].provenance.untaught(names, some))
         entries = forget_features(marks, files)
         for file in deleted:
             with about(file):
@@ -130,9 +131,8 @@ def _is_recording(path: Path) -> bool:
     return False
 
 
-def _taught(folder: Path, uses: Sequence[DataUse]) -> set[str]:
-    taught = read_info(folder).inference.taught if any(use.action == "teach" for use in uses) else None
-    return set(taught.recordings if taught else ())
+def _taught(uses: Sequence[DataUse]) -> set[str]:
+    return {recording for use in uses if use.action == "teach" for recording in use.recordings}
 
 
 def _has_seen(use: DataUse, names: Set[str], recordings: Set[str]) -> bool:
