@@ -7,6 +7,7 @@ from typing import Any
 from numba import njit
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+from numba.extending import register_jitable
 
 
 class _LeanCache(FunctionCache):
@@ -30,13 +31,21 @@ class _LeanCache(FunctionCache):
 def kernel[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]:
     """Like `numba.njit`. Sets, dictionaries and linear algebra need more than the runtime: use none.
 
-    Reductions such as `argmax` and `sum` work, but loading them imports SciPy, so transcribing does without.
+    A newcomer waits for whatever is compiled, so write plain loops. Each NumPy function that a kernel calls takes 0.1
+    to 0.3 s to compile, and assigning an array to a slice takes 3 s. Reductions such as `argmax` also import SciPy.
     """
 
     def compiled(function: Function) -> Function:
-        dispatcher = njit(nogil=True, **options)(function)
+        dispatcher = njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
         with suppress(RuntimeError):  # no folder can be written
             dispatcher._cache = _LeanCache(function)
         return dispatcher
 
     return compiled
+
+
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
+    """Let kernels call a function, which stays plain Python for all other callers."""
+    return register_jitable(
+        fastmath={"contract", "arcp", "reassoc"}, error_model="numpy", no_cfunc_wrapper=True, forceinline=True
+    )(function)

@@ -4,24 +4,31 @@ Face coordinates have their origin at the centre of the lips, x across the face,
 A pose is a [4, 4] matrix from face coordinates to the camera's, in metres.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from mouthed.core.kernels import kernel
+from mouthed.core.kernels import helper, kernel
+
+type Vector = tuple[float, float, float]
 
 
-@kernel()
 def rotation(vector: np.ndarray) -> np.ndarray:
-    """Return the matrix that turns about `vector` by its length in radians (Rodrigues)."""
-    angle = np.sqrt(vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2) + 1e-12
-    x, y, z = vector[0] / angle, vector[1] / angle, vector[2] / angle
-    c, s = np.cos(angle), np.sin(angle)
-    return np.array((
+    """Return the matrix that turns about `vector` by its length in radians."""
+    return np.array(rodrigues(*vector))
+
+
+@helper
+def rodrigues(x: float, y: float, z: float) -> tuple[Vector, Vector, Vector]:
+    angle = math.sqrt(x * x + y * y + z * z) + 1e-12
+    x, y, z = x / angle, y / angle, z / angle
+    c, s = math.cos(angle), math.sin(angle)
+    return (
         (c + x * x * (1 - c), x * y * (1 - c) - z * s, x * z * (1 - c) + y * s),
         (x * y * (1 - c) + z * s, c + y * y * (1 - c), y * z * (1 - c) - x * s),
         (x * z * (1 - c) - y * s, y * z * (1 - c) + x * s, c + z * z * (1 - c)),
-    ))  # fmt: skip
+    )
 
 
 def make_pose(turn: np.ndarray, position_m: np.ndarray) -> np.ndarray:
@@ -39,15 +46,18 @@ def from_axes(down: np.ndarray, inward: np.ndarray, position_m: np.ndarray) -> n
     return make_pose(np.array([x, y, z]).T, position_m)
 
 
-@kernel()
 def undo(pose: np.ndarray, motion: np.ndarray) -> np.ndarray:
     """Return pose @ inverse(motion), for a rigid motion."""
-    out = pose.copy()
+    _undo(pose, motion, out := pose.copy())
+    return out
+
+
+@kernel()
+def _undo(pose: np.ndarray, motion: np.ndarray, out: np.ndarray) -> None:
     for i in range(3):
         for j in range(3):
             out[i, j] = pose[i, 0] * motion[j, 0] + pose[i, 1] * motion[j, 1] + pose[i, 2] * motion[j, 2]
             out[i, 3] -= out[i, j] * motion[j, 3]
-    return out
 
 
 class Grid(NamedTuple):
@@ -65,74 +75,81 @@ class Grid(NamedTuple):
         return x, x + self.centre_y_m
 
 
-@kernel(inline="always")
+@helper
 def to_cell(grid: Grid, x: float, y: float) -> tuple[float, float]:
     """Return the fractional column and row of a position."""
     middle = (grid.cells - 1) / 2
     return x / grid.cell_m + middle, (y - grid.centre_y_m) / grid.cell_m + middle
 
 
-@kernel(fastmath=True)
 def blur(image: np.ndarray, passes: int) -> np.ndarray:
     """Apply [1, 2, 1] / 4 along both axes, `passes` times, repeating the edges."""
-    height, width = image.shape
-    out, half = image.copy(), np.empty_like(image)
-    for _ in range(passes):
-        for row in range(height):
-            above, below = max(row - 1, 0), min(row + 1, height - 1)
-            for column in range(width):
-                half[row, column] = out[above, column] + 2 * out[row, column] + out[below, column]
-        for row in range(height):
-            for column in range(width):
-                left, right = max(column - 1, 0), min(column + 1, width - 1)
-                out[row, column] = (half[row, left] + 2 * half[row, column] + half[row, right]) / 16
+    _blur(out := image.copy(), np.empty_like(out), passes)
     return out
 
 
-@kernel(fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
+def _blur(image: np.ndarray, half: np.ndarray, passes: int) -> None:
+    height, width = image.shape
+    for _ in range(passes):
+        for row in range(height):
+            above, below = row - (row > 0), row + (row < height - 1)
+            for column in range(width):
+                half[row, column] = image[above, column] + 2 * image[row, column] + image[below, column]
+        for row in range(height):
+            for column in range(width):
+                left, right = column - (column > 0), column + (column < width - 1)
+                image[row, column] = (half[row, left] + 2 * half[row, column] + half[row, right]) / 16
+
+
 def splat(points: np.ndarray, grid: Grid, expected: np.ndarray, tolerance_m: float) -> np.ndarray:
     """Share each point among its four cells. Return [2, cells, cells]: the sums of z and of weight.
 
     A point farther than `tolerance_m` from the `expected` height of its cell is left out.
     """
-    n = grid.cells
-    sums = np.zeros((n + 2, n + 2, 2), np.float32)
+    sums = np.zeros((2, grid.cells + 2, grid.cells + 2), np.float32)  # with a border for the points at the edge
+    _splat(points, grid, expected, tolerance_m, sums)
+    return sums[:, 1:-1, 1:-1].copy()
+
+
+@kernel(fastmath=True, error_model="numpy")
+def _splat(points: np.ndarray, grid: Grid, expected: np.ndarray, tolerance_m: float, sums: np.ndarray) -> None:
+    """Indices are unsigned, or Numba would check each for being negative."""
+    n, last, one, index = 1.0 * grid.cells, grid.cells - 1.0, np.float32(1), np.uint32
     for i in range(len(points)):
         column, row = to_cell(grid, points[i, 0], points[i, 1])
         if not (-1 < column < n and -1 < row < n):
             continue
         z = points[i, 2]
-        if abs(z - expected[min(int(row + 0.5), n - 1), min(int(column + 0.5), n - 1)]) > tolerance_m:
+        if abs(z - expected[index(int(min(row + 0.5, last))), index(int(min(column + 0.5, last)))]) > tolerance_m:
             continue
-        left, top = int(column + 1), int(row + 1)
-        across, down = column + 1 - left, row + 1 - top
-        for r, c, weight in (
-            (top, left, (1 - down) * (1 - across)),
-            (top, left + 1, (1 - down) * across),
-            (top + 1, left, down * (1 - across)),
-            (top + 1, left + 1, down * across),
-        ):
-            sums[r, c, 0] += weight * z
-            sums[r, c, 1] += weight
-    return np.ascontiguousarray(sums[1:-1, 1:-1].transpose(2, 0, 1))
+        left, top = index(min(column + 1, n)), index(min(row + 1, n))
+        right, bottom = index(left + 1), index(top + 1)
+        across, down = np.float32(column + 1 - left), np.float32(row + 1 - top)
+        weights = (one - down) * (one - across), (one - down) * across, down * (one - across), down * across
+        sums[0, top, left] += weights[0] * z
+        sums[0, top, right] += weights[1] * z
+        sums[0, bottom, left] += weights[2] * z
+        sums[0, bottom, right] += weights[3] * z
+        sums[1, top, left] += weights[0]
+        sums[1, top, right] += weights[1]
+        sums[1, bottom, left] += weights[2]
+        sums[1, bottom, right] += weights[3]
+
+
+def front_surface(points: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """Return the height [cells, cells] of the nearest surface, with holes filled, and the weight of points on it."""
+    _lower(points, grid, nearest := np.full((grid.cells, grid.cells), grid.far_m, np.float32))
+    sums = splat(points, grid, nearest, 0.015)
+    z, weight = (own + 0.1 * (near := blur(own, 2)) + 0.01 * blur(near, 5) for own in sums)
+    return (z + 1e-6 * grid.far_m) / (weight + 1e-6), sums[1]
 
 
 @kernel(fastmath=True, error_model="numpy")
-def front_surface(points: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """Return the height [cells, cells] of the nearest surface, with holes filled, and the weight of points on it."""
-    n = grid.cells
-    nearest = np.full((n, n), grid.far_m, np.float32)
+def _lower(points: np.ndarray, grid: Grid, nearest: np.ndarray) -> None:
+    """Lower each cell to the least z of its points."""
     for i in range(len(points)):
         column, row = to_cell(grid, points[i, 0], points[i, 1])
-        if -0.5 < column < n - 0.5 and -0.5 < row < n - 0.5:
+        if -0.5 < column < grid.cells - 0.5 and -0.5 < row < grid.cells - 0.5:
             r, c = int(row + 0.5), int(column + 0.5)
             nearest[r, c] = min(nearest[r, c], points[i, 2])
-    sums = splat(points, grid, nearest, 0.015)
-    near_z, near_weight = blur(sums[0], 2), blur(sums[1], 2)
-    wide_z, wide_weight = blur(near_z, 5), blur(near_weight, 5)
-    height = np.empty((n, n), np.float32)
-    for r in range(n):
-        for c in range(n):
-            total = sums[0, r, c] + 0.1 * near_z[r, c] + 0.01 * wide_z[r, c] + 1e-6 * grid.far_m
-            height[r, c] = total / (sums[1, r, c] + 0.1 * near_weight[r, c] + 0.01 * wide_weight[r, c] + 1e-6)
-    return height, sums[1]

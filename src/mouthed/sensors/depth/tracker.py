@@ -97,7 +97,6 @@ def _rigidity(x_m: np.ndarray, y_m: np.ndarray) -> np.ndarray:
     return np.interp(y_m - 0.25 * np.abs(x_m), (-0.030, -0.016, -0.010, -0.002), (1, 0.3, 0.05, 0))
 
 
-@kernel(fastmath=True, error_model="numpy")
 def _mouth_maps(points: np.ndarray, spacing_m: float, first: np.ndarray, sparse: bool) -> tuple[np.ndarray, float]:
     """Return a `TrackedMouth`'s maps, and the mean of the second. A cell without points keeps its `first` height."""
     maps = splat(points, MOUTH, first, _REACH_M)
@@ -105,11 +104,17 @@ def _mouth_maps(points: np.ndarray, spacing_m: float, first: np.ndarray, sparse:
         maps[0], maps[1] = blur(maps[0], 1), blur(maps[1], 1)
     # A surface saturates, so that its slope to the camera does not show. Landmarks do not: their crowding is the shape.
     full = 0.4 if sparse else 0.7 * (MOUTH.cell_m / spacing_m) ** 2
-    prior, visible = (0.04 if sparse else 0.1) * full, 0.0
+    return maps, _normalize(maps, first, full, (0.04 if sparse else 0.1) * full, np.inf if sparse else 1.0)
+
+
+@kernel(fastmath={"contract", "arcp", "reassoc"}, error_model="numpy")
+def _normalize(maps: np.ndarray, first: np.ndarray, full: float, prior: float, most: float) -> float:
+    """Turn the sums of z and of weight into heights and shares of the `full` weight. Return the mean share."""
+    visible = 0.0
     for row in range(MOUTH.cells):
         for column in range(MOUTH.cells):
             weight = maps[1, row, column]
             maps[0, row, column] = 1000 * (maps[0, row, column] + prior * first[row, column]) / (weight + prior)
-            maps[1, row, column] = weight / full if sparse else min(weight / full, 1.0)
+            maps[1, row, column] = weight / full if weight / full < most else most
             visible += maps[1, row, column]
-    return maps, visible / MOUTH.cells**2
+    return visible / (MOUTH.cells * MOUTH.cells)

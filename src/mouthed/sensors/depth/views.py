@@ -5,16 +5,20 @@ Depth images and point clouds differ here and share all that follows.
 Point clouds for the presets that follow the paper: normals and farthest-point sampling.
 """
 
+import math
+
 import numpy as np
 
 from mouthed.core.errors import MouthedError
-from mouthed.core.kernels import kernel
-from mouthed.sensors.depth.geometry import Grid, from_axes, make_pose
+from mouthed.core.kernels import helper, kernel
+from mouthed.sensors.depth.geometry import Grid, Vector, from_axes, make_pose
 
 RANGE_M = (0.08, 2.0)
 MAX_SEEDS = 96
 MAX_LANDMARKS = 600
 _DOWN = np.array([0.0, 1.0, 0.0])
+
+type Window = tuple[int, int, int, int, int]  # in pixels: the top, the left, the rows, the columns and the step
 
 
 class DepthView:
@@ -61,78 +65,111 @@ class PointView:
 View = DepthView | PointView
 
 
-@kernel(error_model="numpy", fastmath={"contract", "arcp", "reassoc"})
 def back_project(
     image: np.ndarray, scale: float, k: np.ndarray, pose: np.ndarray, grid: Grid, spacing_m: float
 ) -> tuple[np.ndarray, float]:
     """Only the pixels that the box covers are read, so the time does not depend on the size of the image."""
-    reach = (grid.cells + 1) * grid.cell_m / 2
-    left, right, top, bottom = np.inf, -np.inf, np.inf, -np.inf
-    for x in (-reach, reach):
-        for y in (grid.centre_y_m - reach, grid.centre_y_m + reach):
-            for z in (grid.near_m / 4, grid.far_m / 2):
-                depth = max(pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3], 0.02)
-                u = (pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3]) / depth * k[0, 0] + k[0, 2]
-                v = (pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3]) / depth * k[1, 1] + k[1, 2]
-                left, right, top, bottom = min(left, u), max(right, u), min(top, v), max(bottom, v)
-    pixel_m = max(pose[2, 3], 0.02) / np.sqrt(k[0, 0] * k[1, 1])
-    step = max(int(spacing_m / pixel_m), 1)
-    height, width = image.shape
-    columns = range(int(min(max(left, 0), width)) // step * step, int(min(max(right + 1, 0), width)), step)
-    rows = range(int(min(max(top, 0), height)) // step * step, int(min(max(bottom + 1, 0), height)), step)
-
-    (xx, xy, xz, ox), (yx, yy, yz, oy), (zx, zy, zz, oz) = pose[0], pose[1], pose[2]
-    per_u, per_v, centre_u, centre_v = 1 / k[0, 0], 1 / k[1, 1], k[0, 2], k[1, 2]
-    points, count = np.empty((len(rows) * len(columns), 3), np.float32), 0
-    for row in rows:
-        for column in columns:
-            depth = image[row, column] * scale
-            dx, dy, dz = (column - centre_u) * per_u * depth - ox, (row - centre_v) * per_v * depth - oy, depth - oz
-            x, y, z = xx * dx + yx * dy + zx * dz, xy * dx + yy * dy + zy * dz, xz * dx + yz * dy + zz * dz
-            if depth > 0 and grid.near_m < z < grid.far_m and abs(x) < reach and abs(y - grid.centre_y_m) < reach:
-                points[count, 0], points[count, 1], points[count, 2] = x, y, z
-                count += 1
-    return points[:count], step * pixel_m
+    window, spacing_m = _window(image.shape, k, pose, grid, spacing_m)
+    pixels = window[2] * window[3]
+    points, room = np.empty((pixels, 3), np.float32), np.empty((4, pixels), np.float32)
+    return points[: _back_project(image, window, scale, k, pose, grid, room, points)], spacing_m
 
 
 @kernel(error_model="numpy")
+def _window(
+    shape: tuple[int, int], k: np.ndarray, pose: np.ndarray, grid: Grid, spacing_m: float
+) -> tuple[Window, float]:
+    """Return the pixels that a box covers, and their spacing in metres."""
+    reach = (grid.cells + 1) * grid.cell_m / 2
+    left, right, top, bottom = np.inf, -np.inf, np.inf, -np.inf
+    for corner in range(8):
+        x, y = reach if corner & 1 else -reach, grid.centre_y_m + (reach if corner & 2 else -reach)
+        z = grid.far_m / 2 if corner & 4 else grid.near_m / 4
+        depth = max(pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3], 0.02)
+        u = (pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3]) / depth * k[0, 0] + k[0, 2]
+        v = (pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3]) / depth * k[1, 1] + k[1, 2]
+        left, right, top, bottom = min(left, u), max(right, u), min(top, v), max(bottom, v)
+    pixel_m = max(pose[2, 3], 0.02) / math.sqrt(k[0, 0] * k[1, 1])
+    step, (height, width) = int(max(spacing_m / pixel_m, 1.0)), shape
+    first_row, first_column = _within(top, height) // step, _within(left, width) // step
+    rows, columns = (_within(bottom + 1, height) - 1) // step + 1, (_within(right + 1, width) - 1) // step + 1
+    return (first_row * step, first_column * step, rows - first_row, columns - first_column, step), step * pixel_m
+
+
+@helper
+def _within(pixel: float, size: int) -> int:
+    return size if pixel > size else int(pixel) if pixel > 0 else 0
+
+
+@kernel(error_model="numpy", fastmath={"contract", "arcp", "reassoc"})
+def _back_project(
+    image: np.ndarray, window: Window, scale: float, k: np.ndarray, pose: np.ndarray, grid: Grid, room: np.ndarray,
+    points: np.ndarray,
+) -> int:  # fmt: skip
+    """Fill `points` with those pixels of the window that lie in the box, and return how many do.
+
+    Reading, turning and choosing are three loops without branches, which is faster than one with them.
+    """
+    (top, left, rows, columns, step), index, reach = window, np.uint64, (grid.cells + 1) * grid.cell_m / 2
+    for row in range(rows):
+        for column in range(columns):
+            room[3, index(row * columns + column)] = image[index(top + step * row), index(left + step * column)]
+    origin = _unturned(pose, pose[0, 3], pose[1, 3], pose[2, 3])
+    ray = _unturned(pose, scale * (left - k[0, 2]) / k[0, 0], scale * (top - k[1, 2]) / k[1, 1], scale)
+    across, down = _unturned(pose, scale * step / k[0, 0], 0.0, 0.0), _unturned(pose, 0.0, scale * step / k[1, 1], 0.0)
+    for i in range(rows * columns):
+        v = np.floor((np.int32(i) + 0.5) / columns)
+        u, depth = np.int32(i) - v * columns, room[3, i]
+        x = depth * (ray[0] + u * across[0] + v * down[0]) - origin[0]
+        y = depth * (ray[1] + u * across[1] + v * down[1]) - origin[1]
+        z = depth * (ray[2] + u * across[2] + v * down[2]) - origin[2]
+        inside = (grid.near_m < z) & (z < grid.far_m) & (abs(x) < reach) & (abs(y - grid.centre_y_m) < reach)
+        room[0, i], room[1, i], room[2, i], room[3, i] = x, y, z, depth if inside else np.float32(0)
+    count = index(0)
+    for i in range(rows * columns):
+        points[count, 0], points[count, 1], points[count, 2] = room[0, i], room[1, i], room[2, i]
+        count += index(room[3, i] > 0)
+    return count
+
+
+@helper
+def _unturned(pose: np.ndarray, x: float, y: float, z: float) -> Vector:
+    """Return a direction from the camera in face coordinates."""
+    return (
+        pose[0, 0] * x + pose[1, 0] * y + pose[2, 0] * z,
+        pose[0, 1] * x + pose[1, 1] * y + pose[2, 1] * z,
+        pose[0, 2] * x + pose[1, 2] * y + pose[2, 2] * z,
+    )
+
+
 def _tips(image: np.ndarray, scale: float, k: np.ndarray) -> np.ndarray:
     """Return the points [N, 3] that stand out most from a ring around them, at least 35 mm apart."""
-    height, width = image.shape
     base = max(int(k[0, 0] / 200), 1)
-    found = np.empty(((height // base + 1) * (width // base + 1), 4))
+    found = np.empty((image[::base, ::base].size, 4))
+    found = found[: _bumps(image, scale, k, base, found)]
+    points = found[np.argsort(-found[:, 3], kind="stable"), :3]
+    return points[: _keep_apart(points)]
+
+
+@kernel(error_model="numpy")
+def _bumps(image: np.ndarray, scale: float, k: np.ndarray, base: int, found: np.ndarray) -> int:
+    """Fill `found` with each point that stands out, and its score. Return how many do."""
     count = 0
-    for row in range(0, height, base):
-        for column in range(0, width, base):
-            depth = image[row, column] * scale
-            if not RANGE_M[0] < depth < RANGE_M[1]:
-                continue
+    for row in range((image.shape[0] - 1) // base + 1):
+        for column in range((image.shape[1] - 1) // base + 1):
+            depth = image[base * row, base * column] * scale
             skip = 7 if depth < 0.18 else 3 if depth < 0.35 else 1 if depth < 0.7 else 0  # about every 6 mm
-            if (row // base | column // base) & skip:
+            if (row | column) & skip or not RANGE_M[0] < depth < RANGE_M[1]:
                 continue
-            relief = _relief(image, scale, row, column, 0.022 * k[0, 0] / depth)
+            relief = _relief(image, scale, base * row, base * column, 0.022 * k[0, 0] / depth)
             if relief > 0.002:
-                x, y = (column - k[0, 2]) / k[0, 0] * depth, (row - k[1, 2]) / k[1, 1] * depth
+                x, y = (base * column - k[0, 2]) / k[0, 0] * depth, (base * row - k[1, 2]) / k[1, 1] * depth
                 found[count, 0], found[count, 1], found[count, 2], found[count, 3] = x, y, depth, relief / (depth + 0.3)
                 count += 1
-    tips, kept = np.empty((MAX_SEEDS, 3)), 0
-    while kept < MAX_SEEDS and count:
-        best = 0
-        for i in range(count):
-            best = i if found[i, 3] > found[best, 3] else best
-        tips[kept, 0], tips[kept, 1], tips[kept, 2] = found[best, 0], found[best, 1], found[best, 2]
-        remaining = 0
-        for i in range(count):
-            dx, dy, dz = found[i, 0] - tips[kept, 0], found[i, 1] - tips[kept, 1], found[i, 2] - tips[kept, 2]
-            if dx * dx + dy * dy + dz * dz > 0.035**2:
-                for j in range(4):
-                    found[remaining, j] = found[i, j]
-                remaining += 1
-        count, kept = remaining, kept + 1
-    return tips[:kept]
+    return count
 
 
-@kernel(inline="always")
+@helper
 def _relief(image: np.ndarray, scale: float, row: int, column: int, radius_px: float) -> float:
     """How far a pixel stands before opposite points of a ring, which cancels any slope. Edges score nothing."""
     centre, total, pairs = image[row, column] * scale, 0.0, 0
@@ -148,22 +185,42 @@ def _relief(image: np.ndarray, scale: float, row: int, column: int, radius_px: f
     return total / 6 if pairs >= 3 else 0.0
 
 
-@kernel(fastmath=True)
+@kernel()
+def _keep_apart(points: np.ndarray) -> int:
+    """Move to the front each point [N, 3] that is not near an earlier one that was kept. Return how many are kept."""
+    kept = 0
+    for i in range(len(points)):
+        x, y, z = points[i, 0], points[i, 1], points[i, 2]
+        for j in range(kept):
+            dx, dy, dz = x - points[j, 0], y - points[j, 1], z - points[j, 2]
+            if dx * dx + dy * dy + dz * dz <= 0.035**2:
+                break
+        else:
+            points[kept, 0], points[kept, 1], points[kept, 2], kept = x, y, z, kept + 1
+            if kept == MAX_SEEDS:
+                break
+    return kept
+
+
 def farthest_points(points: np.ndarray, count: int) -> np.ndarray:
     """Return `count` indices into points [N, 3]: the one nearest the centre, then always the farthest from all so far.
 
     Every prefix of the result is therefore a farthest-point sample too.
     """
-    x, y, z = points[:, 0].copy(), points[:, 1].copy(), points[:, 2].copy()
-    chosen = np.empty(count, np.int64)
-    pick = ((x - x.mean()) ** 2 + (y - y.mean()) ** 2 + (z - z.mean()) ** 2).argmin()
-    gaps = np.full(len(points), 1e30)
-    for i in range(count):
-        chosen[i] = pick
-        for j in range(len(points)):
-            gaps[j] = min(gaps[j], (x[j] - x[pick]) ** 2 + (y[j] - y[pick]) ** 2 + (z[j] - z[pick]) ** 2)
-        pick = gaps.argmax()
+    chosen = np.full(count, np.square(points - points.mean(0)).sum(1).argmin())
+    _choose_farthest(points, np.full(len(points), 1e30), chosen)
     return chosen
+
+
+@kernel(fastmath=True)
+def _choose_farthest(points: np.ndarray, gaps: np.ndarray, chosen: np.ndarray) -> None:
+    for i in range(1, len(chosen)):
+        last, widest = chosen[i - 1], -1.0
+        for j in range(len(points)):
+            dx, dy, dz = points[j, 0] - points[last, 0], points[j, 1] - points[last, 1], points[j, 2] - points[last, 2]
+            gaps[j] = min(gaps[j], dx * dx + dy * dy + dz * dz)
+            if gaps[j] > widest:
+                chosen[i], widest = j, gaps[j]
 
 
 def normals(height: np.ndarray, cell: float) -> np.ndarray:
