@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from mouthed.core.files import scratch_folder
 from mouthed.core.model import VERIFY, ModelInfo, read_metadata
 from mouthed.core.parallel import cores
 from mouthed.sensors.registry import locate, sensor_named
@@ -39,9 +39,9 @@ class Timing:
 def bench(model: Path | str, threads: int = 1, runs: int = 10) -> Timing:
     """Call this first in a fresh process, or `start_ms` and the memory tell of other work."""
     info = read_metadata(folder := locate(model), ModelInfo)
-    with TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         with ProcessPoolExecutor(1, get_context("spawn")) as other:  # the simulator's time and memory do not count
-            path, what = other.submit(_prepare, info, folder, Path(scratch)).result()
+            path, what = other.submit(_prepare, info, folder, scratch).result()
         start_ms, (subject, recording) = _timed(_start, info, folder, threads, path)
         peak_mb = _peak_memory_mb()
         recording = subject.sensor.in_memory(recording)

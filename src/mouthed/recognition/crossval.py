@@ -1,11 +1,11 @@
 """Cross-validation: a model for each fold, which reads what it has not seen and is then deleted."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from mouthed.core.errors import about
+from mouthed.core.files import scratch_folder
 from mouthed.core.progress import ProgressCallback
 from mouthed.data.manifest import Row, write_manifest
 from mouthed.data.splits import Fold
@@ -26,8 +26,8 @@ def crossval(
     results, outcomes = [], list[Outcome]()
     for number, fold in enumerate(folds):
         within = progress.within(f"Fold {number + 1} of {len(folds)}")
-        with tempfile.TemporaryDirectory() as folder, about(fold.name):
-            learn(fold.train, model := Path(folder) / "model", within)
+        with scratch_folder() as folder, about(fold.name):
+            learn(fold.train, model := folder / "model", within)
             results.append(evaluate(Recognizer.load(model), fold.test, hints=hints, progress=within))
         outcomes += [replace(each, columns=each.columns | {"fold": fold.name}) for each in results[-1].outcomes]
         if table:

@@ -93,6 +93,8 @@ def _window(
     step, (height, width) = int(max(spacing_m / pixel_m, 1.0)), shape
     first_row, first_column = _within(top, height) // step, _within(left, width) // step
     rows, columns = (_within(bottom + 1, height) - 1) // step + 1, (_within(right + 1, width) - 1) // step + 1
+    if rows < first_row or columns < first_column:  # a pose that is not finite
+        rows, columns = first_row, first_column
     return (first_row * step, first_column * step, rows - first_row, columns - first_column, step), step * pixel_m
 
 
