@@ -8,7 +8,15 @@ __version__ = "0.4.0"
 if TYPE_CHECKING:
     from mouthed.api.data import check, prepare_grid, read, simulate
     from mouthed.api.evaluation import compare, crossval, evaluate
-    from mouthed.api.privacy import anonymize, privacy_audit
+    from mouthed.api.privacy import (
+        anonymize,
+        clip_norms,
+        erase,
+        fit_head,
+        noise_guarantee,
+        privacy_audit,
+        privacy_budget,
+    )
     from mouthed.api.recognition import Model, TaughtModel, teach
     from mouthed.api.training import train
     from mouthed.core.errors import MouthedError, NoSignalError
@@ -25,13 +33,13 @@ if TYPE_CHECKING:
     from mouthed.sensors.vibration.log import VibrationLog
     from mouthed.sensors.video.clips import LandmarkClip, VideoClip
     from mouthed.text.language import Language
-    from mouthed.text.transcript import Transcript, Word
+    from mouthed.text.transcript import Alternative, Transcript, Word
     from mouthed.verification.verifier import Decision, Verifier
 
 _MODULES = {
     "api.data": "check prepare_grid read simulate",
     "api.evaluation": "compare crossval evaluate",
-    "api.privacy": "anonymize privacy_audit",
+    "api.privacy": "anonymize clip_norms erase fit_head noise_guarantee privacy_audit privacy_budget",
     "api.recognition": "Model TaughtModel teach",
     "api.training": "train",
     "core.errors": "MouthedError NoSignalError",
@@ -48,16 +56,17 @@ _MODULES = {
     "sensors.vibration.log": "VibrationLog",
     "sensors.video.clips": "LandmarkClip VideoClip",
     "text.language": "Language",
-    "text.transcript": "Transcript Word",
+    "text.transcript": "Alternative Transcript Word",
     "verification.verifier": "Decision Verifier",
 }  # fmt: skip
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 __all__ = [
-    "Anonymizer", "Dataset", "Decision", "DepthClip", "Evaluation", "FeatureClip", "Features", "Hints",
-    "LandmarkClip", "Language", "LipSensor", "Model", "MouthedError", "NoSignalError", "PointClip",
-    "ProgressCallback", "Recognizer", "SonarClip", "TaughtModel", "Transcript", "Verifier", "VibrationLog",
-    "VideoClip", "Word", "anonymize", "check", "compare", "crossval", "evaluate", "prepare_grid", "privacy_audit",
-    "read", "read_manifest", "register_sensor", "simulate", "teach", "train",
+    "Alternative", "Anonymizer", "Dataset", "Decision", "DepthClip", "Evaluation", "FeatureClip", "Features", "Hints",
+    "LandmarkClip", "Language", "LipSensor", "Model", "MouthedError", "NoSignalError", "PointClip", "ProgressCallback",
+    "Recognizer", "SonarClip", "TaughtModel", "Transcript", "Verifier", "VibrationLog", "VideoClip", "Word",
+    "anonymize", "check", "clip_norms", "compare", "crossval", "erase", "evaluate", "fit_head", "noise_guarantee",
+    "prepare_grid", "privacy_audit", "privacy_budget", "read", "read_manifest", "register_sensor", "simulate", "teach",
+    "train",
 ]  # fmt: skip
 
 

@@ -48,7 +48,7 @@ def test_a_newer_or_damaged_model_is_refused(tmp_path):
     (folder / "recognizer.onnx").write_bytes(b"half")
     with pytest.raises(MouthedError, match=r"recognizer\.onnx: not a readable"):
         Recognizer.load(folder)
-    (folder / "model.json").write_text(json.dumps({"format_version": 2}))
+    (folder / "model.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(MouthedError, match="Upgrade mouthed"):
         Recognizer.load(folder)
 

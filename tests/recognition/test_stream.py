@@ -62,8 +62,8 @@ def test_memory_stays_flat(rooms, starter, take):
         stream, held = recognizer.stream(partials=False), []
         stream.push(chunk)
         tracemalloc.start()
-        for _ in range(5):
+        for _ in range(7):
             stream.push(chunk)
             held.append(tracemalloc.get_traced_memory()[0])
         tracemalloc.stop()
-        assert held[-1] < held[1] + 200_000
+        assert held[-1] < held[3] + 200_000

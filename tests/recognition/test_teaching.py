@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mouthed import Recognizer
-from mouthed.recognition.decoders.few_shot import dtw
+from mouthed.recognition.decoders.dtw import Template, TemplateSet
 from mouthed.sensors.depth.formats.npz import write_npz
 
 PHRASES = ["lights on please", "включи музыку", "明日の天気"]
@@ -71,8 +71,24 @@ def test_what_cannot_be_taught_or_asked_is_refused(cli, model, takes, tmp_path):
     assert "used in training" in cli("evaluate", model, takes / "first.csv").err
 
 
-def test_warping_ignores_pace_but_not_order():
-    frames = np.eye(6, dtype=np.float32)
-    same, slow, backward = dtw(frames, [frames, frames.repeat(3, 0), frames[::-1]])
-    assert (same, slow) == (0, pytest.approx(0.01))
-    assert backward > 0.7
+def plain_dtw(one, other):
+    def unit(frames):
+        frames = (frames - frames.mean(0)) / np.sqrt(frames.var(0).sum())
+        padded = np.pad(frames, ((2, 2), (0, 0)), "edge")
+        change = padded[4:] - padded[:-4]
+        whole = np.c_[frames, change / np.sqrt(np.square(change).sum(1).mean()), np.full(len(frames), 3)]
+        return whole / np.linalg.norm(whole, axis=1, keepdims=True)
+
+    costs, best = 1 - unit(one) @ unit(other).T, np.full((len(one) + 1, len(other) + 1), np.inf)
+    best[0, 0] = 0
+    for i, j in np.ndindex(costs.shape):
+        best[i + 1, j + 1] = costs[i, j] + min(best[i, j] + costs[i, j], min(best[i, j + 1], best[i + 1, j]) + 0.12)
+    return best[-1, -1] / sum(costs.shape)
+
+
+def test_distances_forward_and_backward_are_those_of_plain_dtw():
+    query, *others = (np.random.default_rng(length).normal(size=(length, 3)).cumsum(0) for length in (9, 2, 7, 20))
+    found = TemplateSet([Template.of(each) for each in others]).distances(Template.of(query))
+    np.testing.assert_allclose(
+        found, [[plain_dtw(query, each[::way]) for each in others] for way in (1, -1)], atol=1e-3
+    )

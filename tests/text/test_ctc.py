@@ -41,8 +41,10 @@ def test_the_search_finds_what_trying_every_ctc_path_finds(seed):
         if (units := tuple(unit for unit, _ in groupby(path) if unit)) in spelled
     ]
     graph, words = spell_out(Language("grammar", "\n".join(phrases)).automaton, alphabet)
-    score, path = search(letters, np.zeros((5, 3), "f4"), graph, 1.0, np.inf)
-    assert (score, " ".join(words[word] for word, _ in path)) == (pytest.approx(max(paths)[0], abs=1e-5), max(paths)[1])
+    best, *rivals = search(letters, np.zeros((5, 3), "f4"), graph, 1.0, np.inf)
+    scores = {" ".join(words[word] for word, _ in each.words): each.score for each in (best, *rivals)}
+    assert next(iter(scores)) == max(paths)[1]
+    assert scores == pytest.approx({phrase: score for score, phrase in sorted(paths)}, abs=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -59,11 +61,12 @@ def test_repeats_rare_words_times_and_confidence(language):
     assert transcript.text == "one one six between"
     times = [(word.start, word.end) for word in transcript.words]
     np.testing.assert_allclose(times, [(0.2, 0.36), (0.56, 0.72), (0.92, 1.08), (1.28, 1.6)], atol=0.021)
-    assert transcript.confidence > 0.95
+    assert transcript.confidence > 0.7
 
 
 def test_a_grammar_overrules_the_network_at_low_confidence():
-    transcript = decode(Language("grammar", "one one\nsix six six"), "one", "six")
+    transcript = decode(Language("grammar", "one one\nsix six six"), "one", "six", always_answer=True)
+    assert transcript.confidence < 0.25
     assert transcript.text == "one one" and transcript.words[1].confidence < 0.1 < 0.9 < transcript.words[0].confidence
 
 
@@ -81,6 +84,22 @@ def test_commands_can_be_none_of_them():
     assert decode(commands, "one", "one").text == "one one"
     assert decode(commands, "six", "six", "one").text == ""
     assert decode(commands, "six", "six", "one", always_answer=True).text in ("one one", "between")
+
+
+@pytest.mark.parametrize("kind", ["grammar", "commands", "ngram"])
+def test_speech_outside_the_language_is_refused_and_the_nearest_sentence_offered(kind):
+    refusal = decode(Language(kind, "one one"), "one", "six", "six", "between")
+    assert (refusal.text, refusal.confidence) == ("", 0)
+    assert refusal.alternatives[0].text.startswith("one") and refusal.alternatives[0].confidence < 0.1
+
+
+def test_two_words_that_look_the_same_share_the_confidence():
+    search = CtcSearch(ALPHABET, 0.02, Language("grammar", "public <s> = (one | six) between;"))
+    one, six = (np.exp(log_probs(word, "between")) for word in ("one", "six"))
+    sure, torn = search.decode(np.log(one)), search.decode(np.log(0.51 * one + 0.49 * six))
+    assert torn.confidence < 0.7 < 0.9 < sure.confidence
+    assert (torn.text, torn.alternatives[0].text) == ("one between", "six between")
+    assert torn.alternatives[0].confidence == pytest.approx(1 - torn.confidence, abs=0.01)
 
 
 def test_spelling_corrects_near_misses_only():

@@ -1,10 +1,10 @@
 """Models on disk, and teaching them."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from mouthed.api.arguments import AnyPath, as_recognizer, listed
 from mouthed.core.errors import MouthedError
@@ -12,6 +12,7 @@ from mouthed.core.progress import NO_PROGRESS, ProgressCallback
 
 if TYPE_CHECKING:
     from mouthed.data.dataset import Data
+    from mouthed.recognition.decoders.few_shot import FewShotClassifier
     from mouthed.recognition.metadata import RecognizerInfo
     from mouthed.recognition.recognizer import Readable, Recognizer
     from mouthed.sensors.base import Hints
@@ -59,9 +60,25 @@ class TaughtModel(Model):
     examples: int
     right: float  # the share of the examples that the others get right
     too_alike: list[tuple[str, str]]  # pairs of phrases that will be taken for each other, the worst first
+    need_takes: list[str]  # phrases with few examples, or with examples that differ much
+    negatives: int  # of the examples, those that are not a phrase
+
+    @classmethod
+    def of(cls, recognizer: Recognizer) -> Self:
+        """Describe a taught model that is already loaded."""
+        from mouthed.recognition.decoders.few_shot import FewShotDecoder
+
+        if not isinstance(recognizer.decoder, FewShotDecoder):
+            raise MouthedError(f"{recognizer.name}: has no taught phrases. Give a model from `teach`.")
+        return cls._of(recognizer.folder, recognizer.info, recognizer.decoder.classifier)
+
+    @classmethod
+    def _of(cls, folder: Path, info: RecognizerInfo, fit: FewShotClassifier) -> Self:
+        advice = fit.too_alike(), fit.need_takes()
+        return cls(folder, info, fit.names, len(fit.phrases), fit.held_out_right, *advice, fit.phrases.count(""))
 
     def to_json(self) -> dict[str, Any]:
-        return {"phrases": self.phrases, "examples": self.examples, "right": self.right, "too_alike": self.too_alike}
+        return {field.name: getattr(self, field.name) for field in fields(self)[len(fields(Model)) :]}
 
 
 def teach(
@@ -70,19 +87,25 @@ def teach(
     *,
     out: AnyPath,
     remove: Sequence[str] = (),
+    forget: Collection[str] = (),
     hints: Hints | None = None,
     overwrite: bool = False,
     progress: ProgressCallback = NO_PROGRESS,
 ) -> TaughtModel:
-    """Make a few-shot model of your own phrases, in seconds and without PyTorch. Teaching a taught model adds to it."""
+    """Make a few-shot model of your own phrases, in seconds and without PyTorch. Teaching a taught model adds to it.
+
+    A row without text is an example of what is not a phrase. A recording that is taught again takes its new text.
+    `forget` holds fingerprints of recordings, as `info.inference.taught.recordings` lists them.
+    """
     from mouthed.data.dataset import Dataset, as_dataset
     from mouthed.recognition import teaching
     from mouthed.recognition.metadata import read_info
 
-    if data is None and not remove:
+    if data is None and not remove and not forget:
         raise MouthedError("there is nothing to do. Give a manifest, or --remove.")
     rows = Dataset(()) if data is None else as_dataset(data)
     fit = teaching.teach(
-        model, rows, Path(out), remove=listed(remove), overwrite=overwrite, hints=hints or rows.hints, progress=progress
-    )
-    return TaughtModel(Path(out), read_info(out), fit.names, len(fit.phrases), fit.held_out_right, fit.too_alike())
+        model, rows, Path(out), remove=listed(remove), forget=set(forget), overwrite=overwrite,
+        hints=hints or rows.hints, progress=progress,
+    )  # fmt: skip
+    return TaughtModel._of(Path(out), read_info(out), fit)

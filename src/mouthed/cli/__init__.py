@@ -24,6 +24,7 @@ from mouthed.cli.sonar import sonar
 from mouthed.cli.train import train
 from mouthed.cli.transcribe import transcribe
 from mouthed.core.errors import MouthedError, os_failure
+from mouthed.core.files import sweep_leftovers
 
 app = typer.Typer(
     help="Private silent speech: read lips from video, depth or ultrasound and verify speakers, on this machine.",
@@ -61,6 +62,7 @@ def main(arguments: list[str] | None = None) -> None:
         _tune_process()
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
+        sweep_leftovers()
         app(arguments, prog_name="mouthed")
     except (MouthedError, OSError) as error:
         complain(os_failure(error) if isinstance(error, OSError) else error)

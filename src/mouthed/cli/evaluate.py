@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Exit, Option
 
@@ -10,9 +10,6 @@ import mouthed
 from mouthed.cli import options
 from mouthed.cli.output import progress_bar
 from mouthed.cli.scores import print_evaluation
-
-if TYPE_CHECKING:
-    pass
 
 
 class Attack(StrEnum):
@@ -37,6 +34,7 @@ def evaluate(
     commands: options.Commands = None,
     greedy: options.Greedy = False,
     spell: options.Spell = False,
+    threshold: options.Threshold = None,
     always_answer: options.AlwaysAnswer = False,
     intrinsics: options.Intrinsics = None,
     depth_scale: options.DepthScale = None,
@@ -50,7 +48,7 @@ def evaluate(
     """Measure a model's word, character and sentence error rates."""
     hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor)
     recognizer = options.load_recognizer(
-        model, greedy, spell, grammar=grammar, words=words, ngram=ngram, commands=commands
+        model, greedy, spell, threshold, grammar=grammar, words=words, ngram=ngram, commands=commands
     )
     with progress_bar() as progress:
         result = mouthed.evaluate(

@@ -43,6 +43,8 @@ Commands = Annotated[Path | None, Option(help='Answer with the nearest of these 
 Greedy = Annotated[bool, Option("--greedy", help="Decode without any grammar.")]
 Spell = Annotated[bool, Option("--spell", help="Decode greedily, then correct each word to the nearest known one.")]
 AlwaysAnswer = Annotated[bool, Option("--always-answer", help='Turn off empty answers and "none of them".')]
+Threshold = Annotated[float | None, Option(min=0, max=1, help="Answer only with at least this confidence.")]
+Wake = Annotated[str | None, Option(metavar="PHRASE", help="Answer only for a while after this phrase.")]
 
 
 def parse_hints(intrinsics: str | None, depth_scale: float | None, fps: float | None, **others: Any) -> Hints:
@@ -60,7 +62,9 @@ def parse_hints(intrinsics: str | None, depth_scale: float | None, fps: float | 
     return Hints((fx, fy, cx, cy), depth_scale, fps, **others)
 
 
-def load_recognizer(model: str, greedy: bool, spell: bool, **files: Path | None) -> Recognizer:
+def load_recognizer(
+    model: str, greedy: bool, spell: bool, threshold: float | None = None, **files: Path | None
+) -> Recognizer:
     """`files` are the language options, by their kind."""
     from mouthed.recognition.recognizer import Recognizer
     from mouthed.text.language import Language
@@ -70,4 +74,4 @@ def load_recognizer(model: str, greedy: bool, spell: bool, **files: Path | None)
     if len(flags) > 1:
         raise MouthedError(f"--{flags[0]} and --{flags[1]} exclude each other. Choose one.")
     language = next((Language.read(kind, path) for kind, path in given.items()), None)  # type: ignore[arg-type]
-    return Recognizer.load(model, language=language, greedy=greedy, spell=spell)
+    return Recognizer.load(model, language=language, greedy=greedy, spell=spell, threshold=threshold)

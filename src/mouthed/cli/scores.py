@@ -31,6 +31,13 @@ def _groups(result: Evaluation) -> dict[str, Group]:
 
 def _tables(result: Evaluation) -> Iterator[Table]:
     yield result.table()
+    figures: dict[str, object] = {"false answers on rows with empty text": result.false_answers}
+    figures["expected calibration error"] = any(o.read for o in result.outcomes) and f"{result.calibration_error:.3f}"
+    yield [("answers", ""), *((name, figure) for name, figure in figures.items() if figure)]
+    yield [
+        ("--threshold", "coverage", "wrong answers"),
+        *((p.threshold, f"{p.coverage:.1%}", f"{p.error:.1%}") for p in result.coverage[::3] if p.error is not None),
+    ]
     yield [
         ("", "equal-opportunity gap", "calibration error"),
         *(

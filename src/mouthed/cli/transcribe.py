@@ -20,6 +20,7 @@ def transcribe(
     commands: options.Commands = None,
     greedy: options.Greedy = False,
     spell: options.Spell = False,
+    threshold: options.Threshold = None,
     always_answer: options.AlwaysAnswer = False,
     intrinsics: options.Intrinsics = None,
     depth_scale: options.DepthScale = None,
@@ -38,7 +39,7 @@ def transcribe(
 
     hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor, audio=audio)
     recognizer = options.load_recognizer(
-        model, greedy, spell, grammar=grammar, words=words, ngram=ngram, commands=commands
+        model, greedy, spell, threshold, grammar=grammar, words=words, ngram=ngram, commands=commands
     )
 
     for text in use_notices(recognizer.info):

@@ -9,9 +9,10 @@ from typing import Any
 
 from mouthed.core.errors import MouthedError
 from mouthed.metrics.bootstrap import Estimate
+from mouthed.metrics.calibration import CoveragePoint, calibration_error, error_against_coverage, false_answers
 from mouthed.metrics.commands import CommandScores
-from mouthed.metrics.error_rates import Outcome, Rates, estimate
-from mouthed.metrics.fairness import Comparison, calibration_error, compare, true_positive_rate
+from mouthed.metrics.error_rates import Outcome, Rates, wer_gap
+from mouthed.metrics.fairness import Comparison, compare, true_positive_rate
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,19 @@ class Evaluation:
         return {column: {v: group(each) for v, each in values.items()} for column, values in self._members.items()}
 
     @cached_property
+    def calibration_error(self) -> float:
+        return calibration_error(self.outcomes)
+
+    @cached_property
+    def coverage(self) -> list[CoveragePoint]:
+        return error_against_coverage(self.outcomes)
+
+    @cached_property
+    def false_answers(self) -> Estimate | None:
+        """Of the rows with empty text, the share that got words."""
+        return false_answers(self.outcomes)
+
+    @cached_property
     def comparisons(self) -> list[Comparison]:
         return compare(self._members)
 
@@ -119,14 +133,22 @@ class Evaluation:
     def to_json(self) -> dict[str, Any]:
         return {
             **self.rates.to_json(),
-            "calibration_error": calibration_error(self.outcomes),
+            "calibration_error": self.calibration_error,
+            "coverage": list(map(asdict, self.coverage)),
+            "false_answers": self.false_answers and self.false_answers.value,
             "by": {column: {v: g.to_json() for v, g in values.items()} for column, values in self.groups.items()},
             "comparisons": list(map(asdict, self.comparisons)),
             "commands": self.command_scores and asdict(self.command_scores),
             "under": {condition: rates.to_json() for condition, rates in self.under.items()},
             "notices": list(self.notices),
             "results": [
-                {"path": o.name, "reference": o.reference, "text": o.hypothesis, "error": o.failure}
+                {
+                    "path": o.name,
+                    "reference": o.reference,
+                    "text": o.hypothesis,
+                    "confidence": o.confidence,
+                    "error": o.failure,
+                }
                 for o in self.outcomes
             ],
         }
@@ -147,8 +169,7 @@ class PairedComparison:
     @cached_property
     def gap(self) -> Estimate:
         """The first's WER less the second's, with a 95% paired bootstrap interval."""
-        pairs = zip(self.first.outcomes, self.second.outcomes, strict=True)
-        return estimate(self.first.outcomes, [(a.counts[0][0] - b.counts[0][0], a.counts[0][1]) for a, b in pairs])
+        return wer_gap(self.first.outcomes, self.second.outcomes)
 
     @property
     def significant(self) -> bool:

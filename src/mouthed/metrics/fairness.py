@@ -1,4 +1,4 @@
-"""Fairness between groups of speakers: Welch's t-test, equal opportunity and expected calibration error."""
+"""Fairness between groups of speakers: Welch's t-test, and equal opportunity."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +10,6 @@ from mouthed.metrics.error_rates import Outcome, sum_by_speaker
 
 MAX_GROUPS = 30  # in a column whose pairs are tested
 SIGNIFICANCE = 0.05
-_BINS = 10
 Groups = Mapping[str, Mapping[str, Sequence[Outcome]]]
 """By column, and then by value."""
 
@@ -64,10 +63,3 @@ def true_positive_rate(outcomes: Sequence[Outcome], commands: Sequence[str] = ()
     listed = set(commands)
     positives = [o.right for o in outcomes if (" ".join(o.said) in listed if listed else o.said)]
     return sum(positives) / len(positives) if positives else None
-
-
-def calibration_error(outcomes: Sequence[Outcome]) -> float:
-    """Return the expected calibration error (ECE) of the confidence, over ten bins weighted by their size."""
-    confidence, right = np.array([(outcome.confidence, outcome.right) for outcome in outcomes]).T
-    bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
-    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(outcomes))

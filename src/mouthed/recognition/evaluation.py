@@ -13,6 +13,7 @@ from mouthed.core.progress import NO_PROGRESS, ProgressCallback
 from mouthed.data.cache import cached_features
 from mouthed.data.loading import Source, each_row
 from mouthed.data.manifest import Row, known_columns
+from mouthed.data.utterances import cached_utterances
 from mouthed.metrics.error_rates import Outcome, Rates
 from mouthed.metrics.evaluation import Evaluation
 from mouthed.recognition.card import use_notices
@@ -20,7 +21,7 @@ from mouthed.recognition.recognizer import Recognizer
 from mouthed.sensors.audio.features import Voice
 from mouthed.sensors.base import Features, Hints, Settings
 from mouthed.sensors.registry import lip_sensor
-from mouthed.text.normalize import UNSPACED
+from mouthed.text.normalize import UNSPACED, normalize
 from mouthed.text.transcript import Transcript
 
 Condition = Callable[[Source, Row, Settings], Features]
@@ -40,14 +41,25 @@ def evaluate(
     hints: Hints | None = None,
     progress: ProgressCallback = NO_PROGRESS,
 ) -> Evaluation:
-    """Transcribe every row, and then again `under` each condition. One that cannot be read counts as all wrong."""
+    """Transcribe every row, and then again `under` each condition. One that cannot be read counts as all wrong.
+
+    A condition changes a row's features as a whole, so under it the row is read as one utterance.
+    """
     by, marks = known_columns(rows, by), list[str]()
 
-    def read(condition: Condition, source: Source, row: Row) -> tuple[Transcript, str]:
-        features = condition(source, row, recognizer.info.front_end)
-        return recognizer.decode(features, always_answer=always_answer), source.fingerprint(row)
+    def read(condition: Condition | None, source: Source, row: Row) -> tuple[Transcript, str]:
+        settings, mark = recognizer.info.front_end, source.fingerprint(row)
+        if condition:
+            return recognizer.decode(condition(source, row, settings), always_answer=always_answer), mark
+        [said] = recognizer.read(
+            lambda: cached_utterances(source, row, settings),
+            {None: lambda: cached_features(source, row, settings)},
+            source.recording(row).seconds,
+            always_answer,
+        )
+        return said, mark
 
-    def score(stage: str, condition: Condition) -> list[Outcome]:
+    def score(stage: str, condition: Condition | None = None) -> list[Outcome]:
         outcomes = []
         marks.clear()
         for row, result in each_row(rows, partial(read, condition), recognizer.expecting(hints)):
@@ -56,12 +68,14 @@ def evaluate(
                 outcomes.append(replace(outcome, failure=str(result)))
             else:
                 said, mark = result
-                outcomes.append(replace(outcome, hypothesis=said.text, confidence=said.confidence, timed=said.words))
+                outcomes.append(
+                    replace(outcome, hypothesis=normalize(said.text), confidence=said.confidence, timed=said.words)
+                )
                 marks.append(mark)
             progress.update(stage, len(outcomes) / len(rows))
         return outcomes
 
-    outcomes = score("Reading", cached_features)
+    outcomes = score("Reading")
     notices = _notices(recognizer, rows, marks)
     harder = {name: Rates.of(score(name, condition)) for name, condition in (under or {}).items()}
     return Evaluation(outcomes, by, notices, recognizer.commands, harder)

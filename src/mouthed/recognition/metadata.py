@@ -46,7 +46,7 @@ class HeadSettings:
 
 @dataclass(frozen=True)
 class TaughtExamples:
-    phrases: list[str]  # of each example
+    phrases: list[str]  # of each example, as typed; empty for one that is not a phrase
     recordings: list[str]  # their fingerprints
 
 
@@ -58,6 +58,7 @@ class Inference:
     frame_s: float  # of the network's output
     language: Language
     kinds: list[str] | None = None  # of input that it has learned from, as in `Features`; where not stated, any is read
+    calibration: list[float] | None = None  # of the confidence, from validation data; else the default serves
     windows: WindowSettings | None = None
     noise: NoiseSettings | None = None
     head: HeadSettings | None = None

@@ -111,7 +111,7 @@ def non_speech_frames(
     the recording's noise, mean and spread, so that only the way in which it moves tells it from speech.
     """
     flat = frames.reshape(len(frames), -1)
-    shown = length if rng.random() < 0.6 else rng.integers(min(_SHORTEST_FRAMES, length), length + 1)
+    shown = length if rng.random() < 0.6 else int(rng.integers(min(_SHORTEST_FRAMES, length), length + 1))
     if rng.random() < 0.3:
         moved = resampled(flat, non_speech_times(speech, len(flat), shown, rng))
     else:

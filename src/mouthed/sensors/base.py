@@ -89,6 +89,8 @@ class Utterance:
     start_s: float = 0.0
     end_s: float | None = None
     final: bool = True  # false while it is still being said
+    # The same, from the start of a recent utterance on, if the listener still has those frames.
+    since: Callable[[float], Features | None] = field(default=lambda start_s: None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,7 @@ class Listener(Protocol):
     """Finds utterances in a stream, however it is divided into chunks."""
 
     signal: Signal
+    partials: bool  # whether utterances that are not final are wanted
 
     def push(self, chunk: Any) -> Iterator[Utterance]: ...
 
@@ -215,7 +218,7 @@ class LipSensor(Sensor):
     setting_names: frozenset[str] = frozenset()  # that `front_end` may hold in a preset
     frame_shape: tuple[int, ...] = ()  # of its default features, if they can be fused with audio
     sources: tuple[str, ...] = ()  # the live devices that `open_source` opens
-    longest_utterance_s = math.inf  # a longer recording is cut at its pauses
+    longest_utterance_s = math.inf  # a longer recording is never read as one
     streams_by_default = False  # whether it takes a WebSocket client whose config names no sensor
     synthesizes = False  # whether it has `synthesize`
     has_surface = False  # whether `EVERYTHING` gives height maps of the mouth
@@ -246,7 +249,7 @@ class LipSensor(Sensor):
         return [None]
 
     def utterances(self, recording: Any, settings: Settings) -> Iterator[Utterance]:
-        """Yield what each person said, in order of time."""
+        """Yield what each person said, in order of time. A sensor that streams cuts it as its listener would."""
         for beam in self.beams(recording, settings):
             yield Utterance(self.features(recording if beam is None else recording.on_beam(beam), settings), beam)
 
@@ -300,8 +303,8 @@ class LipSensor(Sensor):
 
     # Anonymisation
 
-    def anonymized(self, recordings: Sequence[Any]) -> Iterator[Recording]:
-        """Yield one speaker's recordings on a neutral face. The result may depend on that speaker alone."""
+    def anonymized(self, recording: Any) -> Recording:
+        """Return the recording's motion on a neutral face. It may depend on this recording alone."""
         raise MouthedError(f"{self.name} recordings cannot be anonymised. Give depth, points or landmarks.")
 
     # Live use

@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass
 
+VERSION = 1  # of where listeners cut. The feature cache is keyed by it.
 MAX_UTTERANCE_S = 30.0
+MAX_JOINED = 3  # earlier pieces of one sentence, where its speaker paused within it
+MAX_JOINED_GAP_S = 0.5  # between two pieces, beyond the rest that each includes
 _PARTIAL_EVERY_S = 0.6
+_PARTIAL_AFTER_S = 0.3  # since the last one, where a rest begins
 _HALF_LIFE_S = 2.0  # of the memory of how strongly this person moves
 
 
@@ -20,6 +24,7 @@ class Endpointer:
     lead_s: float  # of rest that is kept before an utterance
     pause_s: float  # of rest that ends one
     faintest: float = 0.0  # motion with less than this share of the recent peak's power counts as rest
+    early_s: float = 0.0  # of rest, after which the utterance is returned at once as not final; 0 never does that
     frames: int = 0
     _first: int | None = None
     _ended: int = 0
@@ -44,7 +49,13 @@ class Endpointer:
             return self.flush()
         # Each partial result reads the whole utterance, so a long one gets them less often.
         length = self.frames - self._first
-        if self.frames < self._told + max(_PARTIAL_EVERY_S * self.rate_hz, length / 4) or length <= self.rate_hz:
+        resting = self._quiet > 0 and self._quiet == round(self.early_s * self.rate_hz)
+        wait = (
+            max(_PARTIAL_AFTER_S * self.rate_hz, length / 16)
+            if resting
+            else max(_PARTIAL_EVERY_S * self.rate_hz, length / 4)
+        )
+        if self.frames < self._told + wait or length <= self.rate_hz:
             return None
         self._told = self.frames
         return Span(self._first, self.frames, final=False)

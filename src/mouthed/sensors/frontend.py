@@ -6,19 +6,19 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from mouthed.core.errors import MouthedError, NoSignalError
 from mouthed.sensors.base import RATE_HZ, Features, Signal, Utterance
-from mouthed.sensors.endpointing import Endpointer, Span
+from mouthed.sensors.endpointing import MAX_JOINED, MAX_JOINED_GAP_S, MAX_UTTERANCE_S, Endpointer, Span
 
 MAX_BRIDGE_S = 0.7
 MAX_WHOLE_S = 1800
 
-_LEAD_S, _PAUSE_S = 0.6, 0.32
+_LEAD_S, _PAUSE_S, _EARLY_S = 0.6, 0.32, 0.12
 _FAINTEST = 0.03
 _STEP_FRAMES = 2  # motion is the change between the means of two such steps
 _NOISE_FRAMES = 100
@@ -123,15 +123,15 @@ class MotionListener:
         features: Callable[[np.ndarray], Features],
         lips: Callable[[np.ndarray], np.ndarray] = np.ravel,
         problem: str = "there is no signal.",
-        partials: bool = True,
     ) -> None:
         """`features` takes an utterance's frames. `lips` takes one frame, and gives a vector as `strays` wants it."""
         self._front_end, self._features, self._lips_of, self._problem = front_end, features, lips, problem
-        self._endpointer = Endpointer(RATE_HZ, _LEAD_S, _PAUSE_S, _FAINTEST)
+        self._endpointer = Endpointer(RATE_HZ, _LEAD_S, _PAUSE_S, _FAINTEST, _EARLY_S)
         self._frames: deque[np.ndarray] = deque()
         self._lips: deque[np.ndarray] = deque(maxlen=2 * _STEP_FRAMES)
         self._jitter: deque[float] = deque(maxlen=_NOISE_FRAMES)
-        self._partials, self.signal = partials, Signal(problem)
+        self._recent: deque[Span] = deque(maxlen=MAX_JOINED)  # that the next utterance may go on from
+        self.partials, self.signal = True, Signal(problem)
 
     def push(self, chunk: Any) -> Iterator[Utterance]:
         for frame in self._front_end.frames(chunk):
@@ -142,11 +142,21 @@ class MotionListener:
             yield from self._step(frame)
         yield from self._utterance(self._endpointer.flush())
 
+    def read(self, recording: Any) -> Iterator[Utterance]:
+        """Yield the utterances of a whole recording, in memory that does not grow with its length."""
+        self.partials = False
+        yield from chain(self.push(recording), self.flush())
+        if not self._front_end.has_seen:
+            raise NoSignalError(self._problem)
+
     def _step(self, frame: np.ndarray) -> Iterator[Utterance]:
         self._frames.append(frame)
         self.signal = Signal(self._problem if np.isnan(frame.flat[0]) else None)
         yield from self._utterance(self._endpointer.step(*self._motion(frame)))
-        while len(self._frames) > self._endpointer.frames - self._endpointer.needed_from:
+        first = self._endpointer.needed_from
+        if self._recent and first - self._recent[-1].last > MAX_JOINED_GAP_S * RATE_HZ:
+            self._recent.clear()
+        while len(self._frames) > self._endpointer.frames - (self._recent[0].first if self._recent else first):
             self._frames.popleft()
 
     def _motion(self, frame: np.ndarray) -> tuple[bool, float]:
@@ -163,8 +173,17 @@ class MotionListener:
         return power > _LEAST_POWER + _OVER_NOISE * sorted(self._jitter)[len(self._jitter) // 5], power
 
     def _utterance(self, span: Span | None) -> Iterator[Utterance]:
-        if span and (span.final or self._partials):
-            frames = np.array(list(islice(self._frames, len(self._frames) - (span.last - span.first), None)))
-            with suppress(NoSignalError):
-                features = replace(self._features(frames), kind=self._front_end.kind)
-                yield Utterance(features, None, span.first / RATE_HZ, span.last / RATE_HZ, span.final)
+        if not span or not (span.final or self.partials):
+            return
+        held = list(self._frames)
+
+        def since(start_s: float) -> Features | None:
+            if (count := span.last - round(start_s * RATE_HZ)) <= min(len(held), MAX_UTTERANCE_S * RATE_HZ):
+                with suppress(NoSignalError):
+                    return replace(self._features(np.array(held[-count:])), kind=self._front_end.kind)
+            return None
+
+        if span.final:
+            self._recent.append(span)
+        if features := since(span.first / RATE_HZ):
+            yield Utterance(features, None, span.first / RATE_HZ, span.last / RATE_HZ, span.final, since)

@@ -11,6 +11,8 @@ from mouthed.text.automaton import END, START, Automaton
 SILENT = NO_WORD = -1
 _NOTHING = -1
 _MAX_TOKENS, _BINS = 20_000, 512
+_LATTICE_BEAM = 40.0  # how far behind the best arrival at a state another is still kept
+_RIVALS = 60  # that are traced back; many differ from another only in their timing
 
 
 class Graph(NamedTuple):
@@ -54,19 +56,61 @@ def _units(word: str, alphabet: Alphabet) -> list[tuple[int, int]]:
     return [(letter, parts[index * PARTS // len(letters)]) for index, letter in enumerate(letters)]
 
 
-@kernel()
+class Hypothesis(NamedTuple):
+    score: float
+    acoustic: float  # the score without the language's weights
+    words: list[tuple[int, int]]  # each with its first frame
+
+
 def search(
     letters: np.ndarray, parts: np.ndarray, graph: Graph, language_weight: float, beam: float
-) -> tuple[float, list[tuple[int, int]]]:
-    """Return the best complete path's score and its (word, first frame) pairs; minus infinity if there is none.
+) -> list[Hypothesis]:
+    """Return the best complete path through scores [T, units], if there is one, and then its rivals, the best first.
 
-    `letters` and `parts` are scores [T, units]. A token sits at 2 * node while it says the node's letter, and at
-    2 * node + 1 in the blank that follows. It carries its score, its last finished word and its present word's start.
+    This is lattice N-best: a rival reaches one of the best path's states at the same frame, and goes on as it does.
+    """
+    arrivals, scores, last = _pass_tokens(letters, parts, graph, language_weight, beam)
+    if last == _NOTHING:
+        return []
+
+    def history(arrival: int) -> list[int]:
+        found = []
+        while arrival != _NOTHING:
+            found.append(arrival)
+            arrival = arrivals[arrival, 0]
+        return found[::-1]
+
+    best, places = history(last), arrivals[:, 3]
+    step_at = {places[arrival]: step for step, arrival in enumerate(best)}
+    rivals = np.flatnonzero(np.isin(places, places[best]))
+    steps = np.array([step_at[place] for place in places[rivals]])
+    totals, found = scores[last] + scores[rivals] - scores[best][steps], dict[tuple[int, ...], Hypothesis]()
+    chosen = np.argsort(-totals, kind="stable")[: len(best) + _RIVALS]
+    for score, path in [
+        (scores[last], best),
+        *((totals[i], history(rivals[i]) + best[steps[i] + 1 :]) for i in chosen),
+    ]:
+        edges, starts = arrivals[path, 1:3].T
+        words = [pair for pair in zip(graph.word[edges].tolist(), starts.tolist(), strict=True) if pair[0] != NO_WORD]
+        acoustic = score - language_weight * graph.log_weight[edges].sum()
+        found.setdefault(tuple(word for word, _ in words), Hypothesis(float(score), float(acoustic), words))
+    return list(found.values())
+
+
+@kernel()
+def _pass_tokens(
+    letters: np.ndarray, parts: np.ndarray, graph: Graph, language_weight: float, beam: float
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Return the word lattice as arrivals at the automaton's states [N, 4], their scores, and the best at the end.
+
+    An arrival holds the one before it, its edge, its word's first frame, and one number for its state and frame.
+    A token sits at 2 * node while it says the node's letter, and at 2 * node + 1 in the blank that follows. It carries
+    its score, its last arrival and its present word's start.
     """
     slots = 2 * len(graph.letter)
     scores, pasts, starts = np.full(slots, -np.inf), np.zeros(slots, np.int64), np.zeros(slots, np.int64)
     reached = [slots - 1][:0]
-    finished = [(_NOTHING, NO_WORD, 0)][:0]  # the word before, this word, its first frame
+    lattice = [(_NOTHING, 0, 0, 0, 0.0)][:0]
     tokens = [(slots - 1, 0.0, _NOTHING, 0)]
 
     def offer(slot: int, score: float, past: int, start: int) -> bool:
@@ -91,11 +135,10 @@ def search(
                 if graph.letter[target] != SILENT:
                     if in_blank or graph.letter[target] != graph.letter[node]:
                         offer(2 * target, onward, past, start)
-                elif offer(2 * target, onward, past, start):
-                    if graph.word[edge] != NO_WORD:
-                        pasts[2 * target] = len(finished)
-                        finished.append((past, graph.word[edge], start))
-                    tokens.append((2 * target, onward, pasts[2 * target], start))  # a state is left at once
+                elif onward > scores[2 * target] - _LATTICE_BEAM:
+                    if offer(2 * target, onward, len(lattice), start):
+                        tokens.append((2 * target, onward, len(lattice), start))  # a state is left at once
+                    lattice.append((past, edge, start, frame * slots + target, onward))
         if frame == len(letters):
             break
         best = -np.inf
@@ -119,11 +162,10 @@ def search(
             scores[slot] = -np.inf
         reached.clear()
 
-    path, past = [(0, 0)][:0], pasts[2 * END] if scores[2 * END] > -np.inf else _NOTHING
-    while past != _NOTHING:
-        past, word, start = finished[past]
-        path.append((word, start))
-    return scores[2 * END], path[::-1]
+    arrivals, totals = np.empty((len(lattice), 4), np.int64), np.empty(len(lattice))
+    for at in range(len(lattice)):
+        arrivals[at, 0], arrivals[at, 1], arrivals[at, 2], arrivals[at, 3], totals[at] = lattice[at]
+    return arrivals, totals, pasts[2 * END] if scores[2 * END] > -np.inf else _NOTHING
 
 
 @kernel()

@@ -1,9 +1,12 @@
 """CTC decoding: from a network's log-probabilities to words, with times and confidence.
 
 With a language it is a beam search. Without one it is greedy (best path), with optional spelling correction.
+
+Utterance verification holds the best sentence against two other paths: silence, and a filler that may say anything.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
@@ -11,11 +14,15 @@ import numpy as np
 from mouthed.text.alphabet import BLANK, OTHER, PARTS, SPACE, Alphabet
 from mouthed.text.automaton import Automaton
 from mouthed.text.beam_search import Graph, search, spell_out
+from mouthed.text.confidence import DEFAULT_CALIBRATION, Calibration, Evidence, alternatives
 from mouthed.text.language import Language
-from mouthed.text.normalize import normalize
+from mouthed.text.normalize import normalize, written
 from mouthed.text.transcript import Transcript, Word
 
-MIN_COMMAND_CONFIDENCE = 0.3  # on simulated people, listed commands score above this and other speech below 0.2
+# The share of the filler's gain over silence that a sentence must reach: always; and for a command, or where
+# the filler is far ahead.
+_LEAST_EXPLAINED, _WELL_EXPLAINED = 0.28, 0.55
+_FAR_AHEAD = 3.0  # for each frame of speech; real strangers who keep to the grammar stay below it
 _LETTER_WEIGHT = 0.3  # against 1 for word parts
 _LANGUAGE_WEIGHT = 2.0
 _UNKNOWN_WORD_PENALTY = 0.7  # per frame: a word not learned whole scores as the best learned one, less this
@@ -41,54 +48,83 @@ def segmented_automaton(language: Language, alphabet: Alphabet) -> Automaton:
     return automaton
 
 
+@dataclass(frozen=True)
+class Reading:
+    """The best sentence, before it is judged."""
+
+    words: tuple[Word, ...]
+    rivals: list[tuple[str, float]]  # other sentences, and how far their scores are behind
+    evidence: Evidence
+    is_speech: bool = True
+    in_language: bool = True
+
+
 class CtcSearch:
     """Searches under `language`; without one it decodes greedily, and corrects spelling toward `vocabulary`."""
 
     def __init__(
-        self, alphabet: Alphabet, frame_s: float, language: Language | None = None, vocabulary: Sequence[str] = ()
+        self,
+        alphabet: Alphabet,
+        frame_s: float,
+        language: Language | None = None,
+        vocabulary: Sequence[str] = (),
+        calibration: Calibration | None = None,
     ) -> None:
         self._alphabet, self._frame_s, self._vocabulary = alphabet, frame_s, vocabulary
+        self._calibration = calibration or DEFAULT_CALIBRATION
         self._graph: Graph | None = None
         if language:
             self._graph, self._words = spell_out(segmented_automaton(language, alphabet), alphabet)
-        self._may_refuse = language is not None and language.kind == "commands"
+        self._commands = language is not None and language.kind == "commands"
 
     def decode(self, log_probs: np.ndarray, always_answer: bool = False) -> Transcript:
-        """Decode [T, letters + parts]. Unless `always_answer`, silence and "none of them" give no words."""
-        letters, parts = np.split(np.exp(log_probs), self._alphabet.sizes[:1], axis=1)
-        if self._graph is None:
-            found = [
-                (correct_spelling(word, self._vocabulary), at)
-                for word, at in greedy_words(letters, parts, self._alphabet)
-            ]
-        else:
-            found = self._search(self._graph, log_probs, always_answer)
-        if not found:
-            return Transcript((), round(float(parts[:, BLANK].mean()), 3))
-        ends = [start for _, start in found[1:]] + [len(parts)]
-        words = tuple(
-            self._word(word, start, end, letters, parts) for (word, start), end in zip(found, ends, strict=True)
-        )
-        # Speech before the first word is unexplained, and lowers the confidence.
-        unexplained_s = (parts[: found[0][1], BLANK] < 0.5).sum() * self._frame_s
-        lengths_s = np.array([word.end - word.start for word in words])
-        confidence = float(lengths_s @ [word.confidence for word in words] / (lengths_s.sum() + unexplained_s))
-        if self._may_refuse and not always_answer and confidence < MIN_COMMAND_CONFIDENCE:
-            return Transcript((), round(1 - confidence, 3))
-        return Transcript(words, round(confidence, 3))
+        """Decode [T, letters + parts]. Unless `always_answer`, only speech within the language gives words."""
+        return self.judge(self.read(log_probs), always_answer)
 
-    def _search(self, graph: Graph, log_probs: np.ndarray, always_answer: bool) -> list[tuple[str, int]]:
-        split = self._alphabet.sizes[0]
-        letters, parts = _LETTER_WEIGHT * log_probs[:, :split], log_probs[:, split:].copy()
+    def judge(self, reading: Reading | None, always_answer: bool = False) -> Transcript:
+        if reading is None or not (reading.is_speech or always_answer):
+            return Transcript()
+        confidence = reading.evidence.confidence(self._calibration)
+        said = Transcript(reading.words, confidence, alternatives=alternatives(reading.rivals, confidence))
+        return said if reading.in_language or always_answer else said.refused()
+
+    def read(self, log_probs: np.ndarray) -> Reading | None:
+        """Return None if no sentence fits into so few frames, or if greedy decoding finds no word."""
+        if self._graph:
+            return self._search(self._graph, log_probs)
+        found = greedy_words(*self._heads(np.exp(log_probs)), self._alphabet)
+        words = self._timed([(correct_spelling(word, self._vocabulary), at) for word, at in found], log_probs)
+        return Reading(words, [], Evidence.of([0.0], [word.confidence for word in words])) if words else None
+
+    def _heads(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        letters = self._alphabet.sizes[0]
+        return scores[:, :letters], scores[:, letters:]
+
+    def _search(self, graph: Graph, log_probs: np.ndarray) -> Reading | None:
+        letters, parts = self._heads(log_probs)
+        letters, parts = _LETTER_WEIGHT * letters, parts.copy()
         other = parts[:, OTHER : OTHER + PARTS]
         other[:] = np.maximum(other.max(1), parts[:, OTHER:].max(1) - _UNKNOWN_WORD_PENALTY)[:, None]
-        for beam in _BEAMS:
-            score, path = search(letters, parts, graph, _LANGUAGE_WEIGHT, beam)
-            if score > -np.inf:
-                break
-        if not always_answer and score < letters[:, BLANK].sum() + parts[:, BLANK].sum():
-            return []
-        return [(self._words[word], start) for word, start in path]
+        found = next(filter(None, (search(letters, parts, graph, _LANGUAGE_WEIGHT, beam) for beam in _BEAMS)), None)
+        if not found or not (best := found[0]).words:
+            return None
+        words = self._timed([(self._words[word], start) for word, start in best.words], log_probs)
+        rivals = [(written(self._words[w] for w, _ in each.words), best.score - each.score) for each in found[1:]]
+        silence, filler = letters[:, BLANK].sum() + parts[:, BLANK].sum(), letters.max(1).sum() + parts.max(1).sum()
+        explained = (best.acoustic - silence) / (filler - silence + 1)
+        far_behind = filler - best.acoustic > _FAR_AHEAD * ((1 - np.exp(parts[:, BLANK])).sum() + 5)
+        fits = [word.confidence for word in words]
+        return Reading(
+            words,
+            [rival for rival in rivals if rival[0]],
+            Evidence.of([deficit for _, deficit in rivals], fits, explained),
+            is_speech=best.score > silence,
+            in_language=explained > (_WELL_EXPLAINED if far_behind or self._commands else _LEAST_EXPLAINED),
+        )
+
+    def _timed(self, found: list[tuple[str, int]], log_probs: np.ndarray) -> tuple[Word, ...]:
+        heads, ends = self._heads(np.exp(log_probs)), [*(start for _, start in found[1:]), len(log_probs)]
+        return tuple(self._word(word, start, end, *heads) for (word, start), end in zip(found, ends, strict=False))
 
     def _word(self, word: str, start: int, limit: int, letters: np.ndarray, parts: np.ndarray) -> Word:
         """A word ends at its last frame of speech before `limit`. Its confidence is its units' mean probability."""

@@ -24,6 +24,12 @@ def normalize(text: str) -> str:
     return " ".join(_LOOSE_APOSTROPHE.sub(" ", "".join(kept)).split())
 
 
+def phrase_key(text: str) -> str:
+    """Return what two spellings of one taught phrase share. Symbols count, so that "C++" is not "C#"."""
+    symbols = (c for c in unicodedata.normalize("NFKC", text) if unicodedata.category(c)[0] == "S" or c in "#%&*/@")
+    return " ".join([*words_of(normalize(text)), *symbols])
+
+
 def words_of(text: str) -> list[str]:
     """Split normalised text into words. Spaces typed between Chinese or Japanese characters change nothing."""
     return text.split() if text.isascii() else _WORD.findall(_OPTIONAL.sub("", text).translate(_SAME))

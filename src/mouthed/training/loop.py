@@ -39,7 +39,7 @@ class Task(Protocol):
         """Set the gradients of the network's parameters. Return the loss, unless it may not be recorded."""
 
     def validate(self, network: Any, done: float) -> np.ndarray | None:
-        """Return (errors, total) for each validation recording [N, 2], or None if there are none."""
+        """Return (errors, total) and any further values for each validation recording, or None if there are none."""
 
 
 @dataclass
@@ -49,15 +49,15 @@ class TrainingState:
     done: float = 0.0  # the share of the run, by whichever limit is nearest
     spent_s: float = 0.0
     validated_at: float = 0.0
-    latest: list[list[int]] = field(default_factory=list)  # as `Task.validate` returns
-    best: list[list[int]] = field(default_factory=list)
+    latest: list[list[float]] = field(default_factory=list)  # as `Task.validate` returns
+    best: list[list[float]] = field(default_factory=list)
     losses: list[float] = field(default_factory=list)  # since the last point of the curve
     curve: list[tuple[int, float, float | None]] = field(default_factory=list)  # step, loss, validation error
 
     @property
     def error_rate(self) -> float | None:
-        words = sum(total for _, total in self.latest)
-        return sum(errors for errors, _ in self.latest) / words if words else None
+        words = sum(total for _, total, *_ in self.latest)
+        return sum(errors for errors, *_ in self.latest) / words if words else None
 
 
 StepHook = Callable[[TrainingState], None]
@@ -155,7 +155,7 @@ class TrainingLoop:
             counts = self._task.validate(self._average, self.state.done)
         if counts is not None:
             self.state.latest = counts.tolist()
-            if not self.state.best or counts[:, 0].sum() <= sum(errors for errors, _ in self.state.best):
+            if not self.state.best or counts[:, 0].sum() <= sum(errors for errors, *_ in self.state.best):
                 self.state.best = counts.tolist()
                 self._best.load_state_dict(self._average.state_dict())
         return None if counts is None else self.state.error_rate

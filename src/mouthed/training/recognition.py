@@ -11,6 +11,7 @@ from torch import nn
 from mouthed.data.splits import hold_out
 from mouthed.metrics.error_rates import Outcome
 from mouthed.sensors.augmentation import AugmentationConfig
+from mouthed.text.confidence import Evidence
 from mouthed.training import distributed
 from mouthed.training.adaptation import ENOUGH_TO_RELEARN, amplify_added, false_alarms, without_amplification
 from mouthed.training.checkpoint import Checkpoint
@@ -102,11 +103,13 @@ def _seed(seed: int, device: torch.device) -> None:
 
 @torch.no_grad()
 def word_errors(network: nn.Module, plan: TrainingPlan, examples: Sequence[Example]) -> np.ndarray:
-    """Return (errors, words) for each example [N, 2]."""
+    """Return for each example its word errors, its words, and the evidence for its answer if it has one."""
     counts = []
     for example in examples:
         log_probs = network(example.frames[None].to(plan.device, torch.float32))[0][0].cpu().numpy()
-        counts.append(Outcome("", example.row.text, plan.search.decode(log_probs).text).counts[0])
+        said = plan.search.judge(reading := plan.search.read(log_probs))
+        evidence = reading.evidence if reading and said.words else (0.0,) * len(Evidence._fields)
+        counts.append((*Outcome("", example.row.text, said.text).counts[0], *evidence))
     return np.array(counts)
 
 

@@ -16,13 +16,14 @@ def load_decoder(
     """Only the decoder that is used is imported: the command head's SciPy would add to every start-up."""
     head, taught, rate_hz = info.inference.head, info.inference.taught, sensor.rate_hz(info.front_end)
     with about(folder), parsing("model"):
-        if (head or taught) and options != DecodingOptions():
+        listed = options.language if taught and options.language and options.language.kind == "commands" else None
+        if (head or taught) and options != DecodingOptions(listed):
             how = "through its command head" if head else "with the phrases that it was taught"
             raise MouthedError(f"answers only {how}. Leave out the options for decoding.")
         if taught:
-            from mouthed.recognition.decoders.few_shot import FewShotClassifier, FewShotDecoder
+            from mouthed.recognition.decoders.few_shot import FewShotDecoder
 
-            return FewShotDecoder(FewShotClassifier.load(folder, taught.phrases), sensor, network, rate_hz)
+            return FewShotDecoder.load(folder, taught.phrases, sensor, network, rate_hz, listed)
         if head:
             from mouthed.recognition.decoders.command_head import CommandHead
 

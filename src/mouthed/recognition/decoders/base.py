@@ -14,4 +14,5 @@ class Decoder(Protocol):
     def phrases(self) -> list[str]:
         """All that it can answer, if that is a short list."""
 
-    def decode(self, features: Features, always_answer: bool) -> Transcript: ...
+    def decode(self, features: Features, always_answer: bool) -> Transcript:
+        """A refusal has no words. If it looked like speech, its alternatives are the answers that were refused."""

@@ -28,7 +28,7 @@ class CtcDecoder:
         self._language = None if options.greedy or options.spell else language
         vocabulary = segmented_automaton(language, inference.alphabet).words if options.spell else ()
         self._search = self._window_search(inference) or CtcSearch(
-            inference.alphabet, inference.frame_s, self._language, vocabulary
+            inference.alphabet, inference.frame_s, self._language, vocabulary, inference.calibration
         )
 
     def _window_search(self, inference: Inference) -> WindowDecoder | None:

@@ -1,125 +1,176 @@
-"""Few-shot recognition of a person's own phrases, by dynamic time warping (DTW) against each of their examples."""
+"""Few-shot recognition of a person's own phrases: nearest neighbours under DTW, with open-set rejection.
+
+A score is the distance to a phrase's nearest examples, over the usual distance to impostors (cohort normalisation).
+The impostors are the other phrases, the examples that are not a phrase, and every example played backward. Lower is
+better.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import safetensors.numpy
 
-from mouthed.core.kernels import kernel
+from mouthed.core.errors import MouthedError
 from mouthed.core.model import TAUGHT
+from mouthed.core.parallel import in_threads
+from mouthed.recognition.decoders.dtw import Template, TemplateSet
 from mouthed.recognition.network import Network
 from mouthed.sensors.base import Features, LipSensor
-from mouthed.text.transcript import Transcript, Word
+from mouthed.text.language import Language
+from mouthed.text.normalize import normalize, phrase_key
+from mouthed.text.transcript import MAX_ALTERNATIVES, Alternative, Transcript, Word
 
-Views = list[np.ndarray]
-"""One utterance as the sensor's sketch and as the network's embeddings, each [T, D] with frames of unit length."""
+NOT_A_PHRASE = ""
+_MARGIN_FRAMES = 15
+_NEIGHBOUR_WEIGHTS = 0.6 ** np.arange(5)
+_CENTROID = 0.4  # 0 measures the distance to the neighbours, and 1 that to their mean, which is less noisy
+_REACH = 0.5  # the threshold lies this far from the phrases' own scores, on the way to the impostors'
+_WORST = 0.85  # no threshold is higher: an impostor scores about 1
+_LEAST_SPREAD = 0.06  # of the logarithms of the scores
+_ALIKE = 0.7  # the score within two phrases, as a share of that between them, from which they are too alike
+_ENOUGH_EXAMPLES = 3
 
-_MARGIN_FRAMES = 10
-_CHANGE = 0.75  # the weight of how a frame changes over four, beside the frame itself
-_SHARES = (0.5, 0.25, 0.75, 0.0, 1.0)  # of the sketch against the embeddings; of equals, the first wins
-_RIDGE = 0.05
-_REACH = 0.5  # a phrase ends this far from its own examples, on the way to the other phrases'
-_ALIKE = 0.7  # the distance within two phrases, as a share of that between them, from which they are too alike
-_DETOUR = 0.02  # for a step that holds one of the two still, against a mean cost of about 1
 
-
-def views_of(sensor: LipSensor, network: Network, features: Features) -> Views:
+def template_of(sensor: LipSensor, network: Network, features: Features) -> Template:
+    """The sensor's sketch holds what the network has never learned, and the embeddings ignore what does not matter."""
     views, span = [sensor.sketch(features.frames), network.run(features.frames, "embeddings")], features.span
     first = max(int(span[0]) - _MARGIN_FRAMES, 0)
-    return [_unit_frames(view[first : max(int(span[1]) + _MARGIN_FRAMES, first + 1)]) for view in views]
-
-
-def _unit_frames(frames: np.ndarray) -> np.ndarray:
-    padded = np.pad(frames, ((2, 2), (0, 0)), "edge")
-    frames = np.c_[frames - frames.mean(0), _CHANGE * (padded[4:] - padded[:-4])]
-    # The added column keeps a quiet frame near other quiet ones, whatever its noise.
-    frames = np.c_[frames, np.full(len(frames), np.sqrt(np.square(frames).sum(1).mean()) + 1e-6)]
-    return (frames / np.linalg.norm(frames, axis=1, keepdims=True)).astype(np.float32)
+    return Template.of(*(view[first : max(int(span[1]) + _MARGIN_FRAMES, first + 1)] for view in views))
 
 
 @dataclass(frozen=True)
 class FewShotClassifier:
-    """Kernel ridge regression on DTW distances chooses the phrase, and the distance itself may refuse it."""
+    phrases: list[str] = field(default_factory=list)  # of each example
+    examples: list[Template] = field(default_factory=list)
+    apart: np.ndarray = field(default_factory=lambda: np.zeros((2, 0, 0), np.float32))  # [forward and backward, N, N]
 
-    phrases: list[str]  # of each example
-    examples: list[Views]
-    apart: np.ndarray  # [views, examples, examples]
+    def with_examples(self, phrases: Sequence[str], examples: Sequence[Template]) -> Self:
+        """Only the distances of the new examples are computed."""
+        known, added = len(self.examples), len(examples)
+        apart = np.pad(self.apart, ((0, 0), (0, added), (0, added)))
+        grown = type(self)([*self.phrases, *phrases], [*self.examples, *examples], apart)
+        new, templates = range(known, known + added), grown._templates
+        for at, row in zip(
+            new, in_threads(lambda at: templates.distances(grown.examples[at], at + 1), new), strict=True
+        ):
+            apart[:, at, : at + 1] = apart[:, : at + 1, at] = row.clip(0)
+        return grown
 
-    @classmethod
-    def of(cls, phrases: Sequence[str], examples: Sequence[Views]) -> Self:
-        apart = np.zeros((2, len(examples), len(examples)), np.float32)
-        for index in range(1, len(examples)):
-            apart[:, index, :index] = _distances(examples[index], examples[:index])
-        return cls(list(phrases), list(examples), apart + apart.mT)
+    def subset(self, kept: Sequence[int]) -> Self:
+        phrases, examples = [self.phrases[at] for at in kept], [self.examples[at] for at in kept]
+        return type(self)(phrases, examples, self.apart[:, kept][:, :, kept])
 
     @classmethod
     def load(cls, folder: Path, phrases: list[str]) -> Self:
-        stored = safetensors.numpy.load((folder / TAUGHT).read_bytes())
-        examples = [[stored[f"{index}.{view}"].astype(np.float32) for view in (0, 1)] for index in range(len(phrases))]
-        return cls(phrases, examples, stored["apart"])
+        stored = safetensors.numpy.load_file(folder / TAUGHT)
+        if "frames" not in stored:
+            return cls().with_examples(phrases, [_from_format_1(stored, at) for at in range(len(phrases))])
+        each = (np.split(stored[name], stored["ends"][:-1]) for name in ("frames", "gains"))
+        return cls(phrases, list(map(Template, *each, strict=True)), stored["apart"])
 
     def to_bytes(self) -> bytes:
-        views = {
-            f"{i}.{v}": view.astype(np.float16) for i, views in enumerate(self.examples) for v, view in enumerate(views)
-        }
-        return safetensors.numpy.save(views | {"apart": np.ascontiguousarray(self.apart)})
+        arrays = {name: np.concatenate([getattr(each, name) for each in self.examples]) for name in ("frames", "gains")}
+        ends = np.cumsum([len(each.frames) for each in self.examples])
+        return safetensors.numpy.save(arrays | {"ends": ends, "apart": np.ascontiguousarray(self.apart)})
 
-    def answer(self, views: Views, start_s: float, end_s: float, always_answer: bool) -> Transcript:
-        found = self._fit.shares @ _distances(views, self.examples)
-        choice = int((np.exp(-found / self._fit.scale) @ self._fit.weights).argmax())
-        own = self._labels == choice
-        near, far = self._limits[choice]
-        confidence = round(float(np.clip((far - _nearest(found[own])) / (far - near), 0, 1)), 3)
-        if confidence < 1 - _REACH and not always_answer:
-            return Transcript((), round(1 - confidence, 3))
-        return Transcript(tuple(Word(w, start_s, end_s, confidence) for w in self.names[choice].split()), confidence)
+    def chances(self, query: Template) -> np.ndarray:
+        """Return the probability that it is each of the `names`, and lastly that it is none of them."""
+        *scores, other_movement = self._scores(self._templates.distances(query)[:, None])[0]
+        threshold, spread = self._threshold
+        log_odds = -np.array([*scores, min(threshold, other_movement)]) / spread
+        return np.exp(log_odds - np.logaddexp.reduce(log_odds))
 
     @cached_property
     def names(self) -> list[str]:
-        return list(dict.fromkeys(self.phrases))
+        return [name for name in dict.fromkeys(self.phrases) if name != NOT_A_PHRASE]
+
+    def named(self, phrase: str) -> list[str]:
+        """Return the taught phrase that is typed like this one or, failing that, those with the same words."""
+        alike = ([name for name in self.names if key(name) == key(phrase)] for key in (phrase_key, normalize))
+        return next(filter(None, alike), [])
 
     @property
     def held_out_right(self) -> float:
-        """The share of the examples that the others get right."""
-        return self._fit.right
+        """The share of the phrases' examples that are nearest to their own phrase, when each is left out."""
+        spoken = self._labels < len(self.names)
+        return float((self._held_out.argmin(1) == self._labels)[spoken].mean())
+
+    def need_takes(self) -> list[str]:
+        """Return the phrases with few examples, or of whose examples the others misread or refuse more than a third."""
+        own = self._held_out[np.arange(len(self._labels)), self._labels]
+        missed = (self._held_out.argmin(1) != self._labels) | (own > self._threshold[0])
+        each = zip(self.names, np.bincount(self._labels), np.bincount(self._labels, missed), strict=False)
+        return [name for name, count, misses in each if count < _ENOUGH_EXAMPLES or 3 * misses > count]
 
     def too_alike(self) -> list[tuple[str, str]]:
         """Return the pairs of phrases that will be taken for each other, the worst first."""
-        gaps, pairs = self._gaps, list(combinations(range(len(self.names)), 2))
-        likeness = {(a, b): (gaps[a, a] + gaps[b, b]) / (gaps[a, b] + gaps[b, a] + 1e-9) for a, b in pairs}
-        worst = sorted((pair for pair in pairs if likeness[pair] > _ALIKE), key=lambda pair: -likeness[pair])
-        return [(self.names[a], self.names[b]) for a, b in worst]
+        gaps = np.array([self._held_out[self._labels == label, :-1].mean(0) for label in range(len(self.names))])
+        likeness = np.triu(np.exp((gaps.diagonal() + gaps.diagonal()[:, None] - gaps - gaps.T) / 2), 1)
+        worst = sorted(np.argwhere(likeness > _ALIKE).tolist(), key=lambda pair: -likeness[*pair])
+        return [(self.names[one], self.names[other]) for one, other in worst]
+
+    @cached_property
+    def _templates(self) -> TemplateSet:
+        return TemplateSet(self.examples)
 
     @cached_property
     def _labels(self) -> np.ndarray:
-        return np.array([self.names.index(phrase) for phrase in self.phrases])
+        numbers = {name: number for number, name in enumerate([*self.names, NOT_A_PHRASE])}
+        return np.array([numbers[phrase] for phrase in self.phrases])
 
     @cached_property
-    def _fit(self) -> _Fit:
-        fits = (_Fit.of(np.array([share, 1 - share]), self.apart, self._labels) for share in _SHARES)
-        return min(fits, key=lambda fit: fit.error)
+    def _cohort(self) -> np.ndarray:
+        """The mean distance from each example to its impostors."""
+        others = self._labels[:, None] != self._labels
+        return ((self.apart[0] * others).sum(1) + self.apart[1].sum(1)) / (others.sum(1) + len(others))
+
+    def _scores(self, distances: np.ndarray) -> np.ndarray:
+        """Return logarithms [queries, names + 1] from distances [2, queries, N], in which NaN leaves an example out."""
+        scores, known = np.full((distances.shape[1], len(self.names) + 1), np.inf), np.isfinite(distances)
+        total, count = np.nansum(distances, (0, 2)), known.sum((0, 2))
+        for label in np.unique(self._labels):
+            members = np.flatnonzero(self._labels == label)
+            own = distances[0][:, members]
+            weights = _NEIGHBOUR_WEIGHTS[: len(members) if label < len(self.names) else 1]  # other movement is diverse
+            order = own.argsort(1)[:, : len(weights)]
+            nearest, found = members[order], np.take_along_axis(own, order, 1)
+            shares = weights * np.isfinite(found)
+            shares /= shares.sum(1, keepdims=True) + 1e-12
+            within = np.einsum("qi,qij,qj->q", shares, self.apart[0][nearest[..., None], nearest[:, None]], shares)
+            distance = np.nansum(shares * found, 1) - _CENTROID * within / 2
+            ours = (total - np.nansum(own, 1)) / (count - np.isfinite(own).sum(1))
+            theirs = (shares * self._cohort[nearest]).sum(1)
+            score = np.log((distance.clip(0) + 1e-3) / np.sqrt(ours * theirs + 1e-6))
+            scores[:, label] = np.where(shares.any(1), score, np.inf)
+        return scores
 
     @cached_property
-    def _gaps(self) -> np.ndarray:
-        """The usual distance [phrases, phrases] from an example of one to the nearest examples of another."""
-        apart, each = np.tensordot(self._fit.shares, self.apart, 1), range(len(self.names))
-        np.fill_diagonal(apart, np.nan)
-        to_each = np.array([[_nearest(row[self._labels == label]) for label in each] for row in apart])
-        return np.array([to_each[self._labels == label].mean(0) for label in each])
+    def _held_out(self) -> np.ndarray:
+        return self._scores(self.apart + np.diag(np.full(len(self.phrases), np.nan, np.float32)))
 
     @cached_property
-    def _limits(self) -> np.ndarray:
-        """For each phrase, how far its own examples usually lie, and how far other movements do."""
-        own = self._gaps.diagonal()
-        near = (own + own.mean()) / 2  # a few examples give a noisy figure
-        others = [np.delete(self._gaps[:, label], label) for label in range(len(own))]
-        far = np.array([np.quantile(gaps, 0.25) if len(gaps) else 2 * own[0] for gaps in others])
-        return np.c_[near, np.maximum(far, 1.2 * near + 1e-3)]
+    def _threshold(self) -> tuple[float, float]:
+        """Return the score at which "none of them" is as likely as the phrase, and the change that multiplies by e.
+
+        Each example stands for a new take of its phrase and, against the other phrases, for one that was not taught.
+        """
+        scores, spoken = self._held_out[:, :-1], self._labels < len(self.names)
+        is_own = self._labels[:, None] == np.arange(len(self.names))
+        backward = self._scores(self.apart[::-1])[spoken, :-1].min(1)
+        own, others = scores[is_own], np.where(is_own, np.inf, scores).min(1)
+        near, far = np.median(own), min(np.median(others[spoken]), np.median(backward))
+        threshold = min(near + _REACH * max(far - near, 0.2), np.log(_WORST))
+        return float(threshold), max(float(own.var() / max(far - near, 0.2)), _LEAST_SPREAD)
+
+
+def _from_format_1(stored: dict[str, np.ndarray], index: int) -> Template:
+    """Format 1 holds each view's frames, their changes and a constant, scaled together to unit length."""
+    views = (stored[f"{index}.{view}"].astype(np.float32) for view in (0, 1))
+    return Template.of(*(view[:, : view.shape[1] // 2] / view[:, -1:] for view in views))
 
 
 @dataclass
@@ -128,61 +179,31 @@ class FewShotDecoder:
     sensor: LipSensor
     network: Network
     rate_hz: float
+    phrases: list[str]  # that it may answer. The other taught ones still compete, so they are refused.
     spelled: bool = False
     randomized: bool = False
 
-    @property
-    def phrases(self) -> list[str]:
-        return self.classifier.names
+    @classmethod
+    def load(
+        cls, folder: Path, taught: list[str], sensor: LipSensor, network: Network, rate_hz: float, only: Language | None
+    ) -> Self:
+        classifier = FewShotClassifier.load(folder, taught)
+        allowed = _listed(classifier, only) if only else classifier.names
+        return cls(classifier, sensor, network, rate_hz, allowed)
 
     def decode(self, features: Features, always_answer: bool) -> Transcript:
+        chances = self.classifier.chances(template_of(self.sensor, self.network, features))
+        names, allowed = self.classifier.names, set(self.phrases)
+        order = [at for at in np.argsort(-chances[:-1]).tolist() if names[at] in allowed][: MAX_ALTERNATIVES + 1]
+        best, *others = (Alternative(names[at], round(float(chances[at]), 3)) for at in order)
         start_s, end_s = (np.clip(features.span, 0, len(features.frames)) / self.rate_hz).round(3).tolist()
-        return self.classifier.answer(views_of(self.sensor, self.network, features), start_s, end_s, always_answer)
+        words = tuple(Word(word, start_s, end_s, best.confidence) for word in best.text.split())
+        said = Transcript(words, best.confidence, alternatives=tuple(others))
+        return said if always_answer or chances.argmax() == order[0] else said.refused()
 
 
-@dataclass(frozen=True)
-class _Fit:
-    shares: np.ndarray  # of each view
-    scale: float
-    weights: np.ndarray  # [examples, phrases]
-    error: float  # when each example is left out
-    right: float
-
-    @classmethod
-    def of(cls, shares: np.ndarray, apart: np.ndarray, labels: np.ndarray) -> Self:
-        mixed, targets = np.tensordot(shares, apart, 1), np.eye(labels.max() + 1)[labels]
-        scale = float(mixed.mean()) + 1e-9
-        inverse = np.linalg.inv(np.exp(-mixed / scale) + _RIDGE * np.eye(len(labels)))
-        misses = inverse @ targets / inverse.diagonal()[:, None]
-        right = float(((targets - misses).argmax(1) == labels).mean())
-        return cls(shares, scale, inverse @ targets, float(np.square(misses).mean()), right)
-
-
-def _distances(views: Views, examples: Sequence[Views]) -> np.ndarray:
-    return np.array([dtw(view, [example[index] for example in examples]) for index, view in enumerate(views)])
-
-
-def _nearest(found: np.ndarray) -> float:
-    return float(np.nanmean(np.sort(found)[:2]))
-
-
-def dtw(query: np.ndarray, others: Sequence[np.ndarray]) -> np.ndarray:
-    """Return the mean cost along the best path between unit-length frames [T, D] and each of the others."""
-    costs = 1 - query @ np.concatenate(others).T
-    return _best_paths(costs, np.cumsum([0, *map(len, others)]))
-
-
-@kernel()
-def _best_paths(costs: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    found = np.empty(len(edges) - 1)
-    for index in range(len(found)):
-        count = edges[index + 1] - edges[index]
-        best = np.full(count + 1, np.inf)
-        best[0] = 0
-        for row in costs[:, edges[index] : edges[index + 1]]:
-            diagonal, best[0] = best[0], np.inf
-            for column in range(count):
-                step = min(diagonal + 2 * row[column], min(best[column], best[column + 1]) + row[column] + _DETOUR)
-                diagonal, best[column + 1] = best[column + 1], step
-        found[index] = best[count] / (len(costs) + count)
-    return found
+def _listed(classifier: FewShotClassifier, commands: Language) -> list[str]:
+    found = {line.strip(): classifier.named(line) for line in commands.text.splitlines() if phrase_key(line)}
+    if unknown := [command for command, names in found.items() if not names]:
+        raise MouthedError(f"'{unknown[0]}' was not taught. Teach it, or take it out of the commands.")
+    return list(dict.fromkeys(name for names in found.values() for name in names))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mouthed.core.errors import MouthedError, NoSignalError
+from mouthed.core.errors import MouthedError
 from mouthed.core.files import arrays_in
 from mouthed.core.progress import ProgressCallback
 from mouthed.sensors.base import (
@@ -76,14 +76,7 @@ class VideoSensor(LipSensor):
         return utterance_features(FrontEnd().whole(recording))
 
     def utterances(self, recording: Clip, settings: Settings) -> Iterator[Utterance]:
-        """A long recording is read as a stream is, so its length does not matter to the memory."""
-        if recording.seconds <= self.longest_utterance_s:
-            yield Utterance(self.features(recording, settings))
-            return
-        listener = MotionListener(front_end := FrontEnd(), utterance_features, lip_motion, NO_FACE, partials=False)
-        yield from chain(listener.push(recording), listener.flush())
-        if not front_end.has_seen:
-            raise NoSignalError(NO_FACE)
+        return self.listener(settings).read(recording)
 
     def sketch(self, frames: np.ndarray) -> np.ndarray:
         return frames[:, :GENERAL]
