@@ -41,6 +41,7 @@ def good(wearers, writers, tmp_path_factory):
     np.save(folder / "a.npy", DEPTH)
     writers.r3d(folder / "a.r3d", DEPTH / 1000, RECORD3D)
     writers.bag(folder / "a.bag", DEPTH, K)
+    writers.db3(folder / "a.db3", DEPTH, K)
     writers.mkv(folder / "a.mkv", DEPTH)
     write_probe(folder / "probe.json", LAPTOP_PROBE)
     for name in ("a.wav", "a.flac"):
@@ -50,7 +51,7 @@ def good(wearers, writers, tmp_path_factory):
 
 
 @pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.9])
-@pytest.mark.parametrize("name", ["a.npz", "a.npy", "a.r3d", "a.bag", "a.mkv", "a.wav", "a.flac"])
+@pytest.mark.parametrize("name", ["a.npz", "a.npy", "a.r3d", "a.bag", "a.db3", "a.mkv", "a.wav", "a.flac"])
 def test_a_file_that_was_cut_short_is_refused(cli, good, tmp_path, name, share):
     flags = "--intrinsics", "40,40,16,12", "--fps", 30, "--probe", good / "probe.json"
     content = (good / name).read_bytes()
@@ -153,15 +154,14 @@ def test_a_file_that_unpacks_far_is_refused_in_little_memory(writers, tmp_path, 
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("name", ["a.npz", "a.npy", "a.r3d", "a.bag", "a.mkv"])
+@pytest.mark.parametrize("name", ["a.npz", "a.npy", "a.r3d", "a.bag", "a.db3", "a.mkv"])
 def test_a_batch_leaves_no_file_open(good, name):
     """Not even until the next search for garbage, which may be a thousand files later."""
-    gc.collect()
     gc.disable()
     try:
-        before = len(list(Path("/proc/self/fd").iterdir()))
+        before = len(list(Path("/dev/fd").iterdir()))
         [(_, found)] = each_row([Row(good / name)], lambda source, row: next(source.recording(row).views()), HINTS)
-        assert found.image.shape == (24, 32) and len(list(Path("/proc/self/fd").iterdir())) == before
+        assert found.image.shape == (24, 32) and len(list(Path("/dev/fd").iterdir())) == before
     finally:
         gc.enable()
 

@@ -52,8 +52,12 @@ class Source:
 
     def context(self, row: Row) -> list[object]:
         """Return all else that decides a row's features, with files by their content."""
-        hints = vars(replace(self.hints(row), sensor=None)).values()
-        return [self._digest(hint) if isinstance(hint, Path) else hint for hint in hints]
+        hints = self.hints(row)
+        given = [
+            self._digest(hint) if isinstance(hint, Path) else hint
+            for hint in vars(replace(hints, sensor=None)).values()
+        ]
+        return [*given, list(map(self._digest, self.sensor.sidecars(self.path, hints)))]
 
     def recording(self, row: Row) -> Recording:
         if (hints := self.hints(row)) not in self._opened:

@@ -12,6 +12,7 @@ from mouthed.core.errors import MouthedError
 MAX_SECONDS = 4 * 3600
 MAX_FRAME_VALUES = 4096 * 4096
 FPS_RANGE = (5, 240)
+_GAP, _SYLLABLE_S = 1.75, 0.2  # a step this many times the usual one has lost a frame
 _SPARSEST = 20  # times as long as its frames alone would last
 
 
@@ -33,6 +34,10 @@ class LazyFrames:
 
 
 Frames = np.ndarray | LazyFrames | list[np.ndarray]
+
+
+def frame_at(frames: Frames, index: int) -> np.ndarray:
+    return next(iter(frames[index : index + 1]))
 
 
 class Timed:
@@ -66,6 +71,26 @@ def frame_times(frames: int, fps: float, times_s: np.ndarray | None) -> np.ndarr
     if (span_s := times_s[-1] - times_s[0]) > max(60, _SPARSEST * frames / fps):
         raise MouthedError(f"its {frames} frames are spread over {span_s:.0f} s. Give times in seconds, or give --fps.")
     return times_s - times_s[0]
+
+
+def usual_step(clock: np.ndarray) -> float:
+    """Return the mean step of a clock, without its gaps. The median alone would follow a coarse timer's ticks."""
+    steps = np.diff(clock)
+    return float(steps[steps <= _GAP * np.quantile(np.abs(steps), 0.5, method="lower")].mean())
+
+
+def missing_frames(clock_s: np.ndarray, fps: float) -> int:
+    steps = np.diff(clock_s) * fps
+    return int(np.rint(steps[steps > _GAP] - 1).sum())
+
+
+def time_gaps(clock_s: np.ndarray, fps: float) -> str | None:
+    """Describe the frames that are missing from a recording, if they may cost a word."""
+    steps_s, missing = np.diff(clock_s), missing_frames(clock_s, fps)
+    if not missing or (steps_s.max() < _SYLLABLE_S and missing < len(clock_s) / 4):
+        return None
+    longest = f"the longest gap is {steps_s.max():.2f} s, from {clock_s[steps_s.argmax()]:.2f} s"
+    return f"{missing} frames are missing, and {longest}. Words there may be wrong. Record to a faster disk or port."
 
 
 def frames_between(clock_s: np.ndarray, seconds: float, start_s: float, end_s: float | None) -> slice:

@@ -45,6 +45,10 @@ def test_depth_clips(tmp_path, save, depth):
         ("savetxt.csv", "# fx fy cx cy\n40 41 16 12\n"),
         ("k.json", "[\n\t[40,0,16],\n\t[0,41,12],\n\t[0,0,1]\n]"),
         ("row.csv", "FX, FY, CX, CY\n40,41,16,12\n"),
+        ("rows.csv", "frame,fx,fy,cx,cy\n" + "0,40.2,41,16,12\n" + "1,40,41,16,12\n" * 11 + "the end\n"),
+        ("both.json", json.dumps({"Depth": {"intrinsics": CAMERA}, "color_intrinsics": CAMERA | {"fx": 99}})),
+        ("each.json", json.dumps([{"K": K.ravel().tolist()}] * 12)),
+        ("padded.json", json.dumps(np.block([[K, np.zeros((3, 1))], [np.eye(4)[3:]]]).tolist())),
     ],
 )
 def test_png_folders(writers, tmp_path, name, text):
@@ -63,10 +67,31 @@ def test_a_png_folder_names_the_flags_that_it_needs(writers, tmp_path):
     assert_is_the_clip(tmp_path, Hints((40, 41, 16, 12), fps=30))
 
 
-def test_skipped_numbers_are_dropped_frames(writers, tmp_path):
-    numbers = [*range(5), *range(8, 15)]
-    clip = read(writers.pngs(tmp_path, DEPTH, numbers=numbers), Hints((40, 41, 16, 12), fps=30))
-    np.testing.assert_allclose(clip.clock_s * 30, numbers)
+def test_of_two_cameras_files_the_depths_is_read(writers, tmp_path):
+    (writers.pngs(tmp_path, DEPTH) / "depth.json").write_text(json.dumps(CAMERA))
+    (tmp_path / "rgb.json").write_text(json.dumps(CAMERA | {"fx": 99}))
+    assert_is_the_clip(tmp_path)
+    (tmp_path / "rgb.json").rename(tmp_path / "other.json")
+    with pytest.raises(MouthedError, match="disagree about intrinsics"):
+        read(tmp_path, Hints())
+
+
+@pytest.mark.parametrize("form", ["files", "r3d", "stray"])
+def test_a_matrix_for_each_frame(writers, tmp_path, form):
+    path, terms = tmp_path, np.array([[40 + index, 41, 16, 12] for index in range(12)])
+    if form == "r3d":
+        fields = RECORD3D | {"perFrameIntrinsicCoeffs": (3 * terms).tolist()}
+        path = writers.r3d(tmp_path / "a.r3d", DEPTH / 1000, fields)
+    elif form == "stray":
+        writers.pngs(tmp_path / "depth", DEPTH)
+        np.savetxt(tmp_path / "camera_matrix.csv", K)
+        table, header = np.c_[np.arange(12) / 30, 60 * terms], "timestamp, fx, fy, cx, cy"
+        np.savetxt(tmp_path / "odometry.csv", table, delimiter=", ", header=header, comments="")
+    else:
+        for index, each in enumerate(terms.tolist()):
+            (tmp_path / f"{index}.json").write_text(json.dumps({"intrinsics": each, "fps": 30}))
+        writers.pngs(tmp_path, DEPTH)
+    np.testing.assert_allclose(read(path, Hints()).intrinsics[:, [0, 1, 0, 1], [0, 1, 2, 2]], terms)
 
 
 def test_stray_scanner(writers, tmp_path):
@@ -156,6 +181,19 @@ def test_npy_frames_alone_and_in_a_folder(tmp_path):
 )
 def test_realsense_bags(writers, tmp_path, how):
     assert_is_the_clip(writers.bag(tmp_path / "a.bag", DEPTH * 4, K, 0.00025, **how))
+
+
+def test_a_bag_goes_by_the_cameras_clock_unless_that_wraps_around(writers, tmp_path):
+    taken_s, bursts_s = (4294.7 + np.arange(12) / 30) % 4294.99, np.r_[np.zeros(8), 0.1, 0.1 + 1 / 30, 0.2, 0.2]
+    assert_is_the_clip(writers.bag(tmp_path / "a.bag", DEPTH, K, times_s=bursts_s, taken_s=taken_s))
+
+
+@pytest.mark.parametrize(("depth", "packed"), [(DEPTH, False), ((DEPTH / 1000).astype("f4"), True)])
+def test_ros_2_bags_and_their_folders(writers, tmp_path, depth, packed):
+    path = writers.db3(tmp_path / "a #1%.db3", depth, K, packed)
+    assert_is_the_clip(path)
+    np.testing.assert_array_equal(list(read(tmp_path, Hints()).cut(0.09, 0.19).depth), depth[3:6])
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_a_bag_without_its_unit_names_the_flag(writers, tmp_path):

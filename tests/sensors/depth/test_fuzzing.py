@@ -18,6 +18,7 @@ WRITERS = {
     "a.r3d": lambda path, to: to.r3d(path, DEPTH / 1000, {"K": K.T.ravel().tolist(), "w": 10, "h": 8, "fps": 30}),
     "a.npy": lambda path, _: np.save(path, DEPTH),
     "a.bag": lambda path, to: to.bag(path, DEPTH, K, packing=None),
+    "a.db3": lambda path, to: to.db3(path, DEPTH, K),
     "a.mkv": lambda path, to: to.mkv(path, DEPTH),
     "clouds.npz": lambda path, _: np.savez(path, *DEPTH[..., :6] / 1000),
 }

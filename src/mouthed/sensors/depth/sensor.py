@@ -40,7 +40,7 @@ _SAMPLE = "and me music play some fast after nearby"
 
 class DepthSensor(LipSensor):
     name = "depth"
-    suffixes = (".npz", ".npy", ".r3d", ".bag", ".mkv")
+    suffixes = (".npz", ".npy", ".r3d", ".bag", ".db3", ".mkv")
     presets, starter = Path(__file__).with_name("presets"), Path(__file__).with_name("starter")
     setting_names = frozenset({"points"})
     frame_shape = (2, 18, 12)
@@ -54,6 +54,11 @@ class DepthSensor(LipSensor):
             return Match.CERTAIN if b"DEPTH" in first_bytes(path) else Match.POSSIBLE
         return Match.CERTAIN if path.is_dir() or super().claims(path) else Match.NO
 
+    def sidecars(self, path: Path, hints: Hints) -> list[Path]:
+        from mouthed.sensors.depth.formats.cameras import files_beside
+
+        return files_beside(path)[:1] if path.is_dir() or path.suffix.lower() == ".npy" else []
+
     def read(self, path: Path, hints: Hints) -> Clip:
         from mouthed.sensors.depth import formats
 
@@ -61,10 +66,10 @@ class DepthSensor(LipSensor):
 
     def features(self, recording: Clip, settings: Settings) -> Features:
         from mouthed.sensors.depth.features import utterance_features
-        from mouthed.sensors.depth.frontend import FrontEnd
+        from mouthed.sensors.depth.inspection import check_scale, trace
 
-        front_end = FrontEnd()
-        return replace(utterance_features(front_end.whole(recording), settings), kind=front_end.kind)
+        check_scale(recording, found := trace(recording))
+        return replace(utterance_features(found.maps, settings), kind=found.kind)
 
     def layout(self, settings: Settings) -> Layout:
         return "clouds" if "points" in settings else "maps"
@@ -78,7 +83,7 @@ class DepthSensor(LipSensor):
     def inspect(self, recording: Clip, figure: Figure | None = None) -> Inspection:
         from mouthed.sensors.depth.inspection import describe, trace
 
-        found = trace(recording)
+        found = trace(recording, any_length=True)
         if figure is not None:
             from mouthed.sensors.depth.plot import draw
 
@@ -149,9 +154,11 @@ class DepthSensor(LipSensor):
         if not (images := [chunk for chunk in chunks if isinstance(chunk, DepthClip)]):
             raise MouthedError("takes are depth images, and not points. Give a source of depth images.")
         times_s, fps = joined_times(images)
-        return replace(images[0], depth=[frame for chunk in images for frame in chunk.depth], fps=fps, times_s=times_s)
+        depth = [frame for chunk in images for frame in chunk.depth]
+        intrinsics = np.array([chunk.intrinsics_at(index) for chunk in images for index in range(len(chunk.depth))])
+        return DepthClip(depth, images[0].depth_scale, intrinsics, fps, times_s)
 
-    def write_take(self, stem: Path, take: DepthClip) -> Cells:
+    def write_take(self, stem: Path, take: Clip) -> Cells:
         from mouthed.sensors.depth.formats.npz import write_npz
 
         write_npz(path := stem.with_suffix(".npz"), take, durable=True)

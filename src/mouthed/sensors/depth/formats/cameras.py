@@ -3,7 +3,9 @@
 import csv
 import json
 import re
-from itertools import pairwise
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,74 +14,133 @@ import numpy as np
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.files import read_text
 from mouthed.sensors.depth.formats.common import MILLIMETRES, Metadata, as_matrix, camera_matrix, resized
+from mouthed.sensors.depth.formats.frame_times import in_order, in_seconds
 
 _SUFFIXES = (".json", ".csv")
 _WORDS = re.compile(r"[^\W\deE]")  # in a title above a matrix
-_MAX_BYTES, _HEAD_CHARACTERS = 64 * 2**20, 10_000  # a table may go on with a row for each frame
+_COLOUR = re.compile(r"colou?r|rgb", re.IGNORECASE)
+_MAX_BYTES, _HEAD_LINES, _HEAD_CHARACTERS = 64 * 2**20, 30, 10_000  # a table may go on with a row for each frame
+_MATRICES = ("depth_intrinsics", "intrinsics", "intrinsic_matrix", "camera_matrix", "k")
+_NUMBERS = {"depth_scale": ("depth_scale", "depth_units"), "fps": ("fps", "frame_rate", "framerate")}
+_CLOCKS = ("times_s", "timestamps", "timestamp", "time")
 
 
-def described(path: Path, shape: tuple[int, ...], whole_numbers: bool) -> Metadata:
-    """Read the JSON and CSV files in a folder; or, for a file or a folder that has none, one that lies beside it.
+def files_beside(path: Path) -> list[Path]:
+    """Return the files beside a recording that may describe it, the likeliest first."""
+    stems = (path.absolute().name if path.is_dir() else path.stem, "intrinsics", "camera")
+    names = (f"{stem}{suffix}" for stem in stems for suffix in (*_SUFFIXES, ".JSON", ".CSV"))
+    return [file for name in names if (file := path.absolute().parent / name).is_file()]
 
-    Unless they name a unit, whole numbers are millimetres and others are metres.
-    """
-    inside = sorted(file for file in path.glob("[!.]*") if file.suffix.lower() in _SUFFIXES)
-    stems = (path.name if path.is_dir() else path.stem, "intrinsics")
-    beside = [path.parent / f"{stem}{suffix}" for stem in stems for suffix in (*_SUFFIXES, ".JSON", ".CSV")]
-    said: dict[str, Any] = {}
-    for file in inside or [file for file in beside if file.exists()][:1]:
+
+def described(path: Path, count: int, shape: tuple[int, ...], whole_numbers: bool) -> Metadata:
+    """Read the JSON and CSV files in a folder; or, for a file or a folder where they say nothing, one beside it."""
+    inside = in_order(
+        file for at in (path, path / "depth") for file in at.glob("*") if file.suffix.lower() in _SUFFIXES
+    )
+    of_depth = [file for file in inside if not _COLOUR.search(file.stem) or "depth" in file.stem.lower()]
+    said = _said(of_depth, shape)
+    for files in (files_beside(path)[:1], [file for file in inside if file not in of_depth]):
+        if "intrinsics" not in said:
+            said = _said(files, shape) | said
+    intrinsics = said.get("intrinsics", {})
+    if len(intrinsics) == count and all(each.ndim == 2 for each in intrinsics.values()):  # a file for each frame
+        said["intrinsics"] = {path: np.array(list(intrinsics.values()))}
+    unit, fps = _agreed(said, "depth_scale"), _agreed(said, "fps")
+    clocks = (in_seconds(clock, fps) for clock in said.get("clock", {}).values() if clock.shape == (count,))
+    return Metadata(_agreed(said, "intrinsics"), unit, fps, next(clocks, None), MILLIMETRES if whole_numbers else 1.0)
+
+
+def _said(files: list[Path], shape: tuple[int, ...]) -> dict[str, dict[Path, Any]]:
+    """Return each value, by what it is and the file that states it."""
+    said = defaultdict[str, dict[Path, Any]](dict)
+    for file in files:
         with about(file), parsing("camera description", "See docs/formats.md."):
-            for key, value in _description(file, shape).items():
+            for key, value in _description(read_fields(file), shape).items():
                 if not np.isfinite(value).all():
                     raise MouthedError(f"its {key} is not a number. Fix it.")
-                if not np.array_equal(said.setdefault(key, value), value):
-                    raise MouthedError(f"disagrees with another file about {key}. Keep only the depth camera's.")
-    unit = said.get("depth_scale", MILLIMETRES if whole_numbers else 1.0)
-    return Metadata(said.get("intrinsics"), unit, said.get("fps"))
+                said[key][file] = value
+    return dict(said)
 
 
-def _description(file: Path, shape: tuple[int, ...]) -> dict[str, Any]:
-    fields = _fields(file)
-    said: dict[str, Any] = {key: float(fields[key]) for key in fields.keys() & {"depth_scale", "fps"}}
+def _agreed(said: dict[str, dict[Path, Any]], key: str) -> Any:
+    (first, value), *others = said.get(key, {Path(): None}).items()
+    for file, other in others:
+        if not np.array_equal(value, other):
+            raise MouthedError(f"{file.name} and {first.name} disagree about {key}. Keep only the depth camera's.")
+    return value
+
+
+def _description(fields: dict[str, Any], shape: tuple[int, ...]) -> dict[str, Any]:
+    def given(*names: str) -> Any:
+        return next((fields[name] for name in names if name in fields), None)
+
+    def number(*names: str) -> float:
+        return float(np.array(given(*names), float).flat[0])
+
+    said: dict[str, Any] = {key: number(*names) for key, names in _NUMBERS.items() if given(*names) is not None}
     if said.get("depth_scale", 0) > 1:  # Open3D stores units per metre
         said["depth_scale"] = 1 / said["depth_scale"]
-    matrices = [fields[key] for key in ("intrinsics", "intrinsic_matrix", "camera_matrix", "k") if key in fields]
     if "fx" in fields:
         centre = ("cx", "cy") if "cx" in fields else ("ppx", "ppy")
-        said["intrinsics"] = camera_matrix(*(float(fields[key]) for key in ("fx", "fy", *centre)))
-    elif matrices:
-        said["intrinsics"] = as_matrix(matrices[0])
+        said["intrinsics"] = camera_matrix(*(fields[key] for key in ("fx", "fy", *centre)))
+    elif given(*_MATRICES) is not None:
+        said["intrinsics"] = as_matrix(given(*_MATRICES))
     if "intrinsics" in said and {"width", "height"} <= fields.keys():
-        across, down = shape[1] / float(fields["width"]), shape[0] / float(fields["height"])
-        said["intrinsics"] = resized(said["intrinsics"], across, down)
+        said["intrinsics"] = resized(said["intrinsics"], shape[1] / number("width"), shape[0] / number("height"))
+    with suppress(ValueError, TypeError):  # a date, for instance
+        if isinstance(given(*_CLOCKS), list):
+            said["clock"] = np.array(given(*_CLOCKS), float)
     return said
 
 
-def _fields(file: Path) -> dict[str, Any]:
-    """Return a JSON object's fields, a CSV's one row by its header, or a bare matrix under the name k."""
+def read_fields(file: Path) -> dict[str, Any]:
+    """Return a JSON object's fields, a table's columns by their headers, or bare matrices under the name k."""
     text = read_text(file, _MAX_BYTES)
     if file.suffix.lower() == ".json":
-        content = json.loads(text)
-        if isinstance(content, dict):
-            return {key.strip().lower(): value for key, value in content.items()}
-    lines = [line.lstrip("# ") for line in text[:_HEAD_CHARACTERS].lower().splitlines()]
-    if any("fx" in line for line in lines):
-        return _row_under_header(lines)
-    values = floats("\n".join(line for line in lines if not _WORDS.search(line)))
+        return _json_fields(json.loads(text))
+    head = [line.lstrip("# ") for line in text[:_HEAD_CHARACTERS].lower().splitlines()]
+    for above, line in enumerate(head[:_HEAD_LINES]):
+        for delimiter in ",;\t| ":
+            header = ["_".join(cell.split()) for cell in next(_rows([line], delimiter), [])]
+            if {"fx", *_CLOCKS}.intersection(header) and not floats(" ".join(header[1:2])):
+                return _columns(header, _rows(text.splitlines()[above + 1 :], delimiter))
+    values = floats("\n".join(line for line in head if not _WORDS.search(line)))
     return {"k": values} if len(values) == 9 and values[8] == 1 else {}
 
 
-def _row_under_header(lines: list[str]) -> dict[str, str]:
-    for delimiter in ",;\t| ":
-        table = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        rows = [[cell.strip() for cell in row] for row in table if "".join(row).strip()]
-        for header, row in pairwise(rows):
-            if "fx" in header:
-                if any(row[len(header) :]):
-                    raise MouthedError("has more cells than its header. Export it with decimal points.")
-                cells = zip(header, row, strict=False)
-                return {"_".join(name.split()): cell.replace(",", ".") for name, cell in cells if cell}
+def _json_fields(content: Any) -> dict[str, Any]:
+    """An object about depth or intrinsics counts as part of the whole, and a list of objects as a table."""
+    if isinstance(content, dict):
+        fields = {key.strip().lower(): value for key, value in content.items()}
+        for key in sorted(fields, key=lambda key: "depth" in key):
+            if isinstance(fields[key], dict) and re.search("depth|intrinsic|camera", key) and not _COLOUR.search(key):
+                fields |= _json_fields(fields.pop(key))
+        return fields
+    if not isinstance(content, list) or not content:
+        return {}
+    if all(isinstance(entry, dict) for entry in content):
+        rows = list(map(_json_fields, content))
+        return {key: [row[key] for row in rows] for key in rows[0] if all(key in row for row in rows)}
+    with suppress(ValueError, TypeError):
+        if (as_matrix(content)[..., 2, 2] == 1).all():
+            return {"k": content}
     return {}
+
+
+def _rows(lines: list[str], delimiter: str) -> Iterator[list[str]]:
+    table = csv.reader((line for line in lines if not line.startswith("#")), delimiter=delimiter, skipinitialspace=True)
+    return ([cell.strip() for cell in row] for row in table if "".join(row).strip())
+
+
+def _columns(header: list[str], rows: Iterable[list[str]]) -> dict[str, list[str]]:
+    columns = defaultdict(list)
+    for row in rows:
+        if "fx" in header and any(row[len(header) :]):
+            raise MouthedError("has more cells than its header. Export it with decimal points.")
+        if sum(map(bool, row)) > 1 or len(header) == 1:  # and not a note below the table
+            for name, cell in zip(header, row, strict=False):
+                columns[name] += [cell.replace(",", ".")] if cell else []
+    return {name: cells for name, cells in columns.items() if cells}
 
 
 def floats(text: str) -> list[float]:

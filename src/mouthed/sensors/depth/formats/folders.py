@@ -8,19 +8,19 @@ import numpy as np
 
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.files import read_text
-from mouthed.sensors.arrays import check_frame_size
 from mouthed.sensors.base import Hints
 from mouthed.sensors.depth.clips import DepthClip
-from mouthed.sensors.depth.formats.cameras import described, floats
+from mouthed.sensors.depth.formats.cameras import described, floats, read_fields
 from mouthed.sensors.depth.formats.common import (
     MILLIMETRES,
     Metadata,
     as_matrix,
-    in_order,
+    camera_matrix,
     lazy_frames,
-    numbers,
+    read_png,
     resized,
 )
+from mouthed.sensors.depth.formats.frame_times import in_order, numbering, numbers
 from mouthed.sensors.depth.formats.npy import read_frame
 
 _STRAY_COLOUR = (1440, 1920)
@@ -28,14 +28,17 @@ _STRAY_COLOUR = (1440, 1920)
 
 def read_folder(folder: Path, hints: Hints) -> DepthClip:
     files = _frame_files(folder / "depth" if (folder / "depth").is_dir() else folder)
-    frames, shape = lazy_frames(files, _read_png if files[0].suffix.lower() == ".png" else read_frame, files)
-    if (folder / "odometry.csv").exists():
-        metadata = _stray_scanner(folder, files, shape)
-    elif (folder / "DepthMetadata.json").exists():
-        metadata = _truedepth(folder / "DepthMetadata.json", files)
-    else:
-        metadata = described(folder, shape, frames.load(0).dtype.kind != "f")
-        metadata = replace(metadata, times_s=_times_from_numbers(files, metadata.rate(hints)), fps=metadata.rate(hints))
+    load = read_png if files[0].suffix.lower() == ".png" else read_frame
+    files = numbering(files, hints.fps).names
+    frames, shape = lazy_frames(files, load, files)
+    if (folder / "odometry.csv").exists() and (folder / "camera_matrix.csv").exists():
+        return _stray_scanner(folder, files, shape).clip(frames, hints)
+    if (folder / "DepthMetadata.json").exists():
+        return _truedepth(folder / "DepthMetadata.json", files).clip(frames, hints)
+    metadata = described(folder, len(files), shape, frames.load(0).dtype.kind != "f")
+    if metadata.times_s is None:
+        fps = hints.fps or metadata.fps
+        metadata = replace(metadata, fps=fps, times_s=numbering(files, fps).times_s(fps, bool(hints.fps)))
         hints = replace(hints, fps=None)
     return metadata.clip(frames, hints)
 
@@ -45,34 +48,21 @@ def _frame_files(folder: Path) -> list[Path]:
     files = in_order(folder.iterdir())
     arrays = [file for file in files if file.suffix.lower() == ".npy" and numbers(file)]
     pictures = [file for file in files if file.suffix.lower() == ".png"]
-    named = [[file for file in kind if "depth" in file.name.lower()] for kind in (pictures, arrays)]
+    named = [[file for file in kind if "depth" in file.name.lower() and numbers(file)] for kind in (pictures, arrays)]
     if not (frames := next(filter(None, (*named, arrays, pictures)), None)):
         raise MouthedError("holds no PNG or .npy frames. Give a recording's own folder, or list them in a manifest.")
     return frames
 
 
-def _read_png(file: Path) -> np.ndarray:
-    from PIL import PngImagePlugin
-
-    with PngImagePlugin.PngImageFile(file) as image:
-        check_frame_size(image.size)
-        if not image.mode.startswith("I"):
-            raise MouthedError(f"is a picture ({image.mode}), not 16-bit depth. Export the raw depth frames.")
-        return np.array(image, np.uint16)
-
-
-def _times_from_numbers(files: list[Path], fps: float) -> np.ndarray | None:
-    """Where frames are counted in ones, a number that is skipped is a frame that was dropped."""
-    counts = np.array([(numbers(file) or [0])[-1] for file in files], float)
-    steps = np.diff(counts)
-    return (counts - counts[0]) / fps if len(steps) and steps.min() == np.median(steps) == 1 else None
-
-
 def _stray_scanner(folder: Path, files: list[Path], shape: tuple[int, ...]) -> Metadata:
+    """Newer versions give each frame's intrinsics beside its time."""
     with parsing("Stray Scanner recording"):
-        intrinsics = as_matrix(floats(read_text(folder / "camera_matrix.csv")))
-        times_s = np.loadtxt(read_text(folder / "odometry.csv").splitlines()[1:], delimiter=",", usecols=0, ndmin=1)
-        times_s = times_s[[numbers(file)[-1] for file in files]]
+        table, rows = read_fields(folder / "odometry.csv"), [numbers(file)[-1] for file in files]
+        times_s = np.array(table["timestamp"], float)[rows]
+        if "fx" in table:
+            intrinsics = camera_matrix(*(table[name] for name in ("fx", "fy", "cx", "cy")))[rows]
+        else:
+            intrinsics = as_matrix(floats(read_text(folder / "camera_matrix.csv")))
     intrinsics = resized(intrinsics, shape[1] / _STRAY_COLOUR[1], shape[0] / _STRAY_COLOUR[0])
     return Metadata(intrinsics, MILLIMETRES, times_s=times_s)
 

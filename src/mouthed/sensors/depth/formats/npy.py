@@ -7,7 +7,7 @@ import numpy as np
 from mouthed.core.errors import parsing
 from mouthed.sensors.arrays import StoredArray
 from mouthed.sensors.base import Hints
-from mouthed.sensors.depth.clips import Clip, PointClip
+from mouthed.sensors.depth.clips import Clip
 from mouthed.sensors.depth.formats.cameras import described
 
 
@@ -20,5 +20,5 @@ def read_npy(path: Path, hints: Hints) -> Clip:
     with parsing(".npy file"):
         array = StoredArray.open(path)
         frames = [array.frame()] if len(array.shape) == 2 else array.frames()
-    metadata = described(path, array.shape[-2:], array.dtype.kind != "f")
-    return PointClip(frames, metadata.rate(hints)) if array.shape[-1] == 3 else metadata.clip(frames, hints)
+    metadata = described(path, len(frames), array.shape[-2:], array.dtype.kind != "f")
+    return metadata.points(frames, hints) if array.shape[-1] == 3 else metadata.clip(frames, hints)

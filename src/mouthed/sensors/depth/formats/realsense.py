@@ -1,120 +1,138 @@
-"""RealSense recordings: ROS bags, in which the depth, its camera and its unit are topics."""
+"""RealSense recordings: bags that its own software wrote, and those that ROS recorded from it or another camera.
 
-import bz2
+The depth, its camera and its unit are topics. Its own software writes descriptions into a .db3 as `key=value;` text.
+"""
+
 import re
-import struct
-import weakref
+from bisect import bisect_left
 from collections.abc import Iterator
-from functools import partial
 from io import BytesIO
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from mouthed.core.errors import MouthedError, parsing, require
+from mouthed.core.errors import MouthedError, parsing
 from mouthed.core.files import check_packing
 from mouthed.sensors.arrays import check_frame_size
 from mouthed.sensors.base import Hints
 from mouthed.sensors.depth.clips import DepthClip
-from mouthed.sensors.depth.formats.common import Metadata, as_matrix, streamed_frames
-from mouthed.sensors.frames import MAX_FRAME_VALUES
+from mouthed.sensors.depth.formats.common import (
+    MILLIMETRES,
+    Metadata,
+    as_matrix,
+    camera_matrix,
+    read_png,
+    resized,
+    streamed_frames,
+)
+from mouthed.sensors.depth.formats.ros import Bag, Message, open_bag
 
 _WHAT = "RealSense recording"
-_DEPTH = re.compile(r"(/device_\d+/sensor_\d+)/(Depth_\d+)/image/data")
-_MAX_CHUNK_BYTES = 4 * MAX_FRAME_VALUES
+_OWN = re.compile(r"(/device_\d+/sensor_\d+)/Depth_\d+(?=/image/data)")
+_PIXELS = {"mono16": "u2", "16UC1": "u2", "Z16": "u2", "32FC1": "f4"}
+_PNG = b"\x89PNG"
+_MAX_LEAD_NS = 60 * 10**9  # of the camera's clock over the computer's, from one frame to the next
 
 
 def read_bag(path: Path, hints: Hints) -> DepthClip:
     def read_from(index: int) -> Iterator[np.ndarray]:
-        messages = bag.messages([images], start=times_ns[index])
-        return (_image(data) for _, _, data in islice(messages, index - times_ns.index(times_ns[index]), None))
+        start_ns = arrivals_ns[index]
+        return map(decode, bag.messages(topic, start_ns, index - bisect_left(arrivals_ns, start_ns)))
 
     with parsing(_WHAT, "Copy it again, or run `rosbag reindex` on one whose recorder was killed."):
-        bag = _open(path)
-        weakref.finalize(read_from, bag.close)
-        topics = {connection.topic: connection for connection in bag.connections if connection.msgcount}
-        if not (found := next(filter(None, map(_DEPTH.fullmatch, topics)), None)):
-            raise MouthedError("holds no RealSense depth. Record with the depth stream on.")
-        sensor, stream, images = found[1], f"{found[1]}/{found[2]}", topics[found[0]]
-        times_ns = [entry.time for entry in bag.indexes[images.id]]
-
-        def first(*names: str) -> _Message | None:
-            return next((_Message(next(bag.messages([topics[name]]))[2]) for name in names if name in topics), None)
-
-        camera, info = first(f"{stream}/info/camera_info"), first(f"{stream}/info")
-        unit = first(f"{sensor}/option/Depth Units/value", f"{sensor}/option/Depth_Units/value")
+        bag = open_bag(path)
+        kind, count = bag.topics[topic := _depth_topic(bag)]
+        decode = _image if kind == "Image" else _compressed_image
+        first = decode(next(bag.messages(topic)))
+        check_packing(count * first.nbytes, path.stat().st_size)
+        arrivals_ns = [message.arrived_ns for message in bag.messages(topic)]
+        own = _OWN.match(topic)
         metadata = Metadata(
-            intrinsics=_intrinsics(camera) if camera else None,
-            depth_scale=float(f"{unit.numbers('f')[0]:.6g}") if unit else None,
-            fps=(info.numbers("I")[0] if info else 0) or None,
-            times_s=(np.array(times_ns) - times_ns[0]) / 1e9,
+            intrinsics=_intrinsics(bag, topic, first.shape),
+            depth_scale=_unit(bag, own[1]) if own else None,
+            fps=_rate(bag, own[0]) if own else None,
+            times_s=_times_s(np.array(arrivals_ns), np.array(_stamps_ns(bag, topic))),
+            usual_scale=None if own else 1.0 if first.dtype.kind == "f" else MILLIMETRES,  # as ROS prescribes
         )
-        frames = streamed_frames(len(times_ns), read_from, _WHAT)
-        check_packing(len(frames) * frames.load(0).nbytes, path.stat().st_size)
-    return metadata.clip(frames, hints)
+    return metadata.clip(streamed_frames(len(arrivals_ns), read_from, _WHAT), hints)
 
 
-def _open(path: Path) -> Any:
-    """Return a rosbags reader that unpacks no chunk past a limit.
-
-    Two of its undocumented attributes are used, as its documented calls have no equal (measured with rosbags 0.11):
-    `chunks`, because `messages()` unpacks without a limit, and a bag of 7 kB made it allocate 450 MB; and, in
-    `read_bag`, `indexes`, which gives the times of 300 frames of 640 x 480 in 8 ms, where `messages()` takes 108 ms.
-    """
-    bag = require("rosbags.rosbag1", "bag").Reader(path)
-    bag.open()
-    from lz4 import frame as lz4
-
-    unpackers = {lz4.decompress: lz4.LZ4FrameDecompressor, bz2.decompress: bz2.BZ2Decompressor}
-    for position, chunk in bag.chunks.items():
-        if chunk.decompressor in unpackers:
-            bag.chunks[position] = chunk._replace(decompressor=partial(_unpack, unpackers[chunk.decompressor]))
-    return bag
+def _depth_topic(bag: Bag) -> str:
+    """Depth as it was measured is preferred to depth that was aligned to the colour picture."""
+    images = [name for name, (kind, _) in bag.topics.items() if kind in ("Image", "CompressedImage")]
+    depths = [name for name in images if "depth" in name.lower().rsplit("/", 1)[0] or name.lower().endswith("depth")]
+    if not depths:
+        raise MouthedError("holds no depth images. Record with the depth stream on.")
+    return min(depths, key=lambda name: (not _OWN.match(name), bool(re.search("colou?r|rgb", name)), len(name), name))
 
 
-def _unpack(unpacker_type: Any, packed: bytes) -> bytes:
-    unpacker = unpacker_type()
-    content = unpacker.decompress(packed, _MAX_CHUNK_BYTES)
-    if not unpacker.eof:
-        raise MouthedError(
-            f"a part of it is cut short, or unpacks to over {_MAX_CHUNK_BYTES >> 20} MiB. Copy it again."
-        )
-    return content
+def _first(bag: Bag, *topics: str) -> tuple[str, Message] | None:
+    return next(((bag.topics[name][0], next(bag.messages(name))) for name in topics if name in bag.topics), None)
 
 
-class _Message:
-    """A ROS message's fields, one after another. Those that newer cameras add at the end do not matter."""
-
-    def __init__(self, data: bytes) -> None:
-        self._rest = BytesIO(data)
-
-    def numbers(self, form: str) -> tuple[Any, ...]:
-        return struct.unpack(f"<{form}", self._rest.read(struct.calcsize(f"<{form}")))
-
-    def sequence(self, item_bytes: int = 1) -> bytes:
-        return self._rest.read(self.numbers("I")[0] * item_bytes)
-
-    def size(self) -> tuple[int, ...]:
-        """Return the height and width that follow the header of an image, or of its camera."""
-        self.numbers("3I")
-        self.sequence()
-        return self.numbers("2I")
+def _pairs(message: Message) -> dict[str, str]:
+    return {key: value for key, _, value in (pair.partition("=") for pair in message.text().split(";"))}
 
 
-def _intrinsics(camera: _Message) -> np.ndarray:
-    camera.size()
-    camera.sequence()  # the name of a model of distortion, and then its terms
-    camera.sequence(8)
-    return as_matrix(camera.numbers("9d"))
+def _intrinsics(bag: Bag, topic: str, shape: tuple[int, ...]) -> np.ndarray | None:
+    parents = [topic.rsplit("/", up)[0] for up in range(topic.count("/"))]
+    match _first(bag, *(f"{parent}/{name}" for parent in parents[:4] for name in ("camera_info", "info/camera_info"))):
+        case "CameraInfo", message:
+            message.header()
+            height, width = message.numbers(2, "I")
+            message.text()  # the name of a model of distortion, and then its terms
+            message.numbers(message.number(), "d")
+            return resized(as_matrix(message.numbers(9, "d")), shape[1] / width, shape[0] / height)
+        case "String", message:
+            fields = _pairs(message)
+            return camera_matrix(*(float(fields[key]) for key in ("fx", "fy", "ppx", "ppy")))
+    return None
 
 
-def _image(data: bytes) -> np.ndarray:
-    message = _Message(data)
-    (height, width), encoding, (big_endian, row_bytes) = message.size(), message.sequence(), message.numbers("BI")
+def _unit(bag: Bag, sensor: str) -> float | None:
+    match _first(bag, f"{sensor}/option/Depth Units/value", f"{sensor}/option/Depth_Units/value"):
+        case kind, message:
+            return float(message.text() if kind == "String" else f"{message.number('f'):.6g}") or None
+    return None
+
+
+def _rate(bag: Bag, stream: str) -> float | None:
+    match _first(bag, f"{stream}/info"):
+        case kind, message:
+            return float(_pairs(message)["fps"] if kind == "String" else message.number()) or None
+    return None
+
+
+def _stamps_ns(bag: Bag, topic: str) -> list[int]:
+    """Return when the camera took each frame. In its own .db3, a frame's header tells only when it arrived."""
+    metadata = f"{topic.partition('/image/data')[0]}/image/metadata"
+    if bag.topics.get(metadata) == ("String", bag.topics[topic][1]):
+        return [round(float(_pairs(message).get("timestamp", 0)) * 1e6) for message in bag.messages(metadata)]
+    return [message.header() for message in bag.messages(topic)]
+
+
+def _times_s(arrivals_ns: np.ndarray, stamps_ns: np.ndarray) -> np.ndarray:
+    """Frames arrive in bursts, so the camera's clock counts, except where it stood, wrapped around or was set."""
+    arrived, taken = np.diff(arrivals_ns), np.diff(stamps_ns)
+    return np.cumsum([0, *np.where((taken > 0) & (taken < arrived + _MAX_LEAD_NS), taken, arrived)]) / 1e9
+
+
+def _image(message: Message) -> np.ndarray:
+    message.header()
+    (height, width), encoding = message.numbers(2, "I"), message.text()
+    big_endian, row_bytes = message.number("B"), message.number()
     check_frame_size((height, width))
-    if encoding not in (b"mono16", b"16UC1"):
-        raise MouthedError(f"is encoded as {encoding[:20]!r}, and not as plain 16-bit depth. Record it as Z16.")
-    rows = np.frombuffer(message.sequence(), ">u2" if big_endian else "<u2").reshape(height, row_bytes // 2)
-    return rows[:, :width].astype(np.uint16)
+    if encoding not in _PIXELS:
+        raise MouthedError(f"is encoded as {encoding[:20]!r}, and not as plain depth. Record it as Z16.")
+    stored = np.dtype(f"{'>' if big_endian else '<'}{_PIXELS[encoding]}")
+    rows = np.frombuffer(message.blob(), stored).reshape(height, row_bytes // stored.itemsize)
+    return rows[:, :width].astype(_PIXELS[encoding])
+
+
+def _compressed_image(message: Message) -> np.ndarray:
+    """`compressedDepth` puts 12 bytes before its PNG."""
+    message.header()
+    form, content = message.text(), bytes(message.blob())
+    if form.startswith("32FC1") or (start := content.find(_PNG, 0, 16)) < 0:
+        raise MouthedError(f"is compressed as {form[:40]!r}, and not as 16-bit PNG. Record the raw depth topic.")
+    return read_png(BytesIO(content[start:]))

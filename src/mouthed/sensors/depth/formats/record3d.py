@@ -13,7 +13,8 @@ from mouthed.core.files import read_text
 from mouthed.sensors.arrays import check_frame_size, open_archive
 from mouthed.sensors.base import Hints
 from mouthed.sensors.depth.clips import DepthClip
-from mouthed.sensors.depth.formats.common import Metadata, as_matrix, in_order, lazy_frames, numbers, resized
+from mouthed.sensors.depth.formats.common import Metadata, as_matrix, camera_matrix, lazy_frames, resized
+from mouthed.sensors.depth.formats.frame_times import in_order, numbers
 from mouthed.sensors.frames import MAX_FRAME_VALUES
 
 _MAX_METADATA_BYTES = 64 * 2**20
@@ -60,7 +61,9 @@ def _clip(fields: dict[str, Any], names: list[Any], load: Any, stored: list[Path
     if not names:
         raise MouthedError("holds no depth frames. Export it again.")
     (frames, (height, width)), counts = lazy_frames(names, load, stored), np.array([numbers(n)[-1] for n in names])
-    intrinsics = resized(as_matrix(fields["K"]), width / fields["w"], height / fields["h"])
+    each = fields.get("perFrameIntrinsicCoeffs") or []
+    stated = camera_matrix(*np.transpose(each))[counts] if len(each) > counts.max() else as_matrix(fields["K"])
+    intrinsics = resized(stated, width / fields["w"], height / fields["h"])
     fps, stamps = fields.get("fps"), fields.get("frameTimestamps") or []
     times_s = np.array(stamps, float)[counts] if len(stamps) > counts.max() else counts / fps if fps else None
     return Metadata(intrinsics, 1.0, fps, times_s).clip(frames, hints)
