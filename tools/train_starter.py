@@ -2,19 +2,25 @@
 
 python tools/train_starter.py SENSOR TRAIN.csv... --valid VALID.csv --out src/mouthed/sensors/SENSOR/starter
 
-Real sentences teach real lips, and simulated people add an alphabet and an everyday vocabulary.
+Real sentences teach real lips, and simulated people add an alphabet and an everyday vocabulary. Their other
+movements are learned as a stream cuts them.
 """
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
 import mouthed
 from mouthed.cli.output import progress_bar
+from mouthed.core.files import scratch_folder
+from mouthed.core.progress import SILENT
 from mouthed.data.grid import SENTENCE
+from mouthed.data.loading import usable_rows
+from mouthed.data.manifest import Row
+from mouthed.data.utterances import cached_utterances
 from mouthed.recognition.card import write_beside
 from mouthed.sensors.face.prompts import prompt_grammar
 
@@ -24,7 +30,15 @@ _CREDIT = (
     "so teach or train them before you rely on them."
 )
 _HOW = {"video": "tracked in video", "depth": "as tracked points and rendered as depth on synthetic faces"}
-_TAKES = 4
+_TAKES, _NON_SPEECH = 6, 1 / 3
+
+
+def _pieces(people: mouthed.Dataset) -> list[Row]:
+    """Return a row for each utterance that a stream finds in the movements without speech."""
+    found = usable_rows(
+        [row for row in people if not row.text], partial(cached_utterances, settings={}), people.hints, SILENT
+    )
+    return [replace(row, start_s=each.start_s, end_s=each.end_s) for row, pieces in found for each in pieces]
 
 
 def main(
@@ -43,9 +57,15 @@ def main(
     START_FROM is a model of the default preset that has seen only simulated people.
     """
     grammar = mouthed.Language("grammar", f"{prompt_grammar()}public <grid> = {SENTENCE};\n")
-    with TemporaryDirectory() as scratch, progress_bar() as progress:
+    with scratch_folder() as scratch, progress_bar() as progress:
         people = mouthed.simulate(
-            sensor, Path(scratch, "people"), speakers=speakers, takes=_TAKES, seed=1, progress=progress
+            sensor,
+            Path(scratch, "people"),
+            speakers=speakers,
+            takes=_TAKES,
+            seed=1,
+            non_speech=_NON_SPEECH,
+            progress=progress,
         )
         recorded = [
             replace(row, columns={**row.columns, "source": "public"}) for m in real for row in mouthed.read_manifest(m)
@@ -53,9 +73,8 @@ def main(
         held = mouthed.read_manifest(valid)
         held = replace(held, rows=tuple(replace(row, columns={**row.columns, "source": "public"}) for row in held))
         model = mouthed.train(
-            people + recorded * repeats, out=Path(scratch, "model"), valid=held, grammar=grammar, steps=steps,
-            minutes=minutes,
-            start_from=start_from, config={"augmentation": {"non_speech": 0.06}}, progress=progress,
+            people + _pieces(people) + recorded * repeats, out=Path(scratch, "model"), valid=held, grammar=grammar,
+            steps=steps, minutes=minutes, start_from=start_from, progress=progress,
         )  # fmt: skip
         credit, distinct = _CREDIT.format(how=_HOW[sensor]), len(people) + len(recorded)
         origin = start_from and "a model of simulated people alone"

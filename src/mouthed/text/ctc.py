@@ -19,9 +19,9 @@ from mouthed.text.language import Language
 from mouthed.text.normalize import normalize, written
 from mouthed.text.transcript import Transcript, Word
 
-# The share of the filler's gain over silence that a sentence must reach: always; and for a command, or where
-# the filler is far ahead.
+# The share of the filler's gain over silence that a sentence must reach: always, and where the filler is far ahead.
 _LEAST_EXPLAINED, _WELL_EXPLAINED = 0.28, 0.55
+_LEAST_COMMAND_FIT = 0.25  # on simulated people, listed commands score above this and other speech below 0.2
 _FAR_AHEAD = 3.0  # for each frame of speech; real strangers who keep to the grammar stay below it
 _LETTER_WEIGHT = 0.3  # against 1 for word parts
 _LANGUAGE_WEIGHT = 2.0
@@ -119,8 +119,18 @@ class CtcSearch:
             [rival for rival in rivals if rival[0]],
             Evidence.of([deficit for _, deficit in rivals], fits, explained),
             is_speech=best.score > silence,
-            in_language=explained > (_WELL_EXPLAINED if far_behind or self._commands else _LEAST_EXPLAINED),
+            in_language=explained > (_WELL_EXPLAINED if far_behind else _LEAST_EXPLAINED)
+            and not (self._commands and self._mean_fit(words, parts) < _LEAST_COMMAND_FIT),
         )
+
+    def _mean_fit(self, words: Sequence[Word], parts: np.ndarray) -> float:
+        """Return the words' mean probability over time. Speech before the first is unexplained, and lowers it."""
+        before = parts[: round(words[0].start / self._frame_s), BLANK]
+        lengths_s, unexplained_s = (
+            np.array([w.end - w.start for w in words]),
+            (before < np.log(0.5)).sum() * self._frame_s,
+        )
+        return float(lengths_s @ [word.confidence for word in words] / (lengths_s.sum() + unexplained_s))
 
     def _timed(self, found: list[tuple[str, int]], log_probs: np.ndarray) -> tuple[Word, ...]:
         heads, ends = self._heads(np.exp(log_probs)), [*(start for _, start in found[1:]), len(log_probs)]
