@@ -157,8 +157,9 @@ def _split(
 
 def csv_line(cells: Sequence[str], delimiter: str = ",", ending: str = "\n") -> str:
     """A cell that a spreadsheet would run as a formula gets an apostrophe in front, which reading takes off again."""
-    line, quoting = io.StringIO(), csv.QUOTE_ALL if cells[0].startswith("#") else csv.QUOTE_MINIMAL
-    csv.writer(line, delimiter=delimiter, quoting=quoting).writerow(_TO_ESCAPE.sub("'", cell) for cell in cells)
+    line = io.StringIO()
+    writer = csv.writer(line, delimiter=delimiter, quoting=csv.QUOTE_ALL if cells[0][:1] == "#" else csv.QUOTE_MINIMAL)
+    writer.writerow(_TO_ESCAPE.sub("'", cell) for cell in cells)
     return line.getvalue().removesuffix("\r\n") + ending
 
 

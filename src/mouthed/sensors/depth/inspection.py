@@ -1,4 +1,4 @@
-"""Where the front end found the mouth in a whole recording, and what `check` says about it."""
+"""What `check` says about a depth recording."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -23,7 +23,6 @@ class Trace:
     times_s: np.ndarray  # [S] of the frames in which the mouth was seen
     poses: np.ndarray  # [S, 4, 4]
     maps: np.ndarray  # [T, 2, H, W]
-    kind: str
 
 
 class _TracingFrontEnd(FrontEnd):
@@ -35,16 +34,11 @@ class _TracingFrontEnd(FrontEnd):
         self.poses.append((time_s, mouth.pose))
 
 
-def trace(clip: Clip, any_length: bool = False) -> Trace:
+def trace(clip: Clip) -> Trace:
     front_end = _TracingFrontEnd()
-    maps = np.concatenate([front_end.push(clip), front_end.flush()]) if any_length else front_end.whole(clip)
+    maps = np.concatenate([front_end.push(clip), front_end.flush()])
     times_s, poses = [time_s for time_s, _ in front_end.poses], [pose for _, pose in front_end.poses]
-    return Trace(np.array(times_s), np.reshape(poses, (-1, 4, 4)), maps, front_end.kind)
-
-
-def check_scale(clip: Clip, found: Trace) -> None:
-    if isinstance(clip, DepthClip):
-        check_calibration(clip, (found.times_s[0], found.poses[0]) if len(found.poses) else None)
+    return Trace(np.array(times_s), np.reshape(poses, (-1, 4, 4)), maps)
 
 
 def describe(clip: Clip, found: Trace) -> Inspection:
@@ -58,10 +52,10 @@ def describe(clip: Clip, found: Trace) -> Inspection:
         "mouth_m": None if mouth_m is None else mouth_m.round(4).tolist(),
         "mouth_seen": round(len(found.poses) / len(clip.clock_s), 3),
     }
-    if isinstance(clip, DepthClip):
-        facts["depth_scale"] = clip.depth_scale
     try:
-        check_scale(clip, found)
+        if isinstance(clip, DepthClip):
+            facts["depth_scale"] = clip.depth_scale
+            check_calibration(clip, (found.times_s[0], found.poses[0]) if len(found.poses) else None)
         moving = utterance_features(found.maps, {}).moving
     except NoSignalError as error:
         return Inspection(facts, [str(error)], usable=False)

@@ -23,10 +23,12 @@ from mouthed.sensors.base import (
     Manifests,
     Match,
     Settings,
+    Utterance,
     WireFormat,
 )
+from mouthed.sensors.endpointing import MAX_UTTERANCE_S
 from mouthed.sensors.frames import check_streamed_size, joined_times
-from mouthed.sensors.frontend import MotionListener
+from mouthed.sensors.frontend import FrameFrontEnd, MotionListener
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,6 +47,7 @@ class DepthSensor(LipSensor):
     setting_names = frozenset({"points"})
     frame_shape = (2, 18, 12)
     sources = ("realsense", "record3d")
+    longest_utterance_s = MAX_UTTERANCE_S
     synthesizes = has_surface = True
 
     def claims(self, path: Path) -> Match:
@@ -65,11 +68,16 @@ class DepthSensor(LipSensor):
         return formats.read(path, hints)
 
     def features(self, recording: Clip, settings: Settings) -> Features:
+        from mouthed.sensors.depth.calibration import CheckingFrontEnd
         from mouthed.sensors.depth.features import utterance_features
-        from mouthed.sensors.depth.inspection import check_scale, trace
 
-        check_scale(recording, found := trace(recording))
-        return replace(utterance_features(found.maps, settings), kind=found.kind)
+        front_end = CheckingFrontEnd(recording)
+        return replace(utterance_features(front_end.whole(recording), settings), kind=front_end.kind)
+
+    def utterances(self, recording: Clip, settings: Settings) -> Iterator[Utterance]:
+        from mouthed.sensors.depth.calibration import CheckingFrontEnd
+
+        return _listener(CheckingFrontEnd(recording), settings).read(recording)
 
     def layout(self, settings: Settings) -> Layout:
         return "clouds" if "points" in settings else "maps"
@@ -83,7 +91,7 @@ class DepthSensor(LipSensor):
     def inspect(self, recording: Clip, figure: Figure | None = None) -> Inspection:
         from mouthed.sensors.depth.inspection import describe, trace
 
-        found = trace(recording, any_length=True)
+        found = trace(recording)
         if figure is not None:
             from mouthed.sensors.depth.plot import draw
 
@@ -125,10 +133,9 @@ class DepthSensor(LipSensor):
         return anonymized(recordings)
 
     def listener(self, settings: Settings) -> MotionListener:
-        from mouthed.sensors.depth.features import NO_FACE, pooled_lips, utterance_features
         from mouthed.sensors.depth.frontend import FrontEnd
 
-        return MotionListener(FrontEnd(), partial(utterance_features, settings=settings), pooled_lips, NO_FACE)
+        return _listener(FrontEnd(), settings)
 
     def open_source(self, kind: str, device: str, options: LiveOptions) -> Generator[DepthClip]:
         from mouthed.sensors.depth import cameras
@@ -163,6 +170,12 @@ class DepthSensor(LipSensor):
 
         write_npz(path := stem.with_suffix(".npz"), take, durable=True)
         return {"path": path.name}
+
+
+def _listener(front_end: FrameFrontEnd, settings: Settings) -> MotionListener:
+    from mouthed.sensors.depth.features import NO_FACE, pooled_lips, utterance_features
+
+    return MotionListener(front_end, partial(utterance_features, settings=settings), pooled_lips, NO_FACE)
 
 
 SENSOR = DepthSensor()
