@@ -1,11 +1,20 @@
 import json
+import os
+import sys
+import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import soundfile
 
+import mouthed
+from mouthed.api.live import record
 from mouthed.sensors.depth.formats.npz import write_npz
+from mouthed.sensors.face.motion import speak
 from mouthed.sensors.sonar.probe import LAPTOP_PROBE, write_probe
+from mouthed.sensors.video.formats import write_landmarks
+from mouthed.sensors.video.simulator import Person
 
 RATE = 48_000
 SAID = ["what is the weather", "send an email"]
@@ -51,3 +60,70 @@ def test_a_sonar_take_keeps_no_audible_sound(rooms, cli, tmp_path):
     assert power[: len(power) * 17 // 24].sum() < 1e-9 * power.sum()
     assert cli("check", take, "--json").json["moving"] == [True]
     assert take.stat().st_mode & 0o077 == 0
+
+
+@pytest.fixture(scope="module")
+def mouthing(tmp_path_factory):
+    """Return a function that writes landmarks of one person, who says each text after its seconds of rest."""
+    person, folder = Person.draw(np.random.default_rng(3)), tmp_path_factory.mktemp("mouthing")
+
+    def write(*parts):
+        rng, frames = np.random.default_rng(len(list(folder.iterdir()))), []
+        for rest_s, text in parts:
+            motion = speak(text, person.habits, 25, rng)
+            first, last = (25 * motion.word_times_s[[0, -1], [0, 1]]).round().astype(int) + np.array([-2, 4])
+            frames += [0 * motion.articulators[0]] * round(25 * rest_s) + list(motion.articulators[first:last])
+        points = person.rest + np.tensordot(frames + [0 * frames[0]] * 20, person.articulation, 1)
+        clip = mouthed.LandmarkClip((points + np.array([320, 200, 0])) / (640, 480, 640), 640, 480, 25)
+        write_landmarks(path := folder / f"{len(list(folder.iterdir()))}.npz", clip)
+        return path
+
+    return write
+
+
+def test_record_keeps_phrases_as_typed_and_whole_across_a_pause(mouthing, tmp_path):
+    source = mouthing((1, "see plus"), (0.5, "plus"), (2, "see sharp"))
+    done = record(source, ["C++", "---", " C# "], speaker="me", out=tmp_path, takes=1, paced=False)
+    takes = mouthed.read_manifest(done.manifest)
+    assert [row.columns["text"] for row in takes] == ["C++", "C#"]
+    assert takes.recording(0).seconds > takes.recording(1).seconds + 0.5
+    assert record(source, ["c++"], speaker="me", out=tmp_path, takes=1).wanted == 0
+
+
+def test_listen_speaks_types_and_runs_commands_with_text_as_data(cli, mouthing, tmp_path, monkeypatch):
+    phrases = {"-v $(touch x); `touch x`": "what time is it", "Lights on!": "please open the window"}
+    rows = [
+        {"path": mouthing((rest_s, spoken)), "text": text}
+        for text, spoken in phrases.items()
+        for rest_s in (0.7, 0.8, 0.9)
+    ]
+    mouthed.teach("starter:video", mouthed.Dataset.from_rows(rows), out=tmp_path / "mine")
+    (voice := tmp_path / ("say" if sys.platform == "darwin" else "espeak-ng")).write_text("#!/bin/sh\ncat >> spoken\n")
+    voice.chmod(0o700)
+    typed = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    keyboard = SimpleNamespace(Controller=lambda: SimpleNamespace(type=typed.append))
+    monkeypatch.setitem(sys.modules, "pynput.keyboard", keyboard)
+    source = mouthing(*((1.5, spoken) for spoken in phrases.values()))
+
+    def listen(actions, *flags):
+        (tmp_path / "actions.toml").write_text(actions, "utf-8-sig")
+        flags += "--actions", "actions.toml"
+        return cli("listen", "mine", "--source", source, "--no-paced", *flags)
+
+    assert listen('"lights on" = ["touch", "lit; $HOME"]', "--speak", "--type").out.splitlines() == list(phrases)
+    assert (typed, (tmp_path / "spoken").read_text()) == ([f"{text} " for text in phrases], "".join(phrases))
+    deadline = time.monotonic() + 20
+    while not (tmp_path / "lit; $HOME").exists():
+        assert time.monotonic() < deadline
+    assert not (tmp_path / "x").exists()
+    assert listen("", "--wake", next(iter(phrases))).out == "Lights on!\n"
+    for actions, cause in {
+        '"lights on" = "touch lit"': "not a list",
+        '"lights off" = ["touch"]': "never answers",
+        '"lights on" = ["no-such-program"]': "was not found",
+        '"lights on" = ["touch"]\n"Lights On" = ["touch"]': "same phrase",
+        "lights on: touch": "Write each line as",
+    }.items():
+        assert cause in listen(actions).err

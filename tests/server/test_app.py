@@ -3,6 +3,7 @@ import json
 import socket
 import ssl
 import subprocess
+from urllib.parse import urlencode
 
 import numpy as np
 import pytest
@@ -126,12 +127,9 @@ def test_foreign_pages_and_names_are_refused(server):
 def test_the_studio_and_all_writing_need_the_token_which_is_never_logged(server, folder):
     routes = (
         "GET /",
-        "GET /assets/studio.js",
-        "GET /probe",
-        "GET /takes",
-        "POST /takes",
-        "DELETE /takes/a",
-        "POST /teach",
+        "GET /assets/wrong/main.js",
+        *(f"GET /studio/{name}" for name in ("state", "probe", "export")),
+        *(f"POST /studio/{name}" for name in ("keep", "erase", "import", "read")),
     )
     for route in routes:
         assert server.ask(*route.split(), token=False, params={"token": "é"}).status_code == 403
@@ -139,6 +137,8 @@ def test_the_studio_and_all_writing_need_the_token_which_is_never_logged(server,
         "default-src 'none'"
         in server.ask("GET", f"/?token={server.token}", token=False).headers["content-security-policy"]
     )
+    with pytest.raises(InvalidStatus, match="403"), server.socket("/studio/live"):
+        pass
     with server.socket(f"/?token={server.token}"):
         pass
     assert (folder / "log").read_text() == ""
@@ -179,21 +179,21 @@ def test_beyond_loopback_everything_needs_the_token_and_tls(cli, tmp_path):
 def test_a_confirmed_take_survives_a_kill_over_tls(rooms, serving, tmp_path):
     files = "-keyout", tmp_path / "key", "-out", tmp_path / "cert", "-addext", "subjectAltName=IP:127.0.0.1"
     subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test", *files], check=True)
-    take, verify = rooms.heard([["volume up"]]).tobytes(), ssl.create_default_context(cafile=tmp_path / "cert")
+    heard, verify = rooms.heard([["volume up"]], turn_s=4), ssl.create_default_context(cafile=tmp_path / "cert")
+    asked = {"profile": "me", "source": "microphone"}
     with serving(tmp_path, "--cert", tmp_path / "cert", "--key", tmp_path / "key") as server:
-
-        def add(content=take, **asked):
-            return server.ask("POST", "/takes", content=content, params={"text": "=../../up", **asked}, verify=verify)
-
-        first = add().json()["saved"]
-        assert "probe is not in it" in add(bytes(len(take)), replace=first).json()["error"]
-        assert "no such take" in add(replace="../cert").json()["error"]
-        assert server.ask("DELETE", "/takes/probe.json", verify=verify).status_code == 422
-        second = add(replace=first).json()["saved"]
+        with server.socket(
+            f"/studio/live?{urlencode(asked | {'rate': RATE, 'token': server.token})}", ssl=verify
+        ) as live:
+            assert json.loads(live.recv())["ready"]
+            live.send(heard.tobytes())
+            [said] = [said for said in json.loads(live.recv())["said"] if said["id"]]
+        order = {"utterances": [said["id"]], "text": "=../../up"}
+        saved = server.ask("POST", "/studio/keep", params=asked, json=order, verify=verify).json()["saved"]
     [row] = read_manifest(tmp_path / "takes/manifest.csv")
-    assert (row.path.name, row.columns["text"]) == (second, "'=../../up")
-    assert [path.name for path in (tmp_path / "takes").glob("*.wav")] == [second]
-    assert np.abs(soundfile.read(row.path, dtype="int16")[0] - np.frombuffer(take, "<i2"))[999:-999].mean() < 30
+    assert (row.path.name, row.columns["text"]) == (saved, "=../../up")
+    first, last = (round(RATE * time_s) for time_s in said["span_s"])
+    assert np.abs(soundfile.read(row.path, dtype="int16")[0] - heard[first:last])[999:-999].mean() < 30
 
 
 def test_a_client_that_never_ends_its_headers_is_dropped(server):

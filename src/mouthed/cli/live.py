@@ -1,9 +1,8 @@
 """mouthed record, teach, listen and serve"""
 
-from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -11,17 +10,14 @@ import mouthed
 from mouthed.cli import options
 from mouthed.cli.output import notice, plain, print_json, progress_bar
 from mouthed.cli.sonar import Level
-from mouthed.core.errors import MouthedError
-
-if TYPE_CHECKING:
-    from mouthed.sensors.base import Signal
+from mouthed.core.progress import ProgressCallback
 
 Source = Annotated[
     str, Option(help="camera[:N], sound[:INPUT,OUTPUT], realsense[:FILE.bag], record3d, or a recording.")
 ]
 Paced = Annotated[bool, Option(help="Play a recording at its own pace, and not as fast as it can be read.")]
 
-_PATIENCE_CHUNKS = 40
+_NOTICES = ProgressCallback(notice)
 
 
 def record(
@@ -35,31 +31,20 @@ def record(
     paced: Paced = True,
 ) -> None:
     """Prompt phrases and keep a take of each, without pictures or audible sound. Ctrl-C stops, and loses nothing."""
-    from collections import Counter
+    from mouthed.api import live
 
-    from mouthed.data.live import LiveSource
-    from mouthed.data.takes import TakeFolder, takes_of
-    from mouthed.sensors.base import Hints, LiveOptions
-    from mouthed.text.language import read_prompts
-
-    folder, phrases = TakeFolder(out), list(dict.fromkeys(read_prompts(prompts)))
-    have = Counter(row.text for row in folder.rows() if row.speaker == speaker.strip())
-    wanted = [phrase for turn in range(takes) for phrase in phrases if have[phrase] <= turn]
-    earlier = out / "probe.json"
-    hints = Hints(probe=probe or (earlier if earlier.exists() else None))
-    chosen = LiveSource(source, LiveOptions(hints, level_db=level_db, paced=paced))
-    saved = 0
-    with closing(chosen.chunks()) as chunks, suppress(KeyboardInterrupt):
-        heard = takes_of(chunks, chosen.sensor, _watcher())
-        for number, phrase in enumerate(wanted, 1):
-            notice(f"[{number}/{len(wanted)}] Mouth, then keep still: {phrase}")
-            if (take := next(heard, None)) is None:
-                break
-            folder.add(chosen.sensor, take, phrase, speaker.strip())
-            saved += 1
-    if wanted and not saved:
-        raise MouthedError(f"{source}: no utterance was found in it, so nothing was saved. Try `mouthed listen`.")
-    print(f"Saved {saved} of {len(wanted)} takes in {plain(folder.manifest)}.")
+    done = live.record(
+        source,
+        prompts,
+        speaker=speaker,
+        out=out,
+        takes=takes,
+        hints=mouthed.Hints(probe=probe),
+        level_db=level_db,
+        paced=paced,
+        progress=_NOTICES,
+    )
+    print(f"Saved {done.saved} of {done.wanted} takes in {plain(done.manifest)}.")
 
 
 def teach(
@@ -82,10 +67,13 @@ def teach(
         )
     for one, other in taught.too_alike[:10]:
         notice(f"'{one}' and '{other}' look too alike. Change one, or mouth them more distinctly.")
+    if taught.need_takes:
+        notice(f"These phrases need more takes: {', '.join(taught.need_takes[:10])}.")
     if as_json:
         print_json(taught.to_json())
     else:
         counts = f"{len(taught.phrases)} phrases from {taught.examples} examples"
+        counts += f", {taught.negatives} of them not a phrase" if taught.negatives else ""
         print(f"Wrote {plain(out)}: {counts}. Left out one at a time, {taught.right:.0%} are read right.")
 
 
@@ -93,6 +81,11 @@ def listen(
     model: options.Model,
     source: Source,
     partials: Annotated[bool, Option("--partials", help="Also print words while they are being said.")] = False,
+    speak: Annotated[bool, Option("--speak", help="Say each phrase aloud, with a voice on this machine.")] = False,
+    type_text: Annotated[bool, Option("--type", help="Type each phrase into the focused window.")] = False,
+    actions: Annotated[Path | None, Option(metavar="FILE.toml", help="Commands to run, by their phrases.")] = None,
+    threshold: options.Threshold = None,
+    wake: options.Wake = None,
     grammar: options.Grammar = None,
     commands: options.Commands = None,
     probe: options.Probe = None,
@@ -101,48 +94,41 @@ def listen(
     paced: Paced = True,
     as_json: options.Json = False,
 ) -> None:
-    """Print each utterance as it ends, a line each."""
-    from mouthed.data.live import LiveSource
-    from mouthed.sensors.base import Hints, LiveOptions
-    from mouthed.text.transcript import Transcript
+    """Print each utterance as it ends, a line each. It can also speak it, type it, or run a command for it."""
+    from mouthed.api import live
 
-    recognizer = options.load_recognizer(model, False, False, grammar=grammar, commands=commands)
-    hints = recognizer.expecting(Hints(probe=probe, played=played))
-    chosen = LiveSource(source, LiveOptions(hints, recognizer.info.front_end, level_db, paced))
-    if chosen.sensor.name != recognizer.sensor.name:
-        raise MouthedError(
-            f"{source} gives {chosen.sensor.name}, and the model reads {recognizer.sensor.name}. Change one."
-        )
-    stream, watch, beams, usable = recognizer.stream(partials=partials), _watcher(), 1, False
-
-    def show(results: list[Transcript]) -> None:
-        for said in results:
+    listening = live.listen(
+        options.load_recognizer(model, False, False, threshold=threshold, grammar=grammar, commands=commands),
+        source,
+        partials=partials,
+        wake=wake,
+        speak=speak,
+        type_text=type_text,
+        actions=actions,
+        hints=mouthed.Hints(probe=probe, played=played),
+        level_db=level_db,
+        paced=paced,
+        progress=_NOTICES,
+    )
+    with closing(iter(listening)) as transcripts, suppress(KeyboardInterrupt):
+        for said in transcripts:
             if as_json:
                 print_json(said.to_json() | {"final": said.final})
             elif said.text:
-                print(
-                    *[f"beam {said.beam}"] * (beams > 1),
-                    said.text if said.final else f"{said.text} ...",
-                    sep="\t",
-                    flush=True,
-                )
-
-    with closing(chosen.chunks()) as chunks, suppress(KeyboardInterrupt):
-        for chunk in chunks:
-            beams = len(recognizer.sensor.beams(chunk, recognizer.info.front_end))
-            show(stream.push(chunk))
-            watch(stream.signal)
-            usable |= stream.signal.problem is None
-    show(stream.flush())
-    if not usable:
-        raise MouthedError(f"{source}: {stream.signal.problem}")
+                beam = f"beam {said.beam}\t" if listening.beams > 1 else ""
+                print(f"{beam}{said.text}{'' if said.final else ' ...'}", flush=True)
 
 
 def serve(
-    model: Annotated[str, Argument(help="The other sensors are served by their starters.")] = "starter:sonar",
+    model: Annotated[str | None, Argument(help="Default: the models taught in the studio, or the starters.")] = None,
     port: Annotated[int, Option(min=0, max=65_535, help="0 takes any free one.")] = 2700,
     host: Annotated[str, Option(help="On any but loopback, everything needs the token.")] = "127.0.0.1",
-    out: Annotated[Path, Option(metavar="FOLDER", help="For the studio's takes and model.")] = Path("mouthed-studio"),
+    out: Annotated[Path, Option(metavar="FOLDER", help="For the studio's profiles.")] = Path("mouthed-studio"),
+    profile: Annotated[
+        str | None, Option(metavar="NAME", help="Whose models to serve. Default: the last used.")
+    ] = None,
+    source: Annotated[str | None, Option(help="Also offer the page this source, as `listen` takes it.")] = None,
+    threshold: options.Threshold = None,
     probe: options.Probe = None,
     cert: Annotated[Path | None, Option(metavar="FILE.pem", help="A TLS certificate.")] = None,
     key: Annotated[Path | None, Option(metavar="FILE.pem", help="Its private key.")] = None,
@@ -156,22 +142,17 @@ def serve(
 ) -> None:
     """Serve the studio, a Vosk WebSocket and file uploads."""
     from mouthed.core.parallel import cores
-    from mouthed.server.app import Address, launch
-    from mouthed.server.service import Limits, Service
+    from mouthed.server import app
+    from mouthed.server.service import Limits
 
-    address = Address(host, port, cert, key, tls, tuple(allow_host or ()))
-    service = Service(model, out, probe, Limits(connections, workers or min(cores(), 4), idle_s))
-    launch(service, address, lambda url: print(f"Open {url}", flush=True))
-
-
-def _watcher() -> Callable[[Signal], None]:
-    """Return a function that says when a problem has lasted a while, and when it has ended."""
-    lasted, told = 0, False
-
-    def watch(signal: Signal) -> None:
-        nonlocal lasted, told
-        lasted = lasted + 1 if signal.problem else 0
-        if told != (told := lasted >= _PATIENCE_CHUNKS):
-            notice(signal.problem or "the signal is good.")
-
-    return watch
+    app.serve(
+        model,
+        out=out,
+        profile=profile,
+        source=source,
+        threshold=threshold,
+        probe=probe,
+        address=app.Address(host, port, cert, key, tls, tuple(allow_host or ())),
+        limits=Limits(connections, workers or min(cores(), 4), idle_s),
+        announce=lambda url: print(f"Open {url}", flush=True),
+    )

@@ -1,26 +1,22 @@
-"""Recording a corpus: cutting a live source into takes of one utterance each, and keeping them with a manifest.
+"""A folder of takes, each of one utterance, with their manifest.
 
 A take is on the disk before the manifest names it, so a kill loses none. Rows are added to the manifest and removed
 from it in place: whatever the user has typed there stays as it is.
 """
 
 import secrets
-from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
 from mouthed.core.errors import MouthedError, about
 from mouthed.data.columns import is_time
 from mouthed.data.manifest import MAX_TEXT_CHARACTERS, Row, edit_manifest, read_rows
-from mouthed.sensors.base import LipSensor, Recording, Signal, Utterance
-from mouthed.sensors.endpointing import MAX_UTTERANCE_S
+from mouthed.sensors.base import LipSensor, Recording
 
-_OF_ONE_TAKE = ("audio", "beam", "played", "word_times_s")
-_SLACK_S = 1.5  # more than the lead-in that an utterance may still claim
+_OF_ONE_TAKE = ("audio", "beam", "path", "played", "word_times_s")
 
 
 class TakeFolder:
@@ -34,11 +30,8 @@ class TakeFolder:
         self, sensor: LipSensor, clip: Recording, text: str, speaker: str, replacing: str | None = None, **columns: str
     ) -> str:
         """Return the new take's name, once it is safe. The one that it replaces goes only then; its cells stay."""
-        earlier = next((row.columns for row in self.rows() if row.columns["path"] == replacing), {})
-        if replacing is not None and not earlier:
-            raise MouthedError(f"{self.folder}: has no such take. Reload the list.")
-        cells = {name: cell for name, cell in earlier.items() if not is_time(name) and name not in _OF_ONE_TAKE}
-        take = clip, cells | {"text": text, "speaker": speaker} | columns
+        earlier = next((row for row in self.rows() if row.columns["path"] == replacing), None) if replacing else None
+        take = clip, (lasting_cells(earlier) if earlier else {}) | {"text": text, "speaker": speaker} | columns
         return self.add_all(sensor, [take], [replacing] if replacing else [])[0]
 
     def add_all(
@@ -82,29 +75,11 @@ class TakeFolder:
             (self.folder / name).unlink(missing_ok=True)
 
 
+def lasting_cells(row: Row) -> dict[str, str]:
+    """Return the cells that still hold when a row's recording is written anew, or is replaced."""
+    return {name: cell for name, cell in row.columns.items() if not is_time(name) and name not in _OF_ONE_TAKE}
+
+
 def is_take(name: str) -> bool:
     stem, _, suffix = name.removeprefix("take-").partition(".")
     return name.startswith("take-") and stem.isalnum() and suffix.isalnum()
-
-
-def takes_of(chunks: Iterable[Any], sensor: LipSensor, watch: Callable[[Signal], None]) -> Iterator[Recording]:
-    """`watch` is told after every chunk how the signal is."""
-    listener, now_s, busy = sensor.listener({}), 0.0, set[int | None]()
-    held: deque[tuple[float, Any]] = deque()
-
-    def finished(utterances: Iterable[Utterance]) -> Iterator[Recording]:
-        for found in utterances:
-            (busy.discard if found.final else busy.add)(found.beam)
-            if found.final and found.features.moving:
-                whole, first_s = sensor.join([chunk for _, chunk in held]), held[0][0]
-                take = whole.cut(max(found.start_s - first_s, 0), (found.end_s or now_s) - first_s)
-                yield take if found.beam is None else take.on_beam(found.beam)  # type: ignore[attr-defined]
-
-    for chunk in chunks:
-        held.append((now_s, chunk))
-        now_s += chunk.seconds
-        yield from finished(listener.push(chunk))
-        watch(listener.signal)
-        while held[0][0] + held[0][1].seconds < now_s - (MAX_UTTERANCE_S if busy else _SLACK_S) - _SLACK_S:
-            held.popleft()
-    yield from finished(listener.flush())

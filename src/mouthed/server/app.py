@@ -18,10 +18,13 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route, WebSocketRoute
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from mouthed.api.arguments import AnyPath, optional_path
 from mouthed.core.errors import MouthedError, about, parsing
-from mouthed.server import studio_routes, uploads, vosk
+from mouthed.sensors.registry import ModelName
+from mouthed.server import uploads, vosk
 from mouthed.server.guard import Guard, is_loopback
-from mouthed.server.service import BusyError, Service
+from mouthed.server.service import BusyError, Limits, Service
+from mouthed.server.studio import routes as studio
 
 _END_OF_HEADERS = re.compile(rb"\n\r?\n")
 
@@ -30,13 +33,7 @@ def make_app(service: Service, token: str, public: bool = False, names: Collecti
     routes = [
         Route("/health", _health),
         Route("/transcribe", uploads.transcribe, methods=["POST"]),
-        Route("/", studio_routes.page),
-        Route("/assets/{name}", studio_routes.asset),
-        Route("/probe", studio_routes.probe),
-        Route("/takes", studio_routes.state),
-        Route("/takes", studio_routes.add_take, methods=["POST"]),
-        Route("/takes/{name}", studio_routes.delete_take, methods=["DELETE"]),
-        Route("/teach", studio_routes.teach, methods=["POST"]),
+        *studio.ROUTES,
         WebSocketRoute("/{path:path}", vosk.converse),  # Vosk's sample clients name paths of their own
     ]
     handlers = dict.fromkeys((MouthedError, HTTPException, ClientDisconnect), _error)
@@ -95,8 +92,30 @@ def _with_request_timeout(timeout_s: float) -> type[asyncio.Protocol]:
     return Protocol
 
 
-def launch(service: Service, address: Address, announce: Callable[[str], None]) -> None:
-    """Serve until interrupted. `announce` gets the studio's address, the only place where the token appears."""
+def serve(
+    model: ModelName | None = None,
+    *,
+    out: AnyPath = "mouthed-studio",
+    profile: str | None = None,
+    source: str | None = None,
+    threshold: float | None = None,
+    probe: AnyPath | None = None,
+    address: Address | None = None,
+    limits: Limits | None = None,
+    announce: Callable[[str], None] = print,
+) -> None:
+    """Serve the studio, a Vosk WebSocket and file uploads until interrupted.
+
+    `out` holds the studio's profiles. `source` is a device or a recording that the page may ask the server to open.
+    `announce` gets the studio's address, the only place where the token appears.
+    """
+    service = Service(
+        model, Path(out), optional_path(probe), limits, threshold=threshold, profile=profile, source=source
+    )
+    _launch(service, address or Address(), announce)
+
+
+def _launch(service: Service, address: Address, announce: Callable[[str], None]) -> None:
     token, limits = secrets.token_urlsafe(24), service.limits
     config = uvicorn.Config(
         make_app(service, token, not is_loopback(address.host), (address.host, *address.names)),

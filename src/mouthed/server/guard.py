@@ -39,6 +39,13 @@ def _is_open_on_loopback(scope: Scope) -> bool:
     return is_vosk or scope["path"] in _OPEN_ON_LOOPBACK
 
 
+def _token_of(request: HTTPConnection) -> str:
+    """The page's own files have it in their path, which a script's relative imports inherit."""
+    if (path := request.scope["path"]).startswith("/assets/"):
+        return path.split("/")[2]
+    return request.query_params.get("token") or request.headers.get("authorization", "").removeprefix("Bearer ")
+
+
 class Guard:
     """Checks Host, Origin and the token, on WebSockets too. A route needs the token unless it is listed as open."""
 
@@ -68,8 +75,7 @@ class Guard:
             return "requests from other sites' pages are refused."
         if not self._public and _is_open_on_loopback(request.scope):
             return None
-        given = request.query_params.get("token") or request.headers.get("authorization", "").removeprefix("Bearer ")
-        if not secrets.compare_digest(given.encode(errors="replace"), self._token.encode()):
+        if not secrets.compare_digest(_token_of(request).encode(errors="replace"), self._token.encode()):
             return "this needs the token. Open the address that `mouthed serve` printed."
         return None
 

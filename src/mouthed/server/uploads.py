@@ -3,8 +3,8 @@
 import asyncio
 import base64
 import re
-import tempfile
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -15,7 +15,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from mouthed.core.errors import MouthedError, parsing
-from mouthed.core.files import first_bytes
+from mouthed.core.files import first_bytes, scratch_folder
 from mouthed.data.checking import check_recording
 from mouthed.data.manifest import Row
 from mouthed.sensors.registry import lip_sensors, starter_of
@@ -47,23 +47,29 @@ async def body_of(request: Request, most_bytes: int) -> AsyncIterator[bytes]:
         raise HTTPException(408, f"nothing came for {idle_s:g} s. Send it again.") from error
 
 
-async def transcribe(request: Request) -> JSONResponse:
-    """The body is the file. It lies in a private temporary folder for as long as it is being read."""
-    service: Service = request.app.state.service
-    with service.connection(), tempfile.TemporaryDirectory() as folder:
-        with (path := Path(folder, "upload")).open("wb") as file:
-            async for piece in body_of(request, service.limits.upload_bytes):
+@asynccontextmanager
+async def received(request: Request, most_bytes: int) -> AsyncIterator[Path]:
+    """Yield the body as a file, which lies in a private temporary folder for as long as it is being read."""
+    with request.app.state.service.connection(), scratch_folder() as folder:
+        with (path := folder / "upload").open("wb") as file:
+            async for piece in body_of(request, most_bytes):
                 file.write(piece)
         try:
-            return JSONResponse(await run_in_threadpool(_read, service, path, "picture" in request.query_params))
+            yield path
         except MouthedError as error:
             raise MouthedError(str(error).replace(f"{folder}/", "").replace(f"{folder}\\", "")) from error
 
 
-def _read(service: Service, path: Path, picture: bool) -> dict[str, Any]:
+async def transcribe(request: Request) -> JSONResponse:
+    service: Service = request.app.state.service
+    async with received(request, service.limits.upload_bytes) as path:
+        return JSONResponse(await run_in_threadpool(read, service, path, "picture" in request.query_params))
+
+
+def read(service: Service, path: Path, picture: bool, person: str | None = None) -> dict[str, Any]:
     suffix = _suffix(path)
     path = path.rename(path.with_suffix(suffix))
-    recognizer = service.recognizer(_sensor(service, path))
+    recognizer = service.recognizer(_sensor(service, path), person)
     hints = recognizer.expecting(service.hints)
     found: dict[str, Any] = {"results": [said.to_json() for said in recognizer.transcribe_beams(path, hints=hints)]}
     if picture and not recognizer.sensor.has_beams:

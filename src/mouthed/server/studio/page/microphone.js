@@ -1,6 +1,6 @@
-// Runs on the audio thread, and hands over 16-bit samples ten times a second.
+// Runs on the audio thread, and hands over 16-bit samples 25 times a second.
 registerProcessor("microphone", class extends AudioWorkletProcessor {
-  block = new Int16Array(sampleRate / 10);
+  block = new Int16Array(Math.round(sampleRate / 25));
   filled = 0;
 
   process([[samples]]) {
