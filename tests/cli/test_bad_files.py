@@ -17,7 +17,7 @@ import soundfile
 from PIL import Image
 
 from mouthed import Hints, MouthedError
-from mouthed.core.audio import Audio
+from mouthed.core.audio import Audio, write_wav
 from mouthed.data.loading import each_row
 from mouthed.data.manifest import Row
 from mouthed.sensors.depth.formats import read
@@ -65,6 +65,14 @@ def test_a_wav_whose_length_was_never_stated_is_read(good, tmp_path):
     content = (good / "a.wav").read_bytes()
     (tmp_path / "piped.wav").write_bytes(content[:40] + struct.pack("<I", 0x7FFFF000) + content[44:])
     assert Audio.open(tmp_path / "piped.wav").frames == 96_000
+
+
+@pytest.mark.parametrize(("bits", "channels"), [(16, 2), (24, 1)])
+def test_a_wav_holds_what_libsndfile_would_write(tmp_path, bits, channels):
+    sound = np.random.default_rng(0).normal(0, 0.6, (1001, channels))
+    write_wav(tmp_path / "ours.wav", np.array_split(sound, 3), 48_000, channels, bits)
+    soundfile.write(tmp_path / "theirs.wav", sound, 48_000, f"PCM_{bits}")
+    np.testing.assert_array_equal(Audio.open(tmp_path / "ours.wav").read(), Audio.open(tmp_path / "theirs.wav").read())
 
 
 @pytest.mark.parametrize("fill", [np.nan, np.inf, 0.0, 1e30])
@@ -214,7 +222,7 @@ def test_a_full_disk_leaves_what_was_there(cli, desk, monkeypatch, name):
         run = cli(*command.split(), "--overwrite")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert run.code == 1 and re.search(r"error: .*out.*(Free some space|Check the disk)", run.err)
+    assert run.code == 1 and re.search(r"error: .*out.*Free some space", run.err)
     assert contents(desk) == before
 
 

@@ -36,13 +36,13 @@ def read(folder, text, encoding="utf-8"):
         "path,sentence,text,speaker,speaker_id,start,start_s,end_s\na/b.npz,12,qué tal ana,007,3,May,1.5,2.5\n",
         "# text, path\n" * 30 + 'path,text,speaker,offset,duration\n# a 5" screen\n#a/c.npz,no,1,0,1\n'
         '"# as Excel saves one, with a comma",,,,\na/b.npz,"qué\n#tal ana",007,1.5,1\n',
-        "# path,text,speaker,start,stop\na/b.npz,qué tal ana,007,1.5,2.5\n",
+        "# path,text,speaker,start,stop\na/b.npz,qué tal ana,007,1.5,2.5\nTotal,,,1.5,2.5\n",
     ],
 )
 def test_every_way_of_saving_gives_the_same_row(tmp_path, text):
     [row] = read(tmp_path, text)
     assert (row.path, row.text, row.speaker) == (tmp_path / "a/b.npz", "qué tal ana", "007")
-    assert (row.start_s, row.end_s) == (1.5, 2.5)
+    assert (row.start_s, row.end_s) == (1.5, 2.5) and "\u0301" not in row.columns["text"]
 
 
 @pytest.mark.parametrize(
@@ -63,6 +63,8 @@ def test_every_way_of_saving_gives_the_same_row(tmp_path, text):
         ("path,text,start_frame\na,b,30\n", "start_frame counts frames"),
         ("path,text,start\na,b,2026-05-01 10:00\n", "or rename the column"),
         ("path;text;start_ms\na;b;1,500\n", "start_ms is '1,500'"),
+        ("path,text\n#N/A,go\n", "line 2: its path is #N/A"),
+        ("path,text\na,#NAME?\n", "line 2: its text is #NAME"),
         ("text,path\n#1 fan,m.csv\n", "may be a comment"),
     ],
 )

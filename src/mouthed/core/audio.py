@@ -1,8 +1,10 @@
 """Sound files. Samples stay on disk until they are asked for."""
 
 import re
+import wave
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Self
 
@@ -98,18 +100,16 @@ class Audio:
 def write_wav(
     path: Path, blocks: Iterable[np.ndarray], rate_hz: int, channels: int, bits: int = 16, durable: bool = False
 ) -> None:
-    """Write blocks [frames, channels], of which only one is held at a time."""
+    """Write blocks [frames, channels], of which only one is held at a time.
+
+    libsndfile only encodes them: it takes no file descriptor on Windows, and loses a file object's errors.
+    """
     import soundfile
 
-    with (
-        about(path),
-        atomic_file(path, durable=durable) as file,
-        soundfile.SoundFile(file.fileno(), "w", rate_hz, channels, f"PCM_{bits}", format="WAV", closefd=False) as wav,
-    ):
-        try:
-            for block in blocks:
-                if (wav.frames + len(block)) * channels * bits // 8 > MAX_WAV_BYTES:
-                    raise MouthedError("would pass the 4 GiB that a WAV file can hold. Make it shorter.")
-                wav.write(block)
-        except soundfile.LibsndfileError as error:
-            raise MouthedError(f"could not be written ({error.error_string}). Check the disk.") from error
+    with about(path), atomic_file(path, durable=durable) as file, wave.open(file, "wb") as wav:
+        wav.setparams((channels, bits // 8, rate_hz, 0, "NONE", ""))
+        for block in blocks:
+            if (wav.tell() + len(block)) * channels * bits // 8 > MAX_WAV_BYTES:
+                raise MouthedError("would pass the 4 GiB that a WAV file can hold. Make it shorter.")
+            soundfile.write(samples := BytesIO(), block, rate_hz, f"PCM_{bits}", format="RAW")
+            wav.writeframesraw(samples.getbuffer())

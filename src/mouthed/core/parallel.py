@@ -14,6 +14,7 @@ from typing import Any
 from mouthed.core.errors import MouthedError
 
 _MOST_AT_ONCE = 4  # items that a process is handed together, so that handing over costs little
+_MOST_PROCESSES = 61 if sys.platform == "win32" else sys.maxsize  # a pool there refuses more
 _work: Callable[[Any], Any]  # in a worker process
 
 
@@ -44,7 +45,7 @@ def in_forks[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]
 def in_processes[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], start: str = "spawn"
 ) -> Iterator[Result]:
-    if (workers := min(cores(), len(items))) < 2:
+    if (workers := min(cores(), len(items), _MOST_PROCESSES)) < 2:
         yield from map(work, items)
         return
     from multiprocessing import get_context

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from pathlib import Path
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.files import first_bytes, read_text, write_text
 from mouthed.data.columns import column_name, our_names, part_of, seconds, standardized
-from mouthed.data.tables import Place, Table, csv_line, path_in, records, without
+from mouthed.data.tables import SPREADSHEET_ERROR, Place, Table, csv_line, path_in, records, without
 from mouthed.sensors.base import Recording
 from mouthed.sensors.registry import is_recording
 from mouthed.text.normalize import normalize
@@ -143,6 +144,11 @@ def row_of(cells: dict[str, str], folder: Path, recording: Recording | None = No
         raise MouthedError("has no path. Fill it in, or remove the row.")
     if len(cells.get("text", "")) > MAX_TEXT_CHARACTERS:
         raise MouthedError(f"has more than {MAX_TEXT_CHARACTERS} characters of text. Cut it with start_s and end_s.")
+    for name in ("path", "text", "speaker"):
+        if SPREADSHEET_ERROR.fullmatch(cells.get(name, "")):
+            raise MouthedError(f"its {name} is {cells[name]}, a spreadsheet's error. Type the value in.")
+    # A name that was pasted from macOS has its accents apart, and would make a group of its own.
+    cells = {name: cell if name in _FILES else unicodedata.normalize("NFC", cell) for name, cell in cells.items()}
     text, (start_s, end_s) = normalize(cells.get("text", "")), part_of(cells)
     files = {name: path_in(folder, cells[name]) for name in _FILES if cells.get(name)}
     return Row(text=text, start_s=start_s, end_s=end_s, columns=cells, recording=recording, **files)

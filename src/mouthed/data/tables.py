@@ -22,7 +22,9 @@ MAX_LINES, MAX_COLUMNS = 2_000_000, 500
 _ROWS_ABOVE_HEADER, _HEAD_LINES = 20, 1000
 _FORMULA = r"(?='*[-+=@])(?![-+]?[\d.,]*$)"
 _TO_ESCAPE, _ESCAPED = re.compile(f"^{_FORMULA}"), re.compile(f"^'{_FORMULA}")
-_COMMENT = re.compile(r"^[ \t]*#[^\r\n]*", re.MULTILINE)
+SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!|ERROR!)")
+_TOTAL = ("total", "totals", "sum", "grand total")
+_COMMENT = re.compile(rf"^[ \t]*(?!{SPREADSHEET_ERROR.pattern})#[^\r\n]*", re.MULTILINE)
 _OBJECT, _ARRAY = re.compile(r"\s*\{"), re.compile(r"\s*\[\s*[{\]]")
 _SESSION = re.compile(r"([^_/]*\d)_([^_/]+)/")  # a folder such as User3_Wrist
 _FOLDERS = (".", "..", "Sentences", "../Sentences")  # from the list to where its paths start
@@ -104,8 +106,7 @@ class Table:
             if any(cells[width:]):
                 cause = f"line {lines.stop} has more cells than the header"
                 raise MouthedError(f"{cause}. Quote text with '{self.delimiter}'.")
-            quoted_comment = cells and cells[0].startswith("# ") and not any(cells[1:])  # as a spreadsheet saves it
-            if any(cells) and not quoted_comment and tuple(map(column_name, cells)) != self.header:
+            if any(cells) and not self._is_remark(cells):
                 cells += [""] * (width - len(cells))
                 yield Place(lines), {name: _ESCAPED.sub("", cells[at]) for at, name in columns.items()}
 
@@ -127,6 +128,12 @@ class Table:
         if repeated := [name for name in columns.values() if self.header.count(name) > 1]:
             raise MouthedError(f"two columns are named '{repeated[0]}'. Rename one.")
         return columns
+
+    def _is_remark(self, cells: list[str]) -> bool:
+        """Spreadsheets quote a comment that has a comma, and may repeat the header, or end with a row of sums."""
+        if cells[0].lower().rstrip(":") in _TOTAL and not lexists(self.folder / cells[0]):
+            return not any(map(str.isalpha, "".join(cells[1:]))) and our_names(self.header)[0] != "text"
+        return (cells[0].startswith("# ") and not any(cells[1:])) or tuple(map(column_name, cells)) == self.header
 
     def _is_comment(self, line: str) -> bool:
         """A row too may start with #, as `#1.npz` does. It is told from a comment by naming a file that exists."""
@@ -186,7 +193,7 @@ def _filled_lines(text: str) -> Iterator[tuple[Place, str]]:
 
 def _json(text: str) -> Any:
     """Numbers stay as they were typed. NaN is how Python writes an empty cell."""
-    return json.loads(text, parse_int=str, parse_float=str, parse_constant=lambda name: None)
+    return json.loads(text, parse_int=str, parse_float=str, parse_constant=lambda name: name.replace("NaN", ""))
 
 
 def _cells(fields: dict[str, Any]) -> Cells:

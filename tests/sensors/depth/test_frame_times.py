@@ -76,6 +76,12 @@ def test_times_in_a_table_beside_the_frames(tmp_path):
     rows = (f"{index};{1000 * (EPOCH_S + time_s):.2f}\r\n".replace(".", ",") for index, time_s in enumerate(TIMES_S))
     (tmp_path / "times.csv").write_text("Frame;Timestamp\r\n" + "".join(rows))
     assert_timed(read(folder_of(tmp_path, range(len(COUNTS)))), TIMES_S)
+    moments = [str(MIDNIGHT + timedelta(seconds=time_s)) for time_s in TIMES_S]
+    (tmp_path / "times.csv").write_text("\n".join(["time", *moments]))
+    assert_timed(read(tmp_path), TIMES_S)
+    (tmp_path / "times.csv").write_text("frame,time\n0,n/a\n" + "1,2\n" * (len(COUNTS) - 1))
+    with pytest.raises(MouthedError, match=r"times\.csv: .*n/a"):
+        read(tmp_path)
 
 
 @pytest.mark.parametrize("kind", ["depth", "points"])

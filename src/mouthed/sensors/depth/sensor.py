@@ -127,10 +127,10 @@ class DepthSensor(LipSensor):
     def in_memory(self, recording: DepthClip) -> DepthClip:
         return replace(recording, depth=np.array(list(recording.depth)))
 
-    def anonymized(self, recordings: Sequence[Clip]) -> Iterator[Clip]:
+    def anonymized(self, recording: Clip) -> DepthClip:
         from mouthed.sensors.depth.anonymizer import anonymized
 
-        return anonymized(recordings)
+        return anonymized(recording)
 
     def listener(self, settings: Settings) -> MotionListener:
         from mouthed.sensors.depth.frontend import FrontEnd

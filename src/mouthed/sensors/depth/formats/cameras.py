@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -38,24 +39,24 @@ def described(path: Path, count: int, shape: tuple[int, ...], whole_numbers: boo
         file for at in (path, path / "depth") for file in at.glob("*") if file.suffix.lower() in _SUFFIXES
     )
     of_depth = [file for file in inside if not _COLOUR.search(file.stem) or "depth" in file.stem.lower()]
-    said = _said(of_depth, shape)
+    said = _said(of_depth, count, shape)
     for files in (files_beside(path)[:1], [file for file in inside if file not in of_depth]):
         if "intrinsics" not in said:
-            said = _said(files, shape) | said
+            said = _said(files, count, shape) | said
     intrinsics = said.get("intrinsics", {})
     if len(intrinsics) == count and all(each.ndim == 2 for each in intrinsics.values()):  # a file for each frame
         said["intrinsics"] = {path: np.array(list(intrinsics.values()))}
     unit, fps = _agreed(said, "depth_scale"), _agreed(said, "fps")
-    clocks = (in_seconds(clock, fps) for clock in said.get("clock", {}).values() if clock.shape == (count,))
+    clocks = (in_seconds(clock, fps) for clock in said.get("clock", {}).values())
     return Metadata(_agreed(said, "intrinsics"), unit, fps, next(clocks, None), MILLIMETRES if whole_numbers else 1.0)
 
 
-def _said(files: list[Path], shape: tuple[int, ...]) -> dict[str, dict[Path, Any]]:
+def _said(files: list[Path], count: int, shape: tuple[int, ...]) -> dict[str, dict[Path, Any]]:
     """Return each value, by what it is and the file that states it."""
     said = defaultdict[str, dict[Path, Any]](dict)
     for file in files:
         with about(file), parsing("camera description", "See docs/formats.md."):
-            for key, value in _description(read_fields(file), shape).items():
+            for key, value in _description(read_fields(file), count, shape).items():
                 if not np.isfinite(value).all():
                     raise MouthedError(f"its {key} is not a number. Fix it.")
                 said[key][file] = value
@@ -70,7 +71,7 @@ def _agreed(said: dict[str, dict[Path, Any]], key: str) -> Any:
     return value
 
 
-def _description(fields: dict[str, Any], shape: tuple[int, ...]) -> dict[str, Any]:
+def _description(fields: dict[str, Any], count: int, shape: tuple[int, ...]) -> dict[str, Any]:
     def given(*names: str) -> Any:
         return next((fields[name] for name in names if name in fields), None)
 
@@ -87,10 +88,14 @@ def _description(fields: dict[str, Any], shape: tuple[int, ...]) -> dict[str, An
         said["intrinsics"] = as_matrix(given(*_MATRICES))
     if "intrinsics" in said and {"width", "height"} <= fields.keys():
         said["intrinsics"] = resized(said["intrinsics"], shape[1] / number("width"), shape[0] / number("height"))
-    with suppress(ValueError, TypeError):  # a date, for instance
-        if isinstance(given(*_CLOCKS), list):
-            said["clock"] = np.array(given(*_CLOCKS), float)
+    if isinstance(clock := given(*_CLOCKS), list) and len(clock) == count > 1:  # else it is another sensor's
+        said["clock"] = np.array([_seconds(each) if ":" in str(each) else each for each in clock], float)
     return said
+
+
+def _seconds(moment: str) -> float:
+    """Read a time of day, with or without a date."""
+    return datetime.fromisoformat(moment if "-" in moment[:5] else f"2000-01-01 {moment}").timestamp()
 
 
 def read_fields(file: Path) -> dict[str, Any]:
@@ -128,7 +133,9 @@ def _json_fields(content: Any) -> dict[str, Any]:
 
 
 def _rows(lines: list[str], delimiter: str) -> Iterator[list[str]]:
-    table = csv.reader((line for line in lines if not line.startswith("#")), delimiter=delimiter, skipinitialspace=True)
+    table = csv.reader(
+        (line for line in lines if not line.startswith("# ")), delimiter=delimiter, skipinitialspace=True
+    )
     return ([cell.strip() for cell in row] for row in table if "".join(row).strip())
 
 
@@ -137,10 +144,10 @@ def _columns(header: list[str], rows: Iterable[list[str]]) -> dict[str, list[str
     for row in rows:
         if "fx" in header and any(row[len(header) :]):
             raise MouthedError("has more cells than its header. Export it with decimal points.")
-        if sum(map(bool, row)) > 1 or len(header) == 1:  # and not a note below the table
+        if any(re.match(r"[-+.]?\d", cell) for cell in row) and row[0].lower() != "total":  # not units or a note
             for name, cell in zip(header, row, strict=False):
-                columns[name] += [cell.replace(",", ".")] if cell else []
-    return {name: cells for name, cells in columns.items() if cells}
+                columns[name].append(cell.replace(",", "."))
+    return {name: cells for name, cells in columns.items() if any(cells)}
 
 
 def floats(text: str) -> list[float]:

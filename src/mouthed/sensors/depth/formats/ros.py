@@ -1,6 +1,7 @@
 """The messages in ROS 1 bags (.bag) and ROS 2 bags (.db3), and the fields in a message."""
 
 import bz2
+import re
 import sqlite3
 import struct
 import weakref
@@ -92,7 +93,8 @@ class _Ros2Bag:
     def __init__(self, path: Path) -> None:
         path.stat()
         logged = path.with_name(f"{path.name}-wal").exists()  # else nothing need be written beside it
-        self._uri = f"{path.absolute().as_uri()}?{'mode=ro' if logged else 'immutable=1'}"
+        uri = re.sub("^file://(?!/)", "file:////", path.absolute().as_uri())  # SQLite's way to name a Windows share
+        self._uri = f"{uri}?{'mode=ro' if logged else 'immutable=1'}"
         query = "SELECT name, type, count(*) FROM messages JOIN topics ON topics.id = topic_id GROUP BY topic_id"
         self.topics = {name: (kind.rpartition("/")[2], count) for name, kind, count in self._rows(query)}
 
