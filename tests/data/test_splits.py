@@ -34,3 +34,11 @@ def test_within_a_user_every_fold_has_every_phrase():
     folds = make_folds(rows, ["recording"], 5, "Speaker")
     assert len(folds) == 10 and all(sorted(row.text for row in fold.test) == list("xyz") for fold in folds)
     assert all(len({row.speaker for row in fold.train + fold.test}) == 1 and len(fold.train) == 12 for fold in folds)
+
+
+def test_speakers_can_be_left_out_one_at_a_time():
+    rows = [Row(f"{who}{text}", text, columns={"speaker": f"P{who}"}) for who in range(8) for text in "xy"]
+    folds = make_folds(rows, ["speaker"], None)
+    assert [(fold.name, len(fold.train), len(fold.test)) for fold in folds] == [
+        (f"speaker P{n}", 14, 2) for n in range(8)
+    ]

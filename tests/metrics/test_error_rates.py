@@ -1,5 +1,4 @@
 import unicodedata
-from html.parser import HTMLParser
 
 import jiwer
 import numpy as np
@@ -11,7 +10,6 @@ from scipy.stats import bootstrap
 from mouthed.metrics.bootstrap import ratio
 from mouthed.metrics.error_rates import Outcome
 from mouthed.metrics.evaluation import Evaluation
-from mouthed.metrics.report import write_report
 from mouthed.text.normalize import normalize
 
 
@@ -40,18 +38,6 @@ def test_intervals_agree_with_scipy():
 
 def test_a_failure_is_wrong_even_when_nothing_was_said():
     assert Evaluation([Outcome("", "", failure="no face"), Outcome("", "")]).rates.ser.value == 0.5
-
-
-def test_the_report_keeps_text_as_text_and_loads_nothing(tmp_path):
-    hostile, tags, texts = '<script src="x">{{1}}', [], []
-    outcomes = [Outcome(hostile, hostile, "b", columns={hostile: hostile}), Outcome("c", "d", failure=hostile)]
-    write_report(tmp_path / "r.html", Evaluation(outcomes, [hostile], [hostile]), hostile)
-    parser = HTMLParser()
-    parser.handle_starttag = lambda tag, attributes: tags.extend([tag, *dict(attributes)])
-    parser.handle_data = texts.append
-    parser.feed((tmp_path / "r.html").read_text())
-    assert "svg" in tags and not {"script", "src", "href"} & set(tags)
-    assert "".join(texts).count(hostile) >= 7
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from mouthed.sensors.registry import locate
 from mouthed.sensors.sonar.probe import LAPTOP_PROBE
 from mouthed.server.app import make_app
 from mouthed.server.service import Service
-from mouthed.server.vosk_session import Session
+from mouthed.server.vosk_session import ServedModel, Session, wire_format
 
 CAMERA = {"width": 16, "height": 16, "intrinsics": [40, 41, 5, 4], "depth_scale": 0.001, "fps": 30}
 EOF, RESET = '{"eof" : 1}', '{"reset" : 1}'
@@ -72,7 +72,7 @@ def test_a_phrase_list_allows_its_words_in_any_order(talk, depth):
 
 
 def test_a_phrase_list_limits_a_taught_model(depth):
-    session = Session(TAUGHT, depth[0] | {"phrase_list": ["who is she", "never taught"]}, Hints())
+    session = Session(ServedModel(TAUGHT), depth[0] | {"phrase_list": ["who is she", "never taught"]}, Hints())
     assert json.loads(session.feed(b""))["ignored_words"] == ["never", "taught"]
 
 
@@ -116,7 +116,7 @@ def test_a_config_that_cannot_be_met_is_refused(talk, config, cause):
 
 def test_any_config_gives_a_working_stream_or_a_message(fuzz):
     def check(config):
-        session = Session(locate("starter:depth" if config.get("depth") else "starter:sonar"), config, Hints())
+        session = Session(ServedModel(locate(f"starter:{wire_format(config, Hints())[0].name}")), config, Hints())
         assert "partial" in json.loads(session.feed(bytes(1025))) and not finals([session.finish()])
 
     keys = ["probe", "depth", "phrase_list", "grammar", "commands", "words", "max_alternatives"]

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from mouthed.sensors.registry import ModelName
     from mouthed.text.language import Language
 
+_FOLDS = 5
+
 
 def evaluate(
     model: ModelName,
@@ -31,6 +33,7 @@ def evaluate(
     attack: str | Sequence[str] = (),
     radius: Sequence[float] = (),
     report: AnyPath | None = None,
+    export: AnyPath | None = None,
     sclite: AnyPath | None = None,
     hints: Hints | None = None,
     overwrite: bool = False,
@@ -42,7 +45,7 @@ def evaluate(
     from mouthed.metrics.sclite import FILES, write_sclite
     from mouthed.recognition import evaluation
 
-    for path in filter(None, [optional_path(report), *(Path(sclite, name) for name in FILES if sclite)]):
+    for path in [*_report_files(report, export), *(Path(sclite, name) for name in FILES if sclite)]:
         refuse_existing(path, overwrite)
     rows, recognizer = as_dataset(data), as_recognizer(model)
     recognizer = recognizer.under(language) if (language := as_grammar(grammar)) else recognizer
@@ -51,10 +54,7 @@ def evaluate(
         recognizer, rows, by=listed(by), under=conditions, always_answer=always_answer, hints=hints or rows.hints,
         progress=progress,
     )  # fmt: skip
-    if report:
-        from mouthed.metrics.report import write_report
-
-        write_report(Path(report), result, f"{recognizer.name} on {Path(rows.name).name}")
+    _write_reports(result, f"{recognizer.name} on {Path(rows.name).name}", report, export)
     if sclite:
         write_sclite(Path(sclite), result.outcomes)
     return result
@@ -81,17 +81,22 @@ def crossval(
     *,
     hold_out: str | Sequence[str],
     within: str | None = None,
-    folds: int = 5,
+    folds: int | None = None,
+    leave_one_out: bool = False,
     teach: ModelName | None = None,
     by: str | Sequence[str] = (),
     out: AnyPath | None = None,
     report: AnyPath | None = None,
+    export: AnyPath | None = None,
     hints: Hints | None = None,
     overwrite: bool = False,
     progress: ProgressCallback = NO_PROGRESS,
     **training: Any,
 ) -> Evaluation:
-    """Train a model for each fold with the options of `train`, or `teach` one, and score it on what it has not seen."""
+    """Train a model for each fold with the options of `train`, or `teach` one, and score it on what it has not seen.
+
+    Each column's values are dealt into `folds` folds, 5 by default. With `leave_one_out` each value is a fold.
+    """
     from mouthed.core.files import refuse_existing
     from mouthed.data.dataset import as_dataset
     from mouthed.data.manifest import Row, known_columns
@@ -101,11 +106,18 @@ def crossval(
 
     if teach and any(value is not None for name, value in training.items() if name not in ("seed", "device")):
         raise MouthedError("--teach trains nothing, and makes nothing private. Leave out the options of training.")
-    rows, columns = as_dataset(data), listed(hold_out)
-    for path in filter(None, map(optional_path, (out, report))):
+    if not (columns := list(dict.fromkeys(listed(hold_out)))):
+        raise MouthedError("nothing is held out. Give --hold-out COLUMN, or --leave-one-speaker-out.")
+    if folds and leave_one_out:
+        raise MouthedError("leaving one out at a time decides the number of folds. Leave out --folds.")
+    rows = as_dataset(data)
+    for path in filter(None, [optional_path(out), *_report_files(report, export)]):
         refuse_existing(path, overwrite and path.resolve() != Path(rows.name).resolve())
     with about(rows.name):
-        planned, groups = make_folds(rows, columns, folds, within), known_columns(rows, listed(by))
+        planned = make_folds(rows, columns, None if leave_one_out else folds or _FOLDS, within)
+        groups = known_columns(rows, listed(by))
+    if not folds and any(fold.pooled for fold in planned):
+        progress.notice(f"Each of {_FOLDS} folds holds out several at once. For one at a time, add --leave-one-out.")
 
     def learn(some: Sequence[Row], model: Path, progress: ProgressCallback) -> object:
         if teach:
@@ -115,11 +127,25 @@ def crossval(
     if training.get("epsilon") is not None:
         progress.notice("Each fold's model is private, and is deleted. The scores and the table are not private.")
     result = validation.crossval(planned, learn, optional_path(out), groups, hints or rows.hints, progress)
+    _write_reports(result, f"{Path(rows.name).name}, holding out {' and '.join(columns)}", report, export)
+    return result
+
+
+def _report_files(report: AnyPath | None, export: AnyPath | None) -> list[Path]:
+    from mouthed.recognition.export import FILES
+
+    return [*filter(None, [optional_path(report)]), *(Path(export, name) for name in FILES if export)]
+
+
+def _write_reports(result: Evaluation, title: str, report: AnyPath | None, export: AnyPath | None) -> None:
+    from mouthed.recognition.export import write_export
+
     if report:
         from mouthed.metrics.report import write_report
 
-        write_report(Path(report), result, f"{Path(rows.name).name}, holding out {' and '.join(columns)}")
-    return result
+        write_report(Path(report), result, title)
+    if export:
+        write_export(Path(export), result)
 
 
 def _conditions(

@@ -13,13 +13,20 @@ from mouthed.cli.scores import print_evaluation
 
 def crossval(
     manifest: options.Manifest,
-    hold_out: Annotated[list[str], Option(metavar="COLUMN", help="Such as speaker or device, or else `recording`.")],
+    hold_out: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Such as speaker or device, or else `recording`.")
+    ] = None,
     within: Annotated[str | None, Option(metavar="COLUMN", help="Take each value of this by itself.")] = None,
-    folds: Annotated[int, Option(min=2, help="The most folds for each column.")] = 5,
+    folds: Annotated[int | None, Option(min=2, help="The most folds for each column. Default: 5.")] = None,
+    leave_one_out: Annotated[bool, Option("--leave-one-out", help="A fold for each value that is held out.")] = False,
+    loso: Annotated[
+        bool, Option("--leave-one-speaker-out", "--loso", help="Short for --hold-out speaker --leave-one-out.")
+    ] = False,
     teach: Annotated[str | None, Option(metavar="MODEL", help="Teach this model, in place of training.")] = None,
     out: Annotated[Path, Option(metavar="FILE.csv", help="Gets a row for each recording.")] = Path("crossval.csv"),
     by: options.By = None,
     report: options.Report = None,
+    export: options.Export = None,
     grammar: options.Grammar = None,
     preset: options.Preset = None,
     start_from: options.StartFrom = None,
@@ -44,7 +51,8 @@ def crossval(
     hints = options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played, sensor=sensor)
     with progress_bar() as progress:
         result = mouthed.crossval(
-            manifest, hold_out=hold_out, within=within, folds=folds, teach=teach, by=by or (), out=out, report=report,
+            manifest, hold_out=["speaker"] * loso + (hold_out or []), within=within, folds=folds,
+            leave_one_out=leave_one_out or loso, teach=teach, by=by or (), out=out, report=report, export=export,
             hints=hints, overwrite=overwrite, progress=progress, grammar=grammar, preset=preset, config=config,
             start_from=start_from, teacher=teacher, minutes=minutes, steps=steps, epsilon=epsilon, delta=delta,
             device=device, seed=seed,

@@ -23,6 +23,7 @@ def evaluate(
     manifest: options.Manifest,
     by: options.By = None,
     report: options.Report = None,
+    export: options.Export = None,
     sclite: Annotated[Path | None, Option(metavar="FOLDER", help="Write trn, STM and CTM files for sclite.")] = None,
     snr: Annotated[list[float] | None, Option(metavar="DB", help="Also score with noise added to the audio.")] = None,
     noise: Annotated[Path | None, Option(metavar="FILE.wav", help="For --snr. Default: white noise.")] = None,
@@ -53,8 +54,8 @@ def evaluate(
     with progress_bar() as progress:
         result = mouthed.evaluate(
             recognizer, manifest, by=by or (), always_answer=always_answer, snr=snr or (), noise=noise,
-            attack=attack or (), radius=radius or (), report=report, sclite=sclite, hints=hints, overwrite=overwrite,
-            progress=progress,
+            attack=attack or (), radius=radius or (), report=report, export=export, sclite=sclite, hints=hints,
+            overwrite=overwrite, progress=progress,
         )  # fmt: skip
     print_evaluation(result, as_json)
     raise Exit(all(outcome.failure for outcome in result.outcomes))

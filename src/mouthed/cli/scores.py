@@ -31,6 +31,10 @@ def _groups(result: Evaluation) -> dict[str, Group]:
 
 def _tables(result: Evaluation) -> Iterator[Table]:
     yield result.table()
+    yield [
+        ("each group's WER", "groups", "mean", "standard deviation"),
+        *((column, s.groups, f"{s.mean:.1%}", f"{s.deviation:.1%}") for column, s in result.spreads.items()),
+    ]
     figures: dict[str, object] = {"false answers on rows with empty text": result.false_answers}
     figures["expected calibration error"] = any(o.read for o in result.outcomes) and f"{result.calibration_error:.3f}"
     yield [("answers", ""), *((name, figure) for name, figure in figures.items() if figure)]

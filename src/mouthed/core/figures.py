@@ -4,10 +4,12 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, BinaryIO
 from warnings import catch_warnings, filterwarnings
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 
 from mouthed.core.errors import MouthedError
 from mouthed.core.files import atomic_file
@@ -23,14 +25,30 @@ def picture(path: Path) -> Iterator[Figure]:
         raise MouthedError(f"cannot be drawn as {path.name}. End that name in .png, .svg or .pdf.")
     figure = Figure(layout="constrained")
     yield figure
-    with atomic_file(path) as file, rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3 fonts
-        figure.savefig(file, format=kind)
+    with atomic_file(path) as file:
+        _save(figure, file, format=kind)
 
 
 def inline_svg(figure: Figure) -> str:
     """Return an <svg> element without a background, in which all that is black takes the colour of the page's text."""
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "mouthed"}), catch_warnings():
-        filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with its own fonts
-        figure.savefig(drawn := io.StringIO(), format="svg", transparent=True, metadata=dict.fromkeys(_SVG_METADATA))
-    element = drawn.getvalue().partition("<svg ")[2].replace(": #000000", ": currentColor")
+    _save(figure, drawn := io.BytesIO(), format="svg", transparent=True, metadata=dict.fromkeys(_SVG_METADATA))
+    element = drawn.getvalue().decode().partition("<svg ")[2].replace(": #000000", ": currentColor")
     return f'<svg fill="currentColor" {element}'
+
+
+def fonts_for(text: str) -> list[str]:
+    """Return a `font.family`: Matplotlib's own font, then installed ones that have the characters that it lacks."""
+    families, missing = ["DejaVu Sans"], set(map(ord, text)) - get_font(findfont("DejaVu Sans")).get_charmap().keys()
+    for name in sorted({font.name for font in fontManager.ttflist if not font.name.startswith("Last Resort")}):
+        if missing and (found := missing & get_font(findfont(FontProperties([name]))).get_charmap().keys()):
+            families.append(name)
+            missing -= found
+    return [*families, "sans-serif"]
+
+
+def _save(figure: Figure, file: BinaryIO, **options: Any) -> None:
+    """Text stays text. Publishers refuse the Type 3 fonts that a PDF has by default."""
+    with rc_context({"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "mouthed"}), catch_warnings():
+        if options["format"] == "svg":
+            filterwarnings("ignore", "Glyph .* missing")  # the viewer draws the text, with its own fonts
+        figure.savefig(file, **options)

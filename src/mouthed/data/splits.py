@@ -46,12 +46,16 @@ class Fold:
     name: str
     train: list[Row]
     test: list[Row]
+    pooled: bool = False  # whether it holds out several values of a column, such as several speakers
 
 
-def make_folds(rows: Sequence[Row], hold_out: Sequence[str], count: int, within: str | None = None) -> list[Fold]:
+def make_folds(
+    rows: Sequence[Row], hold_out: Sequence[str], count: int | None, within: str | None = None
+) -> list[Fold]:
     """Test each row once, after training on rows that share no value with it in any column of `hold_out`.
 
-    Each column's values are dealt into at most `count` folds. Each value of `within` is cross-validated by itself.
+    Each column's values are dealt into at most `count` folds, or with None left out one at a time. Each value of
+    `within` is cross-validated by itself.
     """
     columns = [name if name == RECORDING else known_columns(rows, [name])[0] for name in dict.fromkeys(hold_out)]
     within = within and known_columns(rows, [within])[0]
@@ -60,10 +64,12 @@ def make_folds(rows: Sequence[Row], hold_out: Sequence[str], count: int, within:
         parts[group_of(row, within) if within else ""].append(row)
     folds = []
     for part in parts.values():
-        for fold in _folds(part, columns, count, f"{within} {part[0].columns[within]}, " if within else ""):
+        for fold in _folds(
+            part, columns, count or len(rows), f"{within} {part[0].columns[within]}, " if within else ""
+        ):
             folds.append(fold)
             if len(folds) > MAX_FOLDS:
-                raise MouthedError(f"that makes more than {MAX_FOLDS} folds. Lower --folds.")
+                raise MouthedError(f"that makes more than {MAX_FOLDS} folds. Deal them into fewer, with --folds.")
     return folds
 
 
@@ -78,7 +84,8 @@ def _folds(rows: Sequence[Row], columns: Sequence[str], count: int, prefix: str)
             ]
             if not train:
                 raise MouthedError(f"holding out {name} leaves nothing to learn from. Hold out another column.")
-            yield Fold(name, train, test)
+            pooled = any(len({group_of(row, column) for row in test}) > 1 for column in columns if column != RECORDING)
+            yield Fold(name, train, test, pooled)
 
 
 def _deal(rows: Sequence[Row], column: str, count: int) -> list[str]:

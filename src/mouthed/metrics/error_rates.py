@@ -118,12 +118,14 @@ class Rates:
     recordings: int
     failed: int
     resampled: str  # "speakers" or "recordings"
+    words: int  # that were said. Without any, WER and CER only count what was inserted.
 
     @classmethod
     def of(cls, outcomes: Sequence[Outcome]) -> Self:
         wer, cer, ser = (estimate(outcomes, counts) for counts in np.array([o.counts for o in outcomes]).swapaxes(0, 1))
         failed = sum(outcome.failure is not None for outcome in outcomes)
-        return cls(wer, cer, ser, len(outcomes), failed, "speakers" if has_enough_speakers(outcomes) else "recordings")
+        resampled = "speakers" if has_enough_speakers(outcomes) else "recordings"
+        return cls(wer, cer, ser, len(outcomes), failed, resampled, sum(len(outcome.said) for outcome in outcomes))
 
     def to_json(self) -> dict[str, Any]:
         rates = {"wer": self.wer, "cer": self.cer, "ser": self.ser}

@@ -5,14 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from html import escape
+from statistics import fmean, stdev
 from typing import Any
 
 from mouthed.core.errors import MouthedError
 from mouthed.metrics.bootstrap import Estimate
 from mouthed.metrics.calibration import CoveragePoint, calibration_error, error_against_coverage, false_answers
 from mouthed.metrics.commands import CommandScores
+from mouthed.metrics.confusions import ConfusionMatrix, WordErrors, errors_by_word, word_pairs
 from mouthed.metrics.error_rates import Outcome, Rates, wer_gap
 from mouthed.metrics.fairness import Comparison, compare, true_positive_rate
+
+_CONFIDENCE_BANDS = 5
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,26 @@ class Group:
     def to_json(self) -> dict[str, Any]:
         fairness = {"equal_opportunity_gap": self.opportunity_gap, "calibration_error": self.calibration_error}
         return self.rates.to_json() | fairness
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The WERs of a column's groups, each counting once: what papers give over their speakers or folds."""
+
+    groups: int
+    mean: float
+    deviation: float
+
+
+@dataclass(frozen=True)
+class ConfidenceBand:
+    name: str
+    confidence: float | None  # the mean, where the recordings were answered
+    rates: Rates
+
+    @property
+    def right(self) -> Estimate:
+        return Estimate(1 - self.rates.ser.value, 1 - self.rates.ser.high, 1 - self.rates.ser.low)
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,16 +91,23 @@ class Evaluation:
     def summary(self) -> list[dict[str, Any]]:
         """For `pandas.DataFrame`: a row for each of `named_rates`."""
         return [
-            {"group": name, "recordings": r.recordings, "failed": r.failed, "wer": r.wer.value, "wer_low": r.wer.low,
-             "wer_high": r.wer.high, "cer": r.cer.value, "ser": r.ser.value}
-            for name, r in self.named_rates.items()
-        ]  # fmt: skip
+            {"group": name, "recordings": rates.recordings, "failed": rates.failed}
+            | {
+                f"{kind}{suffix}": figure
+                for kind, rate in (("wer", rates.wer), ("cer", rates.cer), ("ser", rates.ser))
+                for suffix, figure in (("", rate.value), ("_low", rate.low), ("_high", rate.high))
+            }
+            for name, rates in self.named_rates.items()
+        ]
 
     def table(self) -> list[tuple[object, ...]]:
         """Return `named_rates` for people to read, under a header."""
         return [
             ("", "recordings", "failed", f"WER (95% interval, over {self.rates.resampled})", "CER", "SER"),
-            *((name, r.recordings, r.failed, r.wer, r.cer, r.ser) for name, r in self.named_rates.items()),
+            *(
+                (name, r.recordings, r.failed, *((r.wer, r.cer) if r.words else ("no words", "")), r.ser)
+                for name, r in self.named_rates.items()
+            ),
         ]
 
     def __repr__(self) -> str:
@@ -95,6 +126,30 @@ class Evaluation:
             return Group(Rates.of(outcomes), None if own is None else own - everyone, calibration_error(outcomes))
 
         return {column: {v: group(each) for v, each in values.items()} for column, values in self._members.items()}
+
+    @cached_property
+    def spreads(self) -> dict[str, Spread]:
+        """For each column in `by` that has several groups in which something was said."""
+        wers = {
+            column: [group.rates.wer.value for group in values.values() if group.rates.words]
+            for column, values in self.groups.items()
+        }
+        return {column: Spread(len(each), fmean(each), stdev(each)) for column, each in wers.items() if len(each) > 1}
+
+    @cached_property
+    def by_confidence(self) -> list[ConfidenceBand]:
+        """Every recording is in one band. The first is of those without an answer."""
+        bands, count = defaultdict[int, list[Outcome]](list), _CONFIDENCE_BANDS
+        for each in self.outcomes:
+            bands[min(int(each.confidence * count), count - 1) if each.read else -1].append(each)
+        return [
+            ConfidenceBand(
+                f"{at / count:.1f} to {(at + 1) / count:.1f}", fmean(o.confidence for o in band), Rates.of(band)
+            )
+            if at >= 0
+            else ConfidenceBand("no answer", None, Rates.of(band))
+            for at, band in sorted(bands.items())
+        ]
 
     @cached_property
     def calibration_error(self) -> float:
@@ -127,8 +182,16 @@ class Evaluation:
 
     def confusions(self) -> Counter[tuple[str, str]]:
         """Count the (said, read) pairs of words that differ."""
-        pairs = (pair for outcome in self.outcomes if outcome.failure is None for pair in outcome.alignment())
-        return Counter(pair for pair in pairs if pair[0] != pair[1])
+        pairs = word_pairs([outcome for outcome in self.outcomes if outcome.failure is None])
+        return Counter({pair: count for pair, count in pairs.items() if pair[0] != pair[1]})
+
+    @cached_property
+    def word_errors(self) -> list[WordErrors]:
+        return errors_by_word(self.outcomes)
+
+    @cached_property
+    def confusion_matrix(self) -> ConfusionMatrix:
+        return ConfusionMatrix.of(self.outcomes)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -137,6 +200,8 @@ class Evaluation:
             "coverage": list(map(asdict, self.coverage)),
             "false_answers": self.false_answers and self.false_answers.value,
             "by": {column: {v: g.to_json() for v, g in values.items()} for column, values in self.groups.items()},
+            "spreads": {column: asdict(spread) for column, spread in self.spreads.items()},
+            "words": list(map(asdict, self.word_errors)),
             "comparisons": list(map(asdict, self.comparisons)),
             "commands": self.command_scores and asdict(self.command_scores),
             "under": {condition: rates.to_json() for condition, rates in self.under.items()},
@@ -168,7 +233,7 @@ class PairedComparison:
 
     @cached_property
     def gap(self) -> Estimate:
-        """The first's WER less the second's, with a 95% paired bootstrap interval."""
+        """The first's WER less the second's, with a paired 95% interval."""
         return wer_gap(self.first.outcomes, self.second.outcomes)
 
     @property

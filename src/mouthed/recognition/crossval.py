@@ -7,11 +7,12 @@ from pathlib import Path
 from mouthed.core.errors import about
 from mouthed.core.files import scratch_folder
 from mouthed.core.progress import ProgressCallback
-from mouthed.data.manifest import Row, write_manifest
+from mouthed.data.manifest import Row
 from mouthed.data.splits import Fold
 from mouthed.metrics.error_rates import Outcome
 from mouthed.metrics.evaluation import Evaluation
 from mouthed.recognition.evaluation import evaluate
+from mouthed.recognition.export import write_table
 from mouthed.recognition.recognizer import Recognizer
 from mouthed.sensors.base import Hints
 
@@ -31,12 +32,7 @@ def crossval(
             results.append(evaluate(Recognizer.load(model), fold.test, hints=hints, progress=within))
         outcomes += [replace(each, columns=each.columns | {"fold": fold.name}) for each in results[-1].outcomes]
         if table:
-            rows = Evaluation(outcomes).rows
-            write_manifest(table, [{name: _cell(value) for name, value in row.items()} for row in rows])
+            write_table(table, Evaluation(outcomes).rows)
     notices = dict.fromkeys(notice for result in results for notice in result.notices)
     commands = dict.fromkeys(command for result in results for command in result.commands)
     return Evaluation(outcomes, [*by, "fold"], list(notices), list(commands))
-
-
-def _cell(value: object) -> str:
-    return str(int(value) if isinstance(value, bool) else value)

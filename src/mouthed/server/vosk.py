@@ -16,13 +16,13 @@ from mouthed.core.errors import MouthedError, parsing
 from mouthed.recognition.recognizer import Recognizer
 from mouthed.server.scheduler import Call
 from mouthed.server.service import BusyError, Service
-from mouthed.server.vosk_session import Config, Session, wire_format, without_wav_header
+from mouthed.server.vosk_session import Config, ServedModel, Session, wire_format, without_wav_header
 
 type Message = bytes | dict[str, Any]
 
 _MAX_TEXT_CHARACTERS = 2**17
 _NEXT_CONFIG_S = 0.25  # how long another config is awaited before those so far are checked
-_editions, _new_editions = WeakKeyDictionary[Recognizer, int](), count()  # teaching replaces a model in its folder
+_editions, _new_editions = WeakKeyDictionary[Recognizer, int](), count()
 
 
 async def converse(socket: WebSocket) -> None:
@@ -80,8 +80,8 @@ async def _configured(socket: WebSocket, service: Service) -> tuple[Config, Mess
 @asynccontextmanager
 async def _session(service: Service, config: Config) -> AsyncIterator[Call]:
     served = await run_in_threadpool(lambda: service.recognizer(wire_format(config, service.hints)[0].name))
-    edition = _editions.setdefault(served, next(_new_editions))
-    async with service.scheduler.place(partial(Session, served.folder, config, service.hints, edition)) as call:
+    model = ServedModel(served.folder, served.threshold, _editions.setdefault(served, next(_new_editions)))
+    async with service.scheduler.place(partial(Session, model, config, service.hints)) as call:
         yield call
 
 

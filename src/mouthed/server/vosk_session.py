@@ -5,9 +5,10 @@ import json
 import math
 import wave
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mouthed.core.errors import MouthedError, parsing
 from mouthed.recognition.recognizer import Recognizer
@@ -44,22 +45,29 @@ def without_wav_header(data: bytes) -> tuple[bytes, Config]:
         return file.read(), {"sample_rate": header.getframerate()}
 
 
+class ServedModel(NamedTuple):
+    """What a worker needs to load the model that the server has."""
+
+    folder: Path
+    threshold: float | None = None
+    edition: int = 0  # teaching replaces a model in its folder
+
+
 @lru_cache(8)
-def _loaded(folder: Path, edition: int) -> Recognizer:
-    return Recognizer.load(folder)
+def _loaded(model: ServedModel) -> Recognizer:
+    return Recognizer.load(model.folder, threshold=model.threshold)
 
 
 class Session:
     """One client's stream. A message may end anywhere, also within a sample or a depth frame."""
 
-    def __init__(self, model: Path, config: Config, hints: Hints, edition: int = 0) -> None:
-        """`edition` tells apart the models that have been in one folder."""
+    def __init__(self, model: ServedModel, config: Config, hints: Hints) -> None:
         self._sensor, self._format = wire_format(config, hints)
         self._notes: dict[str, Any] = {}  # for the next reply
         self._allowed: set[str] | None = None  # the only words that may be answered
         with parsing("config", _REMEDY):
             self._timed, self._alternatives = bool(config.get("words", True)), int(config.get("max_alternatives", 0))
-            recognizer = self._constrained(_loaded(model, edition), config)
+            recognizer = self._constrained(_loaded(model), config)
             frame = self._format.chunk(bytes(self._format.frame_bytes))
             recognizer.stream().push(frame)  # so that a config that cannot work is refused now
         frames = min(math.ceil(_TURN_S / frame.seconds), _TURN_BYTES // self._format.frame_bytes)
@@ -130,7 +138,7 @@ class Session:
     def _reply(self, final: bool) -> str:
         """Vosk knows one speaker, so the text joins the beams. `beams` keeps them apart."""
         spoken = [said for said in (self._finals if final else self._partials.values()) if said.words]
-        reply = self._result(spoken) if final else {"partial": " ".join(said.text for said in spoken)}
+        reply: dict[str, Any] = self._result(spoken) if final else {"partial": " ".join(said.text for said in spoken)}
         if spoken and self._sensor.has_beams:
             reply["beams"] = [{"beam": said.beam, "text": said.text} for said in spoken]
         if problem := self._stream.signal.problem:
@@ -141,13 +149,12 @@ class Session:
     def _result(self, spoken: list[Transcript]) -> dict[str, Any]:
         whole = Transcript.joined(spoken, None)
         timed = [{"word": w.word, "start": w.start, "end": w.end, "conf": w.confidence} for w in whole.words]
-        best = ({"result": timed} if timed and self._timed else {}) | {"text": " ".join(said.text for said in spoken)}
+        text = " ".join(said.text for said in spoken)
+        best: dict[str, Any] = ({"result": timed} if timed and self._timed else {}) | {"text": text}
         if self._alternatives <= 0:
             return best
-        others = (
-            [{"confidence": a.confidence, "text": a.text} for a in spoken[0].alternatives] if len(spoken) == 1 else []
-        )
-        return {"alternatives": [{"confidence": whole.confidence, **best}, *others][: self._alternatives]}
+        best["confidence"] = whole.confidence if spoken else 1.0  # as Vosk says for silence
+        return {"alternatives": [best, *map(asdict, whole.alternatives)][: self._alternatives]}
 
 
 def as_vosk_writes(reply: Mapping[str, Any]) -> str:
