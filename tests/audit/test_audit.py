@@ -6,12 +6,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from scipy.stats import norm
 
+import mouthed
 from mouthed.audit import reidentification
 from mouthed.audit.canaries import canary_bound, lower_bound
 from mouthed.audit.inversion import inversion
 from mouthed.audit.membership import bounds, membership
 from mouthed.audit.subject import ModelOutputs, read
+from mouthed.audit.verdicts import AttackResult, score_interval
 from mouthed.core.ledger import Ledger, Spend
 from mouthed.data.manifest import Row
 from mouthed.privacy.accounting import noise_for
@@ -104,10 +107,11 @@ def test_inversion_beats_the_average_face_only_when_the_face_gets_in(plan, plant
     heights = [np.tensordot(e.frames.float().numpy(), lumps, 1) * 2 for e in (examples if planted else unrelated)]
     torch.manual_seed(0)
     network = plan.network((6,)).eval()
-    found = inversion(network, examples, read(network, plan.alphabet, examples).embeddings, heights)
+    found = inversion(network, examples, read(network, plan.alphabet, examples).embeddings, heights, 3)
     average = found.pop("average_face")
     for each in found.values():
         assert (each.chamfer_mm.high < average.chamfer_mm.low, each.f1.low > average.f1.high) == (planted, planted)
+        assert (each.explained.low > 0) == planted
 
 
 def test_the_canary_bound_matches_its_formula():
@@ -140,9 +144,39 @@ def test_the_whole_audit_from_the_command_line(cli, corpus, tmp_path):
     assert [point["epsilon"] for point in found["sweep"]] == [4, 9] and "leaves out one run" in run.err
     assert 9 < found["total_epsilon"] < 8 + 8 + 4 + 9 and "not itself private" in run.err
     page = report.read_text()
-    assert "<b>" not in page and all(
+    assert page.index("too few to tell") < page.index("<table") and found["verdicts"][0]["outcome"] == "no leak found"
+    assert "<b>m" not in page and all(
         part in page for part in ("bound at epsilon 8", "average face", "Canaries", "<svg")
     )
+
+
+def test_the_score_interval_covers_the_true_auc():
+    rng, true = np.random.default_rng(0), norm.cdf(2 / 2**0.5)
+    aucs = (rng.normal(2, 1, (500, 6, 1)) > rng.normal(0, 1, (500, 1, 8))).mean((1, 2))
+    assert np.mean([low <= true <= high for low, high in (score_interval(auc, 6, 8) for auc in aucs)]) > 0.94
+
+
+@pytest.mark.parametrize(
+    ("count", "shift", "outcome"),
+    [(1, 9, "too few to tell"), (8, 0, "too few to tell"), (8, 9, "leaks"), (200, 0, "no leak found")],
+)
+def test_a_verdict_needs_enough_speakers(count, shift, outcome):
+    member = np.arange(2 * count) < count
+    scores = np.random.default_rng(1).normal(shift * member)
+    found = AttackResult.of(member, scores, np.arange(2 * count))
+    assert found.outcome == outcome and found.auc.high - found.auc.low > 0.05
+
+
+@pytest.mark.parametrize(("sensor", "options"), [("video", {}), ("sonar", {"users": 1, "rate": 48_000})])
+def test_every_lip_sensor_is_audited_against_its_starter_and_a_swap_is_noticed(cli, tmp_path, sensor, options):
+    rows = mouthed.simulate(sensor, tmp_path / "c", speakers=1, takes=10, prompts=["go", "up"], **options)
+    model = mouthed.train(rows[:5], out=tmp_path / "m", start_from=f"starter:{sensor}", steps=1)
+    report = mouthed.privacy_audit(model, members=rows[:5], others=rows[5:], start_from=model)
+    outcomes = {each.attack: each.outcome for each in report.verdicts}
+    assert outcomes["Reading the model's folder"] == "leaks" and "Model inversion" in outcomes
+    assert outcomes["Membership, by speaker"] == "too few to tell" and "too few to tell" in report._repr_html_()
+    with pytest.raises(mouthed.MouthedError, match="swapped"):
+        mouthed.privacy_audit(model, members=rows[5:], others=rows[:5])
 
 
 def test_a_command_head_is_audited_by_its_own_scores(cli, corpus, tmp_path):

@@ -34,8 +34,8 @@ GROUPS = {"a": ("ann", "al", "amy"), "b": ("bob", "bea", "ben"), "c": ("cy", "ca
 class Toy(FeatureSensor):
     name = "toy"
 
-    def anonymized(self, recordings):
-        return (replace(clip, features=-clip.features) for clip in recordings)
+    def anonymized(self, recording):
+        return replace(recording, features=-recording.features)
 
     def write_take(self, stem, take):
         np.savez(stem.with_suffix(".npz"), features=take.features, fps=take.fps)

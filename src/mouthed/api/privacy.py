@@ -146,7 +146,7 @@ def anonymize(
     hints: Hints | None = None,
     progress: ProgressCallback = NO_PROGRESS,
 ) -> Dataset:
-    """Put the motion of each depth recording on one neutral face, in a new folder. Habits of speech remain."""
+    """Put the motion of each depth or video recording on one neutral face, in a new folder. Habits of speech remain."""
     from mouthed.data.dataset import as_dataset, read_manifest
     from mouthed.privacy.anonymization import anonymize_corpus
 
@@ -173,7 +173,7 @@ def privacy_audit(
     """Attack a model: membership inference, re-identification, attribute inference and inversion."""
     require_training()
     from mouthed.audit.audit import SWEEP, AuditOptions, audit
-    from mouthed.audit.report import AuditReport, write_audit
+    from mouthed.audit.report import AuditReport
     from mouthed.core.files import refuse_existing
     from mouthed.data.dataset import as_dataset
 
@@ -184,7 +184,7 @@ def privacy_audit(
         model=model, members=inside, others=as_dataset(others), attributes=listed(attributes), start_from=start_from,
         retrain=retrain, epsilons=epsilons or SWEEP, minutes=minutes, hints=hints or inside.hints,
     )  # fmt: skip
-    findings = audit(options, progress)
+    found = AuditReport(audit(options, progress))
     if page:
-        write_audit(page, findings, f"Privacy audit of {Path(model).name}")
-    return AuditReport(findings)
+        found.write(page, f"Privacy audit of {Path(model).name}")
+    return found

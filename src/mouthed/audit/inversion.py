@@ -1,4 +1,4 @@
-"""Model inversion: how much of the mouth's surface can be reconstructed from a recording's embeddings?"""
+"""Model inversion: how much of a recording can be reconstructed from its embeddings?"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,6 @@ from sklearn.preprocessing import StandardScaler
 
 from mouthed.audit.subject import by_speaker, speakers_of
 from mouthed.metrics.bootstrap import Estimate, ratio
-from mouthed.sensors.depth.tracker import MOUTH
 from mouthed.training.examples import Example
 from mouthed.training.models.recognizer import RecognizerNetwork
 
@@ -23,20 +22,30 @@ _STEPS = 100
 
 @dataclass(frozen=True)
 class ReconstructionQuality:
-    chamfer_mm: Estimate  # the mean distance to the nearest point, averaged over both directions
-    f1: Estimate  # of the points within `MATCH_MM`
+    recordings: int
+    explained: Estimate  # the share of the average face's squared error that is removed
+    chamfer_mm: Estimate | None = None  # for a surface: the mean distance to the nearest point, in both directions
+    f1: Estimate | None = None  # of the points within `MATCH_MM`
 
 
 def inversion(
     network: RecognizerNetwork,
     examples: Sequence[Example],
     embeddings: Sequence[np.ndarray],
-    heights_mm: Sequence[np.ndarray],
+    truths: Sequence[np.ndarray],
+    cell_mm: float | None = None,
 ) -> dict[str, ReconstructionQuality]:
-    """Attack one fold of speakers, having learned from the rest. `heights_mm` are the true surfaces, each [T, H, W]."""
-    known, attacked = (np.flatnonzero(mask).tolist() for mask in next(by_speaker(speakers_of(examples))))
+    """Attack one fold of speakers, having learned from the rest.
+
+    `truths` are all that the front end saw, each [T, ...]. With `cell_mm` they are surfaces: heights [T, H, W] in mm.
+    """
+    speakers = speakers_of(examples)
+    known, attacked = (
+        np.flatnonzero(mask).tolist()
+        for mask in next(by_speaker(speakers if len(set(speakers)) > 1 else np.arange(len(speakers))))
+    )
     known, attacked = (each[:: -(-len(each) // most)] for each, most in ((known, _LEARNED), (attacked, _ATTACKED)))
-    surfaces = np.concatenate([_sampled(heights_mm[i]) for i in known])
+    surfaces = np.concatenate([_sampled(truths[i]) for i in known])
 
     def decoded(seen: Sequence[np.ndarray], stolen: Sequence[np.ndarray]) -> np.ndarray:
         decoder = make_pipeline(StandardScaler(), Ridge(alpha=len(surfaces) / 10))
@@ -52,8 +61,17 @@ def inversion(
         ),
         "decoder": decoded([embeddings[i] for i in known], [embeddings[i] for i in attacked]),
     }
-    truth = np.concatenate([_sampled(heights_mm[i]) for i in attacked])
-    return {name: _reconstruction_quality(guess, truth) for name, guess in guesses.items()}
+    truth = np.concatenate([_sampled(truths[i]) for i in attacked])
+    errors = {name: np.square(guess - truth).reshape(len(attacked), -1).sum(1) for name, guess in guesses.items()}
+    average = errors["average_face"] / (unit := errors["average_face"].mean() + 1e-12)
+    return {
+        name: ReconstructionQuality(
+            len(attacked),
+            ratio(average - errors[name] / unit, average),
+            *(_surface_quality(guess, truth, truths[0].shape[1:], cell_mm) if cell_mm else ()),
+        )
+        for name, guess in guesses.items()
+    }
 
 
 def _sampled(sequence: np.ndarray) -> np.ndarray:
@@ -80,8 +98,8 @@ def _invert_by_gradient_descent(
     return (typical + change.detach()[0]).numpy()
 
 
-def _reconstruction_quality(guesses: np.ndarray, truths: np.ndarray) -> ReconstructionQuality:
-    x, y = (1000 * axis.ravel() for axis in np.meshgrid(*MOUTH.axes_m()))
+def _surface_quality(guesses: np.ndarray, truths: np.ndarray, shape: tuple[int, ...], cell_mm: float) -> list[Estimate]:
+    y, x = cell_mm * np.indices(shape).reshape(2, -1)
     figures = []
     for pair in zip(guesses, truths, strict=True):
         guess, truth = (np.c_[x, y, heights] for heights in pair)
@@ -89,4 +107,4 @@ def _reconstruction_quality(guesses: np.ndarray, truths: np.ndarray) -> Reconstr
         precision, recall = (gaps < MATCH_MM).mean(1)
         figures.append((gaps.mean(), 2 * precision * recall / (precision + recall + 1e-9)))
     by_recording = np.reshape(figures, (-1, _FRAMES, 2)).mean(1)
-    return ReconstructionQuality(*(ratio(column, np.ones(len(column))) for column in by_recording.T))
+    return [ratio(column, np.ones(len(column))) for column in by_recording.T]

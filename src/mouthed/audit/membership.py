@@ -13,37 +13,45 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import scale
 
 from mouthed.audit.subject import ModelOutputs, by_speaker, speakers_of
+from mouthed.audit.verdicts import AttackResult
 from mouthed.core.ledger import Ledger
-from mouthed.metrics.detection import LOW_FPR, Detection
+from mouthed.metrics.detection import LOW_FPR
 from mouthed.training.examples import Example
 
 
 def membership(
     examples: Sequence[Example], member: np.ndarray, readings: ModelOutputs, reference: ModelOutputs | None
-) -> dict[str, dict[str, Detection]]:
+) -> dict[str, dict[str, AttackResult]]:
     """Return each test's success by recording, speaker and command. `reference` is from a model that saw none."""
     speakers, texts = speakers_of(examples), np.array([example.row.text for example in examples])
+    units = independent_units(examples, member)
     tests = {
         "loss": -np.log(readings.loss),
-        "classifier": _classifier_attack(readings, member, speakers),
+        "classifier": _classifier_attack(readings, member, units),
         "likelihood_ratio": likelihood_ratio(examples, member, readings, reference),
     }
-    found = {"recording": {name: Detection.of(member, scores, speakers) for name, scores in tests.items()}}
+    found = {"recording": {name: AttackResult.of(member, scores, units) for name, scores in tests.items()}}
 
     _, owners = np.unique(speakers, return_inverse=True)
     counts, inside = np.bincount(owners), np.bincount(owners, member) > 0
     if not inside.all():
         means = {name: np.bincount(owners, scores) / counts for name, scores in tests.items()}
-        found["speaker"] = {name: Detection.of(inside, mean, np.arange(len(mean))) for name, mean in means.items()}
+        found["speaker"] = {name: AttackResult.of(inside, mean, np.arange(len(mean))) for name, mean in means.items()}
 
     shared = np.isin(texts, np.intersect1d(texts[member], texts[~member]))
     if shared.any():
         _, commands = np.unique(texts[shared], return_inverse=True)
         found["command"] = {
-            name: Detection.of(member[shared], _centred_by_group(commands, scores[shared]), speakers[shared])
+            name: AttackResult.of(member[shared], _centred_by_group(commands, scores[shared]), units[shared])
             for name, scores in (tests | {"top_logit": readings.top_logit}).items()
         }
     return found
+
+
+def independent_units(examples: Sequence[Example], member: np.ndarray) -> np.ndarray:
+    """Return each trial's speaker or, where everyone is in both manifests so that speakers cancel, its recording."""
+    speakers = speakers_of(examples)
+    return np.arange(len(examples)) if set(speakers[member]) == set(speakers[~member]) else speakers
 
 
 def bounds(ledger: Ledger) -> dict[str, float]:
@@ -68,7 +76,7 @@ def likelihood_ratio(
     measures = [np.log([len(example.frames) for example in examples]), *([np.log(reference.loss)] if reference else [])]
     difficulty, losses = hstack([words, 5 * scale(np.transpose(measures))]).tocsr(), np.log(readings.loss)
     scores = np.zeros(len(examples))
-    for known, scored in by_speaker(speakers_of(examples)):
+    for known, scored in by_speaker(independent_units(examples, member)):
         if (outside := known & ~member).any():
             expected = Ridge(alpha=10).fit(difficulty[outside], losses[outside])
             scores[scored] = expected.predict(difficulty[scored]) - losses[scored]

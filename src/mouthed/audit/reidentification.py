@@ -10,7 +10,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import normalize, scale
 
 from mouthed.audit.subject import by_speaker
-from mouthed.metrics.detection import Detection
+from mouthed.audit.verdicts import AttackResult
 
 Descriptions = dict[str, np.ndarray]
 """Named sets of summary features, each [recordings, D]. The attacker tries every set, and the best AUC is reported."""
@@ -37,7 +37,7 @@ def describe(sequences: Sequence[np.ndarray]) -> Descriptions:
     return found | {"all": np.hstack(list(found.values()))}
 
 
-def reidentification(descriptions: Descriptions, speakers: np.ndarray) -> Detection | None:
+def reidentification(descriptions: Descriptions, speakers: np.ndarray) -> AttackResult | None:
     """Speaker linkage: tell same-speaker pairs from others by cosine similarity, among held-out speakers."""
     found = []
     for vectors in descriptions.values():
@@ -51,11 +51,11 @@ def reidentification(descriptions: Descriptions, speakers: np.ndarray) -> Detect
             scores.append((prints @ prints.T)[one, other])
         first, second = np.concatenate(firsts), np.concatenate(seconds)
         if 0 < np.sum(first == second) < len(first):
-            found.append(Detection.of(first == second, np.concatenate(scores), first, second))
+            found.append(AttackResult.of(first == second, np.concatenate(scores), first, second))
     return max(found, key=lambda each: each.auc.value, default=None)
 
 
-def attribute(descriptions: Descriptions, values: np.ndarray, speakers: np.ndarray) -> Detection:
+def attribute(descriptions: Descriptions, values: np.ndarray, speakers: np.ndarray) -> AttackResult:
     """Attribute inference by one-vs-rest ridge regression, with the trials of all values pooled."""
     truth = values[:, None] == np.unique(values)[None]
     truth, found = truth[:, :1] if truth.shape[1] == 2 else truth, []
@@ -67,7 +67,7 @@ def attribute(descriptions: Descriptions, values: np.ndarray, speakers: np.ndarr
             centre = vectors[known].mean(0)
             attacker.fit(vectors[known] - centre, truth[known] - truth[known].mean(0))
             scores[scored] = attacker.predict(vectors[scored] - centre).reshape(scored.sum(), -1)
-        found.append(Detection.of(truth.ravel(), scores.ravel(), speakers.repeat(truth.shape[1])))
+        found.append(AttackResult.of(truth.ravel(), scores.ravel(), speakers.repeat(truth.shape[1])))
     return max(found, key=lambda each: each.auc.value)
 
 

@@ -8,13 +8,13 @@ import numpy as np
 from torch import nn
 
 from mouthed.audit.canaries import canary_bound
-from mouthed.audit.membership import likelihood_ratio
-from mouthed.audit.subject import ModelOutputs, read, speakers_of
+from mouthed.audit.membership import independent_units, likelihood_ratio
+from mouthed.audit.subject import ModelOutputs, read
+from mouthed.audit.verdicts import AttackResult
 from mouthed.core.errors import MouthedError
 from mouthed.core.ledger import Spend
 from mouthed.core.progress import ProgressCallback
-from mouthed.metrics.bootstrap import ratio
-from mouthed.metrics.detection import Detection
+from mouthed.metrics.bootstrap import rate
 from mouthed.privacy.accounting import epsilon_of
 from mouthed.recognition.metadata import RecognizerInfo
 from mouthed.training.dp.dp_sgd import DEFAULT_DELTA, Budget, fit_privately, plan_budget
@@ -66,9 +66,13 @@ class Retraining:
                 continue
             network = self._fit(self.members, budget, f"Epsilon {epsilon:g}")
             scores = likelihood_ratio(examples, member, read(network, self.plan.alphabet, examples), reference)
-            wer = ratio(*word_errors(network, self.plan, self.others).T)
+            wer = rate(*word_errors(network, self.plan, self.others).T[:2].astype(int))
             points.append(
-                {"epsilon": epsilon, "wer": wer, "auc": Detection.of(member, scores, speakers_of(examples)).auc}
+                {
+                    "epsilon": epsilon,
+                    "wer": wer,
+                    "auc": AttackResult.of(member, scores, independent_units(examples, member)).auc,
+                }
             )
         return points
 

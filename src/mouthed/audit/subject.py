@@ -39,7 +39,7 @@ def read(network: nn.Module, alphabet: Alphabet, examples: Sequence[Example]) ->
 
 def speakers_of(examples: Sequence[Example]) -> np.ndarray:
     """A recording without a speaker counts as a speaker of its own."""
-    return np.array([example.row.speaker or example.fingerprint for example in examples])
+    return np.array([example.row.speaker_key or example.fingerprint for example in examples])
 
 
 def transcript_loss(log_probs: torch.Tensor, alphabet: Alphabet, text: str) -> torch.Tensor:
@@ -60,7 +60,7 @@ def _ctc_loss(log_probs: torch.Tensor, units: list[int]) -> torch.Tensor:
 
 
 def by_speaker(speakers: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield each fold's training and test masks [N]. No speaker is in both."""
+    """Yield each fold's training and test masks [N]. No speaker is in both. It takes at least two."""
     names, owners = np.unique(speakers, return_inverse=True)
     folds = min(FOLDS, max(len(names) // 2, 2))
     fold = (np.random.default_rng(0).permutation(len(names)) % folds)[owners]

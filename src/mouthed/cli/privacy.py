@@ -142,6 +142,8 @@ def audit(
     intrinsics: options.Intrinsics = None,
     depth_scale: options.DepthScale = None,
     fps: options.Fps = None,
+    probe: options.Probe = None,
+    played: options.Played = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
@@ -150,16 +152,18 @@ def audit(
         found = api.privacy_audit(
             model, members=members, others=others, attributes=attribute or (), start_from=start_from, retrain=retrain,
             epsilons=epsilon or (), minutes=minutes, report=report, overwrite=overwrite, progress=progress,
-            hints=options.parse_hints(intrinsics, depth_scale, fps),
+            hints=options.parse_hints(intrinsics, depth_scale, fps, probe=probe, played=played),
         )  # fmt: skip
     for text in found.findings["notices"]:
         notice(text)
     if as_json:
         print_json(found.findings)
         return
+    for verdict in found.verdicts:
+        print(plain(verdict))
     for table in found.tables:
-        print_table([(table.title, *table.columns), *table.rows])
         print()
+        print_table([(table.title, *table.columns), *table.rows])
 
 
 def _print(figures: dict[str, Any], as_json: bool) -> None:

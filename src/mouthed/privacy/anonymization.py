@@ -41,7 +41,7 @@ def anonymize_corpus(
 
     def write(source: Source, row: Row) -> str:
         sensor = lip_sensor(source.sensor)
-        [clip] = sensor.anonymized([source.recording(row)])
+        clip = sensor.anonymized(source.recording(row))
         return sensor.write_take(folder / f"clip-{secrets.token_hex(8)}", clip)["path"]
 
     names = {id(row): name for row, name in usable_rows(rows, write, hints, progress)}

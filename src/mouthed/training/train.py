@@ -18,6 +18,7 @@ from mouthed.data.provenance import kind_of, uses_of
 from mouthed.privacy.accounting import epsilon_of
 from mouthed.recognition.card import model_card, use_notices, why_no_guarantee
 from mouthed.recognition.metadata import GRAPH, Inference, RecognizerInfo, WindowSettings
+from mouthed.text.confidence import fit_calibration
 from mouthed.training import distributed
 from mouthed.training.augment.synthetic import synthesize
 from mouthed.training.checkpoint import Checkpoint
@@ -102,7 +103,7 @@ class TrainingRun:
             from mouthed.training.crf_correction import fit_correction
 
             windows = fit_correction(network, plan, sliding, examples)
-        return self._write(network, examples, facts, provenance, windows)
+        return self._write(network, examples, facts, provenance, windows, fit_calibration(self._state.latest))
 
     def _after_plain_use(self, rows: Sequence[Row], read: Sequence[Example] = ()) -> Provenance:
         """Every row counts, as even one that could not be read gave its transcript."""
@@ -164,6 +165,7 @@ class TrainingRun:
         facts: TrainingInfo,
         provenance: Provenance,
         windows: WindowSettings | None = None,
+        calibration: list[float] | None = None,
     ) -> RecognizerInfo:
         options, (plan, network) = self._options, self._plan.pruned(network, examples[0].frame_shape)
         origin = str(plan.start_from) if str(plan.start_from).startswith("starter:") else "an earlier model"
@@ -177,6 +179,7 @@ class TrainingRun:
                 language=plan.language,
                 kinds=sorted({example.kind for example in examples} - {""}) or None,
                 windows=windows,
+                calibration=calibration,
                 noise=describe_noise(plan.recipe.network.noise, facts.valid_wer),
             ),
             recipe=plan.recipe.model_dump(),

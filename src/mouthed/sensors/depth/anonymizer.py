@@ -6,7 +6,6 @@ parts move together. So each speaker's signals are whitened: given the same spre
 """
 
 from collections import deque
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -69,10 +68,9 @@ def signals(maps: np.ndarray) -> np.ndarray:
     return features.frames.reshape(len(maps), -1) @ neutral_face().analysis * features.moving
 
 
-def anonymized(recordings: Sequence[Clip]) -> Iterator[DepthClip]:
-    for clip in recordings:
-        spoken = signals(FrontEnd().whole(clip))
-        yield neutral_face().clip(spoken @ standardizer(spoken))
+def anonymized(clip: Clip) -> DepthClip:
+    spoken = signals(FrontEnd().whole(clip))
+    return neutral_face().clip(spoken @ standardizer(spoken))
 
 
 def standardizer(spoken: np.ndarray) -> np.ndarray:
