@@ -207,6 +207,11 @@ def test_a_folder_from_before_profiles_opens_with_a_profile_for_each_speaker(fol
     assert (bo.takes, len(list(folder.glob("take-*")))) == ({WINDOW: 2}, 2)
 
 
+def test_the_erase_command_leaves_nothing_to_read_with(tab, folder, cli):
+    assert cli("privacy", "erase", "me", folder).code == 0
+    assert (tab.state["model"], tab.takes) == (None, {WATER: 0, TIME: 0})
+
+
 def test_an_exported_profile_is_imported_whole(tab, folder, tmp_path):
     mouthed.teach(folder / "taught", examples(WINDOW), out=folder / "taught", overwrite=True)
     tab.do("add-phrases", lines=["not yet recorded"])

@@ -18,7 +18,7 @@ def advice(picture: np.ndarray, landmarks: np.ndarray | None, fps: float) -> str
     if landmarks is None:
         dark = np.quantile(_brightness(picture), 0.95) < _DARK
         return "it is too dark to find a face. Add light, and uncover the camera." if dark else "face the camera."
-    slow = f"only {fps:.0f} pictures a second arrive. Add light, and close busy programs."
+    slow = "too few pictures arrive. Add light, as webcams slow down in the dark, and close busy programs."
     return _position(landmarks, picture.shape) or _light(picture, landmarks) or (slow if fps < _SLOWEST_FPS else None)
 
 

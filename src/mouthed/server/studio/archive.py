@@ -76,9 +76,9 @@ def import_profile(studio: Studio, path: Path) -> str:
         person = studio.create(next(name for name in names if not taken(name)))
         try:
             studio.add_phrases(person, described.phrases)
-            studio.choose(person, described.sensor, described.takes_each)
             for sensor in described.sensors:
                 _unpack(archive, studio.model(person, sensor), path.parent)
+            studio.choose(person, described.sensor, described.takes_each)
         except BaseException:
             studio.erase(person)
             raise

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mouthed.api.recognition import teach
+from mouthed.api.recognition import TaughtModel, teach
 from mouthed.core.errors import MouthedError, about
 from mouthed.core.files import digest, set_aside
 from mouthed.core.model import INFO
@@ -40,6 +40,7 @@ class Base:
 class Snapshot:
     takes: list[Take] = field(default_factory=list)
     recognizer: Recognizer | None = None  # None while there is nothing to read with
+    taught: TaughtModel | None = None  # the same, if it has taught phrases
     elsewhere: Mapping[str, str] = field(default_factory=dict)  # the phrase of each example that has no take here
     problem: str | None = None  # why the model is behind the list
 
@@ -70,7 +71,7 @@ class PersonalModel:
             return self.snapshot
 
     def erase(self) -> None:
-        self.snapshot, self._seen = Snapshot(), None
+        self.snapshot, self._seen, self._loaded = Snapshot(), None, (None, None)
         if path := self.path:
             _remove(path)
 
@@ -89,10 +90,11 @@ class PersonalModel:
         except (MouthedError, OSError) as error:
             problem = for_page(error, "Delete the takes that were added last.")
         try:
-            recognizer = self._own() or self._base_alone()
+            recognizer = own if (own := self._own()) and examples_of(own) else self._base_alone()
         except MouthedError as error:
             return Snapshot(takes, problem=for_page(error))
-        return Snapshot(takes, recognizer, self._elsewhere(recognizer, takes), problem)
+        taught = TaughtModel.of(recognizer) if recognizer and examples_of(recognizer) else None
+        return Snapshot(takes, recognizer, taught, self._elsewhere(recognizer, takes), problem)
 
     def _taught(self, takes: list[Take]) -> list[Take]:
         """Teach and forget. Return the takes, with a problem on each that cannot be taught."""

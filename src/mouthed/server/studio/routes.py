@@ -45,7 +45,7 @@ def _change(service: Service, verb: str, person: str, source: str, order: Order)
     studio, saved = service.studio, None
     match verb:
         case "create":
-            person = studio.create(order.name)
+            studio.choose(person := studio.create(order.name))
         case "choose":
             studio.choose(person, source and service.sensor_of(source), order.takes_each)
         case "erase":

@@ -1,15 +1,11 @@
 """What the page shows of a profile."""
 
 from collections import Counter, defaultdict
-from functools import lru_cache
 from typing import Any
 
-from mouthed.api.recognition import TaughtModel
 from mouthed.server.service import Service
-from mouthed.server.studio.personal_model import Snapshot, examples_of
+from mouthed.server.studio.personal_model import Snapshot
 from mouthed.text.normalize import phrase_key
-
-_described = lru_cache(4)(TaughtModel.of)  # each tab asks every few seconds
 
 
 def state_of(service: Service, person: str | None, source: str | None) -> dict[str, Any]:
@@ -37,7 +33,7 @@ def state_of(service: Service, person: str | None, source: str | None) -> dict[s
         ],
         "folder": str(service.studio.store.folder),
         "model": snapshot.recognizer and str(snapshot.recognizer.folder),
-        "untaught": snapshot.recognizer.name if snapshot.recognizer and not examples_of(snapshot.recognizer) else None,
+        "untaught": snapshot.recognizer.name if snapshot.recognizer and not snapshot.taught else None,
         "problem": snapshot.problem,
     }
 
@@ -47,8 +43,7 @@ def _phrases(listed: list[str], snapshot: Snapshot) -> list[dict[str, Any]]:
     takes, alike = defaultdict(list), defaultdict(list)
     for take in snapshot.takes:
         takes[phrase_key(take.text)].append({"name": take.name, "problem": take.problem})
-    model, elsewhere = snapshot.recognizer, Counter(map(phrase_key, snapshot.elsewhere.values()))
-    taught = _described(model) if model and examples_of(model) else None
+    taught, elsewhere = snapshot.taught, Counter(map(phrase_key, snapshot.elsewhere.values()))
     read, weak = (set(map(phrase_key, each)) for each in ((taught.phrases, taught.need_takes) if taught else ((), ())))
     for one, other in taught.too_alike if taught else ():
         alike[phrase_key(one)].append(other)

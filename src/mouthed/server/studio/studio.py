@@ -66,14 +66,14 @@ class Studio:
 
     def create(self, name: str) -> str:
         with self.store.changing() as profiles:
-            profiles.current = profiles.add(name)
-        return profiles.current
+            return profiles.add(name)
 
     def choose(self, person: str, sensor: str | None = None, takes_each: int | None = None) -> None:
         """Remember who is using the studio, and how."""
         if takes_each is not None and not 2 <= takes_each <= MAX_TAKES_EACH:
             raise MouthedError(f"a phrase needs from 2 to {MAX_TAKES_EACH} takes. Five is a good number.")
-        with self.store.changing() as profiles:
+        # A full disk must not keep anybody from their own profile.
+        with suppress(*() if takes_each else (OSError,)), self.store.changing() as profiles:
             profile, profiles.current = profiles.of(person), person
             profile.sensor, profile.takes_each = sensor or profile.sensor, takes_each or profile.takes_each
 

@@ -5,7 +5,7 @@ import { GONE, change, openSocket, state, watch } from "./server.js";
 import { sonar } from "./sonar.js";
 import { webcam } from "./webcam.js";
 
-const STEADY_MS = 700;  // advice must hold this long to be shown, or a screen reader would never stop
+const STEADY_MS = 700;  // the commonest advice of such a time is shown, or a screen reader would never stop
 const DEVICES = { realsense: "RealSense", record3d: "Record3D" };
 const MEDIA_ERRORS = {
   NotAllowedError: (noun) => `The browser may not use the ${noun}. Allow it in this page's site settings, and start again.`,
@@ -15,7 +15,7 @@ const MEDIA_ERRORS = {
 
 // Its events are "said", with each result as the detail, and "stopped".
 export const live = Object.assign(new EventTarget(), { seconds: 0, restSeconds: 0 });
-let running = null, pending = { text: "", since: 0 };
+let running = null, advice = [], advisedAt = 0;
 
 // What a running source holds. Whatever is added after it has stopped is undone at once, so no device stays on.
 class Cleanup {
@@ -76,7 +76,7 @@ export function start() {
 export function stop() {
   running?.run();
   running = null;
-  sourceOf(state.source).show?.({});
+  advice = [];
   webcam.show({});
   showSignal("Off.", "");
   showSource();
@@ -127,10 +127,15 @@ async function connect(source, cleanup) {
 function receive(reply, source) {
   live.seconds = reply.at_s;
   source.show?.(reply);
-  const trouble = reply.advice ?? reply.problem, text = trouble ? sentence(trouble) : "Ready. The signal is good.";
-  if (pending.text !== text) pending = { text, since: performance.now() };
-  if (performance.now() - pending.since > STEADY_MS) showSignal(text, trouble ? "warn" : "good");
+  advise(reply.advice ?? reply.problem);
   for (const detail of reply.said) live.dispatchEvent(new CustomEvent("said", { detail }));
+}
+
+function advise(latest) {
+  if (advice.push(latest) === 1) advisedAt = performance.now();
+  if (performance.now() - advisedAt < STEADY_MS) return;
+  const [[trouble]] = [...Map.groupBy(advice.splice(0), (each) => each).values()].sort((a, b) => b.length - a.length);
+  showSignal(trouble ? sentence(trouble) : "Ready. The signal is good.", trouble ? "warn" : "good");
 }
 
 function showSignal(text, className) {

@@ -24,8 +24,8 @@ function showLatest(text = history.at(-1)?.text ?? "", tentative = false) {
 function append(entry) {
   entry.line = element("li", {}, element("div", { className: "row" }, element("span", { className: "grow", dir: "auto" }, entry.text)));
   if (entry.said) {
-    const fix = Object.assign(button("Correct"), { ariaLive: "off", onclick: () => fixEntry(entry) });
-    fix.ariaLabel = `Correct ${entry.text}`;
+    const fix = Object.assign(button("Change"), { ariaLive: "off", onclick: () => fixEntry(entry) });
+    fix.ariaLabel = `Change ${entry.text}`;
     entry.line.firstChild.append(fix);
   }
   history.push(entry);

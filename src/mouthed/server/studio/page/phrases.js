@@ -179,6 +179,6 @@ on("record", "click", async () => {
   await (draft.value.trim() ? addPhrases() : change("choose"));  // either waits for the changes before it
   if (state.phrases.length < 2) throw new Error("There are no phrases yet. Type some above.");
   const prompts = missingTakes();
-  return prompts.length ? record(prompts) : say("taught", "Every phrase has its takes. For more, use a phrase's own Record button.");
+  return prompts.length ? record(prompts) : say("taught", "Every phrase has its takes.");
 });
 on("record-other", "click", () => record(otherMovements()));
