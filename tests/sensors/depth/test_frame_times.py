@@ -68,8 +68,19 @@ def test_steps_that_are_no_count_or_clock_need_the_rate_from_the_user(tmp_path):
 
 def test_a_stray_is_left_out_and_a_second_series_is_refused(tmp_path):
     assert len(read(folder_of(tmp_path, [*range(9), "3 - Copy"], fps=30)).depth) == 9
-    with pytest.raises(MouthedError, match=r"two series .* 0\.npy and 0_mask\.npy"):
+    with pytest.raises(MouthedError, match=r"two series .* 0\.npy, 0_mask\.npy"):
         read(folder_of(tmp_path, [*range(9), *(f"{count}_mask" for count in range(9))], fps=30))
+
+
+@pytest.mark.parametrize("form", ["cam{0}_{1}", "{1}_{0}"])
+def test_two_cameras_in_one_folder_are_refused(tmp_path, form):
+    with pytest.raises(MouthedError, match="two series"):
+        read(folder_of(tmp_path, [form.format(*divmod(index, 15)) for index in range(30)], fps=30))
+
+
+def test_frames_that_are_counted_within_each_second_are_evenly_spaced(tmp_path):
+    names = ["{}_{}".format(*divmod(30 * 1699303508 + index, 30)) for index in range(20, 60)]
+    assert_timed(read(folder_of(tmp_path, names, fps=30)), np.arange(40) / 30)
 
 
 def test_times_in_a_table_beside_the_frames(tmp_path):

@@ -61,15 +61,15 @@ def numbering[Name: PurePath](names: Sequence[Name], fps: float | None) -> Numbe
     names, one_series = _series(names)
     columns = list(zip_longest(*(re.findall(r"\d+", name.stem) for name in names), fillvalue="0"))
     count = next((column for column in columns if _is_count(_less_first(column), fps or _USUAL_FPS)), None)
+    if count is None and _has_two_series(columns):
+        raise _two_series(names)
     clocks = [clock for clock in _clocks(names, columns, count) if len(set(clock)) == len(names) > 1]
     steady = [clock for clock in clocks if in_seconds(np.sort(clock), fps) is not None]
     best = min(steady or clocks[-1:], key=_jitter, default=None)
     if best is not None and ((steady and _jitter(best) < _MAX_JITTER) or (count is None and len(clocks) == 1)):
         return Numbering([names[index] for index in np.argsort(best)], np.sort(best) - best.min(), False)
-    if count is None and not one_series:
-        twins = next((pair for pair in pairwise(names) if numbers(pair[0])[:1] == numbers(pair[1])[:1]), names[:2])
-        cause = f"holds two series of frames, such as {twins[0].name} and {twins[1].name}"
-        raise MouthedError(f"{cause}. Keep only the depth frames of one take in it.")
+    if count is None and columns and not one_series:
+        raise _two_series(names)
     return Numbering(names, _less_first(count) if count else np.arange(len(names), dtype=float), True)
 
 
@@ -90,6 +90,23 @@ def _series[Name: PurePath](names: Sequence[Name]) -> tuple[list[Name], bool]:
     return [name for name, pattern in zip(names, patterns, strict=True) if pattern == usual], True
 
 
+def _has_two_series(columns: list[tuple[str, ...]]) -> bool:
+    """Say whether one number counts frames, and counts them again for each value of another, such as a camera's."""
+    values = [np.unique(np.array(column, float)) for column in columns]
+    return any(1 < len(each) < 10 and each[-1] < 100 for each in values) and any(
+        10 < len(each) < len(columns[0]) and _is_index(each) for each in values
+    )
+
+
+def _two_series(names: Sequence[PurePath]) -> MouthedError:
+    cause = f"holds two series of frames, among {names[0].name}, {names[1].name} and {names[-1].name}"
+    return MouthedError(f"{cause}. Keep only the depth frames of one take in it.")
+
+
+def _is_index(values: np.ndarray) -> bool:
+    return bool(np.median(np.diff(values)) == 1)
+
+
 def _is_count(values: np.ndarray, fps: float) -> bool:
     """Its steps are too small for milliseconds, and leave a frame rate that can be read."""
     if len(values) < 2 or not (np.diff(values) > 0).all():
@@ -108,7 +125,8 @@ def _clocks(
             yield from _with_fractions(whole_s, [each[7] or "0" for each in found if each])
             return
     for whole, fractions in pairwise(columns):
-        if count not in (whole, fractions) and len(set(fractions)) > 1:
+        within_second = len(set(fractions)) > 10 and _is_index(np.array(fractions, float))
+        if count not in (whole, fractions) and len(set(fractions)) > 1 and not within_second:
             yield from _with_fractions(_less_first(whole), fractions)
     yield from (_less_first(column) for column in columns if column is not count)
 
