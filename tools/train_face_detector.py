@@ -1,9 +1,10 @@
-"""Train the depth face detector's CNNs: python tools/train_face_detector.py ordinary OUT, and then gaping OUT.
+"""Train the depth face detector's CNNs: python tools/train_face_detector.py ordinary OUT, then gaping, then verifier.
 
 The examples are simulated scenes: varied faces at any angle, among distractors that are not faces.
 """
 
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from torch.nn import functional
 
 from mouthed.core.files import atomic_file
 from mouthed.core.parallel import in_processes
-from mouthed.sensors.depth.face_detection import OFFSET_UNIT_M, STAGES, patch
+from mouthed.sensors.depth.face_detection import OFFSET_UNIT_M, STAGES, candidates, head_patch, patch
 from mouthed.sensors.depth.geometry import blur, from_axes, make_pose, rotation
 from mouthed.sensors.depth.simulator import Camera, draw_body, render
 from mouthed.sensors.depth.views import DepthView, PointView, View
@@ -52,6 +53,41 @@ def draw_examples(seed: int, gaping: bool = False) -> Examples:
         astray = _roll(rng.uniform(80, 280)) if rng.random() < 0.6 else make_pose(np.eye(3), _far_offset(rng))
         fine.append((face @ _jitter_pose(rng, 0.012, 10) @ astray, None))
     return {stage: _examples(view, looks, stage) for stage, looks in (("coarse", coarse), ("fine", fine))}
+
+
+def draw_verification(seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return a scene's face, or else what the detector nearly takes for one among furniture (hard negative mining)."""
+    rng = np.random.default_rng([1, seed])
+    view, face = _scene(rng, seed % 6 == 0) if seed % 2 == 0 else (_room(rng), None)
+    if isinstance(view, DepthView):
+        view = DepthView(_ragged(view.image, rng), view.depth_scale, view.intrinsics)
+    poses = (
+        list(islice(candidates(view, -4), 4)) if face is None else [face @ _jitter_pose(rng, 0.004, 5) for _ in "ab"]
+    )
+    patches = np.array([head_patch(view, pose) for pose in poses if not view.sparse], np.float16).reshape(-1, 4, 32, 32)
+    answers = np.zeros((len(patches), 10), np.float32)
+    answers[:, 0] = face is not None
+    return patches, answers
+
+
+def _room(rng: np.random.Generator) -> View:
+    """Return a frame of posts, boxes, bottles, cushions and cloth."""
+    scene = ellipsoid((0, 0, 1), (0.001,) * 3)
+    for _ in range(rng.integers(3, 16)):
+        unit = ellipsoid((0, 0, 0), (1, 1, 1), rng, rng.choice([0, 0.05, 0.15, 0.3]))
+        radii = np.exp(rng.uniform(np.log(0.015), np.log(0.1)) + rng.normal(0, 0.3, 3)) * (1, rng.choice([1, 2, 6]), 1)
+        shape = np.sign(unit.vertices) * np.abs(unit.vertices) ** rng.choice([0.15, 0.5, 1, 1], 3) * radii
+        centre = rng.uniform((-0.2, -0.2, 0), (0.2, 0.2, 0.35))
+        scene += Mesh(shape @ rotation(rng.normal(0, rng.choice([0.3, 2]), 3)) + centre, unit.triangles)
+    distance_m = rng.uniform(0.5, 1.8)
+    pose = make_pose(np.eye(3), np.array([0, 0, distance_m]))
+    return _render_view(scene, pose, 170, rng.uniform(0.0018, 0.0036), rng)
+
+
+def _ragged(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Structured light displaces each pixel a little, which frays every edge."""
+    shifts = rng.choice([0, 1, 2.5]) * np.array([blur(rng.standard_normal(image.shape, np.float32), 1) for _ in "yx"])
+    return image[*np.rint(np.indices(image.shape) + shifts).astype(int).clip(0, len(image) - 1)]
 
 
 def _examples(
@@ -168,15 +204,15 @@ def _far_offset(rng: np.random.Generator) -> np.ndarray:
     return np.array([np.cos(angle), np.sin(angle), 0.2]) * rng.uniform(0.07, 0.12)
 
 
-def _network(width: int, cells: int) -> nn.Module:
+def _network(width: int, cells: int, channels: int = 2) -> nn.Module:
     layers: list[nn.Module] = []
     for inputs, outputs, stride in (
-        (2, width, 2),
+        (channels, width, 2),
         (width, 2 * width, 2),
         (2 * width, 2 * width, 1),
         (2 * width, 64, 2),
     ):
-        layers += [nn.Conv2d(inputs, outputs, 4 if inputs == 2 else 3, stride, 1), nn.ReLU()]
+        layers += [nn.Conv2d(inputs, outputs, 4 if inputs == channels else 3, stride, 1), nn.ReLU()]
     dense = [nn.Linear(64 * (cells // 8) ** 2, 128), nn.LayerNorm(128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU()]
     return nn.Sequential(*layers, nn.Flatten(), *dense, nn.Linear(128, 10))
 
@@ -223,6 +259,15 @@ def gaping(out: Path, scenes: int = 2500, steps: int = 2000, batch: int = 64) ->
     network, stored = _network(_WIDTHS["fine"], STAGES["fine"].cells), onnx.load(out / "fine.onnx").graph.initializer
     network.load_state_dict({each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in stored})
     _train(network, examples, out / "gaping.onnx", steps, batch)
+
+
+@app.command()
+def verifier(out: Path, scenes: int = 40_000, steps: int = 8000, batch: int = 96) -> None:
+    """Write verifier.onnx, against the mistakes of the installed detector. Only its first answer means anything."""
+    draw_verification(1)  # compiles the kernels once, for every worker
+    examples = list(track(in_processes(draw_verification, range(scenes)), "Simulating", scenes))
+    torch.manual_seed(0)
+    _train(_network(_WIDTHS["coarse"], STAGES["fine"].cells, 4), examples, out / "verifier.onnx", steps, batch)
 
 
 def _simulated(seeds: range, gaping: bool) -> list[Examples]:

@@ -8,6 +8,7 @@ __version__ = "0.4.0"
 if TYPE_CHECKING:
     from mouthed.api.data import check, prepare_grid, read, simulate
     from mouthed.api.evaluation import compare, crossval, evaluate
+    from mouthed.api.live import Listening, Recorded, listen, record
     from mouthed.api.privacy import (
         anonymize,
         clip_norms,
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from mouthed.sensors.sonar.clips import SonarClip
     from mouthed.sensors.vibration.log import VibrationLog
     from mouthed.sensors.video.clips import LandmarkClip, VideoClip
+    from mouthed.server.app import serve
     from mouthed.text.language import Language
     from mouthed.text.transcript import Alternative, Transcript, Word
     from mouthed.verification.verifier import Decision, Verifier
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "api.data": "check prepare_grid read simulate",
     "api.evaluation": "compare crossval evaluate",
+    "api.live": "Listening Recorded listen record",
     "api.privacy": "anonymize clip_norms erase fit_head noise_guarantee privacy_audit privacy_budget",
     "api.recognition": "Model TaughtModel teach",
     "api.training": "train",
@@ -55,6 +58,7 @@ _MODULES = {
     "sensors.sonar.clips": "SonarClip",
     "sensors.vibration.log": "VibrationLog",
     "sensors.video.clips": "LandmarkClip VideoClip",
+    "server.app": "serve",
     "text.language": "Language",
     "text.transcript": "Alternative Transcript Word",
     "verification.verifier": "Decision Verifier",
@@ -62,11 +66,11 @@ _MODULES = {
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 __all__ = [
     "Alternative", "Anonymizer", "Dataset", "Decision", "DepthClip", "Evaluation", "FeatureClip", "Features", "Hints",
-    "LandmarkClip", "Language", "LipSensor", "Model", "MouthedError", "NoSignalError", "PointClip", "ProgressCallback",
-    "Recognizer", "SonarClip", "TaughtModel", "Transcript", "Verifier", "VibrationLog", "VideoClip", "Word",
-    "anonymize", "check", "clip_norms", "compare", "crossval", "erase", "evaluate", "fit_head", "noise_guarantee",
-    "prepare_grid", "privacy_audit", "privacy_budget", "read", "read_manifest", "register_sensor", "simulate", "teach",
-    "train",
+    "LandmarkClip", "Language", "LipSensor", "Listening", "Model", "MouthedError", "NoSignalError", "PointClip",
+    "ProgressCallback", "Recognizer", "Recorded", "SonarClip", "TaughtModel", "Transcript", "Verifier", "VibrationLog",
+    "VideoClip", "Word", "anonymize", "check", "clip_norms", "compare", "crossval", "erase", "evaluate", "fit_head",
+    "listen", "noise_guarantee", "prepare_grid", "privacy_audit", "privacy_budget", "read", "read_manifest", "record",
+    "register_sensor", "serve", "simulate", "teach", "train",
 ]  # fmt: skip
 
 

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import os
 import sys
 from typing import Annotated
@@ -16,7 +17,7 @@ from mouthed.cli.crossval import crossval
 from mouthed.cli.demo import demo
 from mouthed.cli.evaluate import evaluate
 from mouthed.cli.live import listen, record, serve, teach
-from mouthed.cli.output import complain
+from mouthed.cli.output import complain, notice
 from mouthed.cli.prepare import prepare
 from mouthed.cli.privacy import privacy
 from mouthed.cli.simulate import simulate
@@ -69,9 +70,15 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(1)
 
 
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        notice(record.getMessage())
+
+
 def _tune_process() -> None:
     """Settings for the whole process, which only a program that is nothing but this command may change."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy loads: its threads would spin between small steps
+    logging.getLogger("mouthed").addHandler(_Notes())
     gc.set_threshold(20_000)  # loading libraries makes many objects, and hardly any garbage
     atexit.register(_skip_last_collection)
 

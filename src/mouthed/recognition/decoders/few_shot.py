@@ -27,10 +27,14 @@ from mouthed.text.transcript import MAX_ALTERNATIVES, Alternative, Transcript, W
 NOT_A_PHRASE = ""
 _MARGIN_FRAMES = 15
 _NEIGHBOUR_WEIGHTS = 0.6 ** np.arange(5)
-_CENTROID = 0.4  # 0 measures the distance to the neighbours, and 1 that to their mean, which is less noisy
+_CENTROID = 0.25  # 0 measures the distance to the neighbours, and 1 that to their mean, which is less noisy
 _REACH = 0.5  # the threshold lies this far from the phrases' own scores, on the way to the impostors'
 _WORST = 0.85  # no threshold is higher: an impostor scores about 1
-_LEAST_SPREAD = 0.06  # of the logarithms of the scores
+# Between the logarithms of those two scores. Takes that are nearly copies of each other would promise too much.
+_NARROWEST_GAP, _WIDEST_GAP = 0.1, 1.8
+_SPREADS = 0.05, 0.3
+_SHORTEST = 0.65  # of a phrase's shortest example; less is a piece of something, cut at a pause
+_TOO_SHORT = 5.0  # what that costs, in log-odds
 _ALIKE = 0.7  # the score within two phrases, as a share of that between them, from which they are too alike
 _ENOUGH_EXAMPLES = 3
 
@@ -82,6 +86,7 @@ class FewShotClassifier:
         *scores, other_movement = self._scores(self._templates.distances(query)[:, None])[0]
         threshold, spread = self._threshold
         log_odds = -np.array([*scores, min(threshold, other_movement)]) / spread
+        log_odds[:-1] -= _TOO_SHORT * (len(query.frames) < _SHORTEST * self._shortest)
         return np.exp(log_odds - np.logaddexp.reduce(log_odds))
 
     @cached_property
@@ -116,6 +121,11 @@ class FewShotClassifier:
     @cached_property
     def _templates(self) -> TemplateSet:
         return TemplateSet(self.examples)
+
+    @cached_property
+    def _shortest(self) -> np.ndarray:
+        lengths = np.array([len(example.frames) for example in self.examples])
+        return np.array([lengths[self._labels == label].min() for label in range(len(self.names))])
 
     @cached_property
     def _labels(self) -> np.ndarray:
@@ -158,13 +168,14 @@ class FewShotClassifier:
 
         Each example stands for a new take of its phrase and, against the other phrases, for one that was not taught.
         """
-        scores, spoken = self._held_out[:, :-1], self._labels < len(self.names)
-        is_own = self._labels[:, None] == np.arange(len(self.names))
-        backward = self._scores(self.apart[::-1])[spoken, :-1].min(1)
-        own, others = scores[is_own], np.where(is_own, np.inf, scores).min(1)
-        near, far = np.median(own), min(np.median(others[spoken]), np.median(backward))
-        threshold = min(near + _REACH * max(far - near, 0.2), np.log(_WORST))
-        return float(threshold), max(float(own.var() / max(far - near, 0.2)), _LEAST_SPREAD)
+        spoken = self._labels < len(self.names)
+        own = self._held_out[np.arange(len(spoken)), self._labels][spoken]
+        untaught = np.where(self._labels[:, None] == self._labels, np.nan, self.apart)
+        impostors = self._scores(untaught if len(self.names) > 1 else self.apart[::-1])[spoken, :-1].min(1)
+        far = float(np.median(impostors))
+        near = float(np.clip(np.median(own), far - _WIDEST_GAP, far - _NARROWEST_GAP))
+        threshold = min(near + _REACH * (far - near), np.log(_WORST))
+        return threshold, float(np.clip(own.var() / (far - near), *_SPREADS))
 
 
 def _from_format_1(stored: dict[str, np.ndarray], index: int) -> Template:

@@ -2,11 +2,13 @@
 
 Whatever sticks out like a nose is a seed. A coarse network looks at the surface around each seed, says whether it
 is a face and guesses its pose. A fine network then looks from that pose and corrects it, a few times over. A
-third takes its place where the mouth gapes, which hides the lips' usual shape.
+third takes its place where the mouth gapes, which hides the lips' usual shape. Last, a verifier looks at the whole
+head from that pose and from two nearby: it tells a face of a face's size from the furniture that fooled the others.
 
 A point cloud that its tracker has already cut down to the mouth has no nose to find, and is fitted with a quadric.
 """
 
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -27,6 +29,8 @@ _REFINEMENTS = 3
 _PLAUSIBLE = -2.0
 _SURE = 5.0  # log-odds: real and rendered faces score above 8, and a mug has scored 4
 _MIN_POINTS = 16
+_VERIFIED = -3.5  # mean log-odds; real faces, unlike the simulated ones that it learned from, fall below 0 at times
+_NUDGES = [from_axes(np.array([0.08 * way, 1, 0]), np.eye(3)[2], np.array([0, 0.004 * way, 0])) for way in (0, 1, -1)]
 
 
 def patch(view: View, pose: np.ndarray, stage: str) -> np.ndarray:
@@ -40,32 +44,48 @@ def find_face(view: View) -> np.ndarray | None:
     """Return the pose of a face in view, or None. Of several, it prefers the nearest."""
     if isinstance(view, PointView) and is_crop(view.points):
         return crop_pose(view.points)
+    return next((pose for pose in candidates(view, _SURE) if is_face(view, pose)), None)
+
+
+def is_face(view: View, pose: np.ndarray) -> bool:
+    """A few hundred points come from a face tracker, which has already decided that."""
+    if view.sparse:
+        return True
+    patches = np.array([head_patch(view, pose @ nudge) for nudge in _NUDGES])
+    return bool(_network("verifier").run(None, {"patches": patches})[0][:, 0].mean() > _VERIFIED)
+
+
+def head_patch(view: View, pose: np.ndarray) -> np.ndarray:
+    return np.concatenate([patch(view, pose, "fine"), patch(view, pose, "coarse")])
+
+
+def candidates(view: View, least_log_odds: float) -> Iterator[np.ndarray]:
+    """Yield the poses on which the networks settle."""
     seeds = view.seeds()
     for first in range(0, len(seeds), _SEEDS_AT_ONCE):
         guesses = sorted(_look(view, seeds[first : first + _SEEDS_AT_ONCE], "coarse"), key=lambda guess: -guess[0])
         likely = [pose for logit, pose in guesses if logit > _PLAUSIBLE]
         for pose in sorted(likely, key=lambda pose: round(pose[2, 3] / 0.15))[:_TRIES]:
-            if (face := _either_mouth(view, pose)) is not None:
-                return face
-    return None
+            if (face := _either_mouth(view, pose, least_log_odds)) is not None:
+                yield face
 
 
-def _either_mouth(view: View, guess: np.ndarray) -> np.ndarray | None:
-    ordinary = _refine(view, guess, "fine")
+def _either_mouth(view: View, guess: np.ndarray, least_log_odds: float) -> np.ndarray | None:
+    ordinary = _refine(view, guess, "fine", least_log_odds)
     for start in (guess, ordinary):
         if start is not None and not view.sparse:
             [(logit, closer)] = _look(view, [start], "gaping")
-            if logit > _PLAUSIBLE and (gaping := _refine(view, closer, "gaping")) is not None:
+            if logit > _PLAUSIBLE and (gaping := _refine(view, closer, "gaping", least_log_odds)) is not None:
                 return gaping
     return ordinary
 
 
-def _refine(view: View, pose: np.ndarray, stage: str) -> np.ndarray | None:
+def _refine(view: View, pose: np.ndarray, stage: str, least_log_odds: float) -> np.ndarray | None:
     for _ in range(_REFINEMENTS):
         before = pose
         [(logit, pose)] = _look(view, [pose], stage)
     settled = np.abs(pose[:3, 3] - before[:3, 3]).max() < 0.004
-    return pose if logit > _SURE and settled else None
+    return pose if logit > least_log_odds and settled else None
 
 
 def _look(view: View, poses: list[np.ndarray], stage: str) -> list[tuple[float, np.ndarray]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mouthed.core.kernels import kernel
-from mouthed.sensors.depth.face_detection import find_face
+from mouthed.sensors.depth.face_detection import find_face, is_face
 from mouthed.sensors.depth.geometry import Grid, blur, front_surface, splat, undo
 from mouthed.sensors.depth.icp import align_to_landmarks, align_to_surface
 from mouthed.sensors.depth.views import View
@@ -18,6 +18,7 @@ _MIN_FIT = 0.6
 _MIN_VISIBLE = 0.55
 _SEARCH_EVERY_S = 0.1
 _FORGET_AFTER_S = 2.0
+_CONFIRM_AFTER_S = (0.3, 0.6, 0.9)  # a new face must pass the verifier again at one of these times
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Tracker:
         self._reference: _Reference | None = None
         self._pose = np.eye(4)
         self._seen_s = self._searched_s = -np.inf
+        self._confirm_s: list[float] = []
 
     def follow(self, view: View, time_s: float) -> TrackedMouth | None:
         """Return the mouth in this frame, or None when the face is lost or the mouth is covered."""
@@ -40,6 +42,8 @@ class Tracker:
         if mouth is None and time_s - self._searched_s >= _SEARCH_EVERY_S - 1e-6:
             self._searched_s = time_s
             mouth = self._search(view, time_s)
+        if mouth is not None and self._confirm_s and time_s >= self._confirm_s[0] - 1e-6:
+            mouth = self._confirmed(view, mouth)
         if mouth is not None:
             self._pose, self._seen_s = mouth.pose, time_s
         return mouth
@@ -52,7 +56,19 @@ class Tracker:
         if mouth is None and time_s - self._seen_s > _FORGET_AFTER_S:
             reference = _Reference(view, pose)
             mouth = reference.register(view, pose)
-            self._reference = reference if mouth else self._reference
+            if mouth:
+                self._reference, self._confirm_s = reference, [time_s + delay_s for delay_s in _CONFIRM_AFTER_S]
+        return mouth
+
+    def _confirmed(self, view: View, mouth: TrackedMouth) -> TrackedMouth | None:
+        """Of the many frames of a room, one may pass for a face. It would then be followed as steadily as a real one."""
+        if is_face(view, mouth.pose):
+            self._confirm_s = []
+        elif not (later := self._confirm_s[1:]):
+            self._reference, self._seen_s = None, -np.inf
+            return None
+        else:
+            self._confirm_s = later
         return mouth
 
 
