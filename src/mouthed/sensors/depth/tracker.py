@@ -61,7 +61,7 @@ class Tracker:
         return mouth
 
     def _confirmed(self, view: View, mouth: TrackedMouth) -> TrackedMouth | None:
-        """Of the many frames of a room, one may pass for a face. It would then be followed as steadily as a real one."""
+        """Of the many frames of a room, one may pass for a face. It would then be followed as a real one is."""
         if is_face(view, mouth.pose):
             self._confirm_s = []
         elif not (later := self._confirm_s[1:]):

@@ -7,6 +7,7 @@ import numpy as np
 
 from mouthed.core.errors import NoSignalError
 from mouthed.sensors.base import RATE_HZ, Inspection
+from mouthed.sensors.frames import time_gaps
 from mouthed.sensors.frontend import MAX_BRIDGE_S, seen_frames, strays
 from mouthed.sensors.video import topology
 from mouthed.sensors.video.clips import LandmarkClip
@@ -72,7 +73,8 @@ def inspect(clip: Clip, figure: Figure | None) -> Inspection:
         f"the mouth is only {width_px:.0f} pixels wide. Move closer.": width_px < _NARROWEST_MOUTH_PX,
         f"the head is turned by {turn_deg:.0f} degrees. Face the camera.": turn_deg > _WIDEST_TURN_DEG,
     }
-    return Inspection(facts | {"moving": moving}, [problem for problem, holds in problems.items() if holds])
+    holding = [problem for problem, holds in problems.items() if holds]
+    return Inspection(facts | {"moving": moving}, [*holding, *filter(None, [time_gaps(clip.clock_s, clip.fps)])])
 
 
 def _draw(figure: Figure, face: Face | None, lips_mm: np.ndarray) -> None:
