@@ -41,7 +41,7 @@ def test_depth_clips(tmp_path, save, depth):
         ("open3d.json", json.dumps({"intrinsic_matrix": K.T.ravel().tolist(), "depth_scale": 1000})),
         ("k.csv", "\ufeff40,0;0;16\r\n0;41;12\r\n0;0;1\r\n"),
         ("TITLED.CSV", "Camera 2, May 2026\n\nfx;fy;cx;cy;note\n40,0;41;16;12;desk 3\n"),
-        ("titled.csv", "Camera 2\n4e1\t0\t16,0\n0\t41\t12\n0\t0\t1\n"),
+        ("titled.csv", "Camera 2 at time 5\n4e1\t0\t16,0\n0\t41\t12\n0\t0\t1\n"),
         ("savetxt.csv", "# fx fy cx cy\n40 41 16 12\n"),
         ("k.json", "[\n\t[40,0,16],\n\t[0,41,12],\n\t[0,0,1]\n]"),
         ("row.csv", "FX, FY, CX, CY\n40,41,16,12\n"),
@@ -74,6 +74,13 @@ def test_of_two_cameras_files_the_depths_is_read(writers, tmp_path):
     (tmp_path / "rgb.json").rename(tmp_path / "other.json")
     with pytest.raises(MouthedError, match="disagree about intrinsics"):
         read(tmp_path, Hints())
+
+
+def test_a_camera_of_another_shape_is_refused_until_the_frames_own_is_given(writers, tmp_path):
+    (writers.pngs(tmp_path, DEPTH) / "a.json").write_text(json.dumps(CAMERA | {"width": 1920, "height": 1080}))
+    with pytest.raises(MouthedError, match=r"1920 x 1080.*--intrinsics"):
+        read(tmp_path, Hints())
+    assert_is_the_clip(tmp_path, Hints((40, 41, 16, 12)))
 
 
 @pytest.mark.parametrize("form", ["files", "r3d", "stray"])

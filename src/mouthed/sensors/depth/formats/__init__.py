@@ -29,13 +29,9 @@ _BY_SUFFIX: dict[str, Reader] = {
 
 def reader_for(path: Path) -> Reader | None:
     if path.is_dir():
-        return (
-            _read_ros_folder
-            if any(path.glob("*.db3"))
-            else read_export
-            if any(path.glob("depth/*.exr"))
-            else read_folder
-        )
+        if any(path.glob("*.db3")):
+            return _read_ros_folder
+        return read_export if any(path.glob("depth/*.exr")) else read_folder
     return _BY_SUFFIX.get(path.suffix.lower())
 
 

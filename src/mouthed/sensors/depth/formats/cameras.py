@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import numpy as np
 
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.files import read_text
+from mouthed.sensors.base import Hints
 from mouthed.sensors.depth.formats.common import MILLIMETRES, Metadata, as_matrix, camera_matrix, resized
 from mouthed.sensors.depth.formats.frame_times import in_order, in_seconds
 
@@ -33,17 +35,21 @@ def files_beside(path: Path) -> list[Path]:
     return [file for name in names if (file := path.absolute().parent / name).is_file()]
 
 
-def described(path: Path, count: int, shape: tuple[int, ...], whole_numbers: bool) -> Metadata:
+def described(path: Path, count: int, shape: tuple[int, ...], whole_numbers: bool, hints: Hints) -> Metadata:
     """Read the JSON and CSV files in a folder; or, for a file or a folder where they say nothing, one beside it."""
-    inside = in_order(
-        file for at in (path, path / "depth") for file in at.glob("*") if file.suffix.lower() in _SUFFIXES
-    )
+    inside = in_order(file for file in (*path.glob("*"), *path.glob("depth/*")) if file.suffix.lower() in _SUFFIXES)
     of_depth = [file for file in inside if not _COLOUR.search(file.stem) or "depth" in file.stem.lower()]
     said = _said(of_depth, count, shape)
     for files in (files_beside(path)[:1], [file for file in inside if file not in of_depth]):
         if "intrinsics" not in said:
             said = _said(files, count, shape) | said
+    if hints.intrinsics:
+        said.pop("intrinsics", None)
     intrinsics = said.get("intrinsics", {})
+    for file, (width, height) in said.get("size", {}).items() if intrinsics else ():
+        if abs(shape[1] / width - shape[0] / height) > 0.05 * shape[1] / width:  # cropped, turned, or another camera's
+            cause = f"{file.name} has the intrinsics of a picture of {width:g} x {height:g}"
+            raise MouthedError(f"{cause}, and the frames are {shape[1]} x {shape[0]}. Pass their --intrinsics.")
     if len(intrinsics) == count and all(each.ndim == 2 for each in intrinsics.values()):  # a file for each frame
         said["intrinsics"] = {path: np.array(list(intrinsics.values()))}
     unit, fps = _agreed(said, "depth_scale"), _agreed(said, "fps")
@@ -87,7 +93,8 @@ def _description(fields: dict[str, Any], count: int, shape: tuple[int, ...]) -> 
     elif given(*_MATRICES) is not None:
         said["intrinsics"] = as_matrix(given(*_MATRICES))
     if "intrinsics" in said and {"width", "height"} <= fields.keys():
-        said["intrinsics"] = resized(said["intrinsics"], shape[1] / number("width"), shape[0] / number("height"))
+        width, height = said["size"] = number("width"), number("height")
+        said["intrinsics"] = resized(said["intrinsics"], shape[1] / width, shape[0] / height)
     if isinstance(clock := given(*_CLOCKS), list) and len(clock) == count > 1:  # else it is another sensor's
         said["clock"] = np.array([_seconds(each) if ":" in str(each) else each for each in clock], float)
     return said
@@ -104,13 +111,18 @@ def read_fields(file: Path) -> dict[str, Any]:
     if file.suffix.lower() == ".json":
         return _json_fields(json.loads(text))
     head = [line.lstrip("# ") for line in text[:_HEAD_CHARACTERS].lower().splitlines()]
-    for above, line in enumerate(head[:_HEAD_LINES]):
-        for delimiter in ",;\t| ":
-            header = ["_".join(cell.split()) for cell in next(_rows([line], delimiter), [])]
-            if {"fx", *_CLOCKS}.intersection(header) and not floats(" ".join(header[1:2])):
-                return _columns(header, _rows(text.splitlines()[above + 1 :], delimiter))
     values = floats("\n".join(line for line in head if not _WORDS.search(line)))
-    return {"k": values} if len(values) == 9 and values[8] == 1 else {}
+    bare = {"k": values} if len(values) == 9 and values[8] == 1 else {}
+    return _table(text, head, {"fx"}) or bare or _table(text, head, set(_CLOCKS))
+
+
+def _table(text: str, head: list[str], wanted: set[str]) -> dict[str, Any]:
+    """Return the columns under the first header that has one of the `wanted` names."""
+    for (above, line), delimiter in product(enumerate(head[:_HEAD_LINES]), ",;\t| "):
+        header = ["_".join(cell.split()) for cell in next(_rows([line], delimiter), [])]
+        if wanted.intersection(header):
+            return _columns(header, _rows(text.splitlines()[above + 1 :], delimiter))
+    return {}
 
 
 def _json_fields(content: Any) -> dict[str, Any]:
@@ -133,9 +145,8 @@ def _json_fields(content: Any) -> dict[str, Any]:
 
 
 def _rows(lines: list[str], delimiter: str) -> Iterator[list[str]]:
-    table = csv.reader(
-        (line for line in lines if not line.startswith("# ")), delimiter=delimiter, skipinitialspace=True
-    )
+    uncommented = (line for line in lines if not line.startswith("# "))
+    table = csv.reader(uncommented, delimiter=delimiter, skipinitialspace=True)
     return ([cell.strip() for cell in row] for row in table if "".join(row).strip())
 
 

@@ -35,7 +35,7 @@ def read_folder(folder: Path, hints: Hints) -> DepthClip:
         return _stray_scanner(folder, files, shape).clip(frames, hints)
     if (folder / "DepthMetadata.json").exists():
         return _truedepth(folder / "DepthMetadata.json", files).clip(frames, hints)
-    metadata = described(folder, len(files), shape, frames.load(0).dtype.kind != "f")
+    metadata = described(folder, len(files), shape, frames.load(0).dtype.kind != "f", hints)
     if metadata.times_s is None:
         fps = hints.fps or metadata.fps
         metadata = replace(metadata, fps=fps, times_s=numbering(files, fps).times_s(fps, bool(hints.fps)))

@@ -20,5 +20,5 @@ def read_npy(path: Path, hints: Hints) -> Clip:
     with parsing(".npy file"):
         array = StoredArray.open(path)
         frames = [array.frame()] if len(array.shape) == 2 else array.frames()
-    metadata = described(path, len(frames), array.shape[-2:], array.dtype.kind != "f")
+    metadata = described(path, len(frames), array.shape[-2:], array.dtype.kind != "f", hints)
     return metadata.points(frames, hints) if array.shape[-1] == 3 else metadata.clip(frames, hints)
