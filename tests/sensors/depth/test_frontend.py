@@ -5,10 +5,12 @@ import pytest
 
 from mouthed import DepthClip, NoSignalError, PointClip
 from mouthed.sensors.base import EVERYTHING
+from mouthed.sensors.depth.face_detection import candidates, find_face
 from mouthed.sensors.depth.frontend import FrontEnd
 from mouthed.sensors.depth.geometry import make_pose, rotation
 from mouthed.sensors.depth.sensor import SENSOR
 from mouthed.sensors.depth.simulator import PLACEMENTS, Camera, Person, Placement, draw_body, film, render
+from mouthed.sensors.depth.views import DepthView
 from mouthed.sensors.face.mesh import ellipsoid
 from mouthed.sensors.face.motion import speak
 
@@ -139,3 +141,17 @@ def test_points_that_are_no_mouth_have_no_face(spread_m):
     points = np.random.default_rng(0).normal(size=(50, 150, 3)) * spread_m + (0, 0, 0.3)
     with pytest.raises(NoSignalError, match="no face"):
         motion(PointClip(points, 25))
+
+
+def test_furniture_that_the_detector_takes_for_a_face_is_not_one():
+    rng, camera, fooled = np.random.default_rng(0), Camera((150, 150), 400, unit_m=0.001), 0
+    for _ in range(25):
+        posts = [
+            ellipsoid(rng.uniform(-0.1, 0.1, 3), rng.uniform((0.03, 0.08, 0.03), (0.07, 0.3, 0.07)), rng, 0.2)
+            for _ in range(4)
+        ]
+        depth = render(sum(posts[1:], posts[0]), make_pose(np.eye(3), np.array([0, 0, 1.0])), camera, 2)
+        view = DepthView(camera.measure(depth, rng), camera.unit_m, camera.intrinsics)
+        fooled += next(candidates(view, 5), None) is not None
+        assert find_face(view) is None
+    assert fooled
