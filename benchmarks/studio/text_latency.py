@@ -12,7 +12,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 import mouthed
 from mouthed.sensors.video.features import lip_measures_mm
@@ -41,8 +40,7 @@ def last_movement(pictures: list[np.ndarray]) -> int:
 def delays_s(page: browsers.Page, pictures: list[np.ndarray]) -> tuple[float, float] | None:
     """Return the time until the final text first shows, and until it is final. A refusal gives None."""
     last = last_movement(pictures)
-    size = round(pictures[0].shape[1] * HEIGHT_PX / pictures[0].shape[0]), HEIGHT_PX
-    page.give_camera([np.asarray(Image.fromarray(picture).resize(size)) for picture in pictures], FPS)
+    page.give_camera(pictures, FPS, HEIGHT_PX / len(pictures[0]))
     time.sleep(SETTLE_S)
     page.run("seen = []")
     page.play(range(len(pictures)))

@@ -27,6 +27,7 @@ _SUFFIXES = {
     rb"fLaC": ".flac",
     rb"PK\x03\x04": ".npz",
     rb"#ROS": ".bag",
+    rb"SQLite forma": ".db3",
     rb"\x1aE\xdf\xa3": ".mkv",  # WebM too
     rb"....(ftyp|moov|mdat|wide)": ".mp4",  # QuickTime too
     rb"\0\0\x01[\xba\xb3]": ".mpg",
@@ -88,7 +89,7 @@ def _suffix(path: Path) -> str:
     start = first_bytes(path, 12)
     suffix = next((suffix for magic, suffix in _SUFFIXES.items() if re.match(magic, start, re.DOTALL)), None)
     if suffix is None:
-        kinds = "a video, or a WAV, FLAC, .npz, .r3d or .bag file"
+        kinds = "a video, or a WAV, FLAC, .npz, .r3d, .bag or .db3 file"
         raise MouthedError(f"the body is not {kinds}. Send the file itself, and not a form.")
     if suffix != ".npz":
         return suffix
