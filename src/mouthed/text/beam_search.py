@@ -1,18 +1,31 @@
 """CTC beam search: Viterbi token passing through a decoding graph, which is an automaton spelled in network units."""
 
+from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from mouthed.core.kernels import kernel
-from mouthed.text.alphabet import BLANK, PARTS, Alphabet
-from mouthed.text.automaton import END, START, Automaton
+from mouthed.core.kernels import helper, kernel
+from mouthed.text.alphabet import BLANK, OTHER, PARTS, Alphabet
+from mouthed.text.automaton import END, START, Arc, Automaton
 
 SILENT = NO_WORD = -1
 _NOTHING = -1
-_MAX_TOKENS, _BINS = 20_000, 512
+# Histogram pruning keeps this many tokens for each unit of the beam, so that a wider beam keeps more. Words that are
+# only spelled are so many, and score so alike, that they would crowd out those learned whole: each kind has its quota.
+_LEARNED_TOKENS, _SPELLED_TOKENS = 15.0, 5.0
+_BINS = 256
+_SLACK = 3.0  # a token is not made if it is this much farther behind than any that the last frame kept
 _LATTICE_BEAM = 40.0  # how far behind the best arrival at a state another is still kept
 _RIVALS = 60  # that are traced back; many differ from another only in their timing
+
+# A token sits in slot 2 * node while it says the node's letter, and in 2 * node + 1 in the blank that follows.
+# The lattice holds the tokens that arrived at one of the automaton's states.
+_TOKEN = np.dtype([("score", "f8"), ("slot", "u4"), ("past", "i4"), ("start", "i4"), ("spelled", "u4")], align=True)
+_ARRIVAL = np.dtype(
+    [("score", "f8"), ("state", "u4"), ("past", "i4"), ("start", "i4"), ("edge", "u4"), ("frame", "i4")], align=True
+)  # `past` is the arrival before, and `start` the first frame of the word since then
 
 
 class Graph(NamedTuple):
@@ -22,7 +35,8 @@ class Graph(NamedTuple):
     part: np.ndarray  # [nodes]
     first_edge: np.ndarray  # [nodes + 1]
     target: np.ndarray  # [edges]
-    log_weight: np.ndarray  # [edges]
+    pushed: np.ndarray  # [edges] the weights, paid as early in a word as they are known (language model look-ahead)
+    log_weight: np.ndarray  # [edges] the same, paid at the word's end
     word: np.ndarray  # [edges] the word that this edge completes, or NO_WORD
 
 
@@ -31,24 +45,42 @@ def spell_out(automaton: Automaton, alphabet: Alphabet) -> tuple[Graph, list[str
     words = automaton.words
     indices = {word: index for index, word in enumerate(words)}
     spellings = {word: _units(word, alphabet) for word in words}
-    nodes = [(SILENT, SILENT)] * automaton.states
+    nodes, ahead = [(SILENT, SILENT)] * automaton.states, [0.0] * automaton.states  # the best weight of a node's words
     children: dict[tuple[int, tuple[int, int]], int] = {}
     edges: list[tuple[int, int, float, int]] = []
-    for node, target, word, log_weight in automaton.arcs:
+    for node, target, word, log_weight in _sharing_prefixes(automaton.arcs):
         for unit in spellings[word] if word else ():
             if (node, unit) not in children:
                 children[node, unit] = len(nodes)
                 edges.append((node, len(nodes), 0.0, NO_WORD))
                 nodes.append(unit)
+                ahead.append(log_weight)
             node = children[node, unit]
+            ahead[node] = max(ahead[node], log_weight)
         edges.append((node, target, log_weight, indices[word] if word else NO_WORD))
     edges.append((len(nodes), START, 0.0, NO_WORD))
     nodes.append((BLANK, BLANK))
 
-    sources, targets, log_weights, completed = np.array(sorted(edges, key=lambda edge: edge[0])).T.copy()
-    letter, part = np.array(nodes, np.int64).T.copy()
+    table = np.array(sorted(edges, key=lambda edge: edge[0])).T
+    (sources, targets, completed), log_weights = table[[0, 1, 3]].astype(np.int32), table[2].copy()
+    potential = np.nan_to_num([*ahead, 0.0], neginf=0)
+    pushed = log_weights + potential[targets] - potential[sources]
+    letter, part = np.array(nodes, np.int32).T.copy()
     first_edge = np.searchsorted(sources, np.arange(len(nodes) + 1))
-    return Graph(letter, part, first_edge, targets.astype(np.int64), log_weights, completed.astype(np.int64)), words
+    return Graph(letter, part, first_edge, targets.astype(np.uint32), pushed, log_weights, completed.copy()), words
+
+
+def _sharing_prefixes(arcs: list[Arc]) -> Iterator[Arc]:
+    """Merge states that only the same word from the same state reaches, so that phrases share their first words."""
+    entries, left = Counter(arc.target for arc in arcs), {START, END}
+    merged: dict[int, int] = {}
+    firsts: dict[tuple[int, str | None, float], int] = {}
+    for source, target, word, log_weight in arcs:
+        left.add(source := merged.get(source, source))
+        if entries[target] == 1 and target not in left:
+            merged[target] = firsts.setdefault((source, word, log_weight), target)
+        if merged.get(target, target) == target:
+            yield Arc(source, target, word, log_weight)
 
 
 def _units(word: str, alphabet: Alphabet) -> list[tuple[int, int]]:
@@ -69,113 +101,142 @@ def search(
 
     This is lattice N-best: a rival reaches one of the best path's states at the same frame, and goes on as it does.
     """
-    arrivals, scores, last = _pass_tokens(letters, parts, graph, language_weight, beam)
-    if last == _NOTHING:
-        return []
+    lattice = _lattice(letters, parts, graph, language_weight, beam)
+    scores, states, frames, pasts = (lattice[field] for field in ("score", "state", "frame", "past"))
+
+    def meeting(state: int, frame: int) -> np.ndarray:
+        first, last = firsts[frame : frame + 2]
+        return first + np.flatnonzero(states[first:last] == state)
 
     def history(arrival: int) -> list[int]:
         found = []
         while arrival != _NOTHING:
             found.append(arrival)
-            arrival = arrivals[arrival, 0]
+            arrival = pasts.item(arrival)
         return found[::-1]
 
-    best, places = history(last), arrivals[:, 3]
-    step_at = {places[arrival]: step for step, arrival in enumerate(best)}
-    rivals = np.flatnonzero(np.isin(places, places[best]))
-    steps = np.array([step_at[place] for place in places[rivals]])
+    firsts = np.searchsorted(frames, np.arange(len(letters) + 2, dtype=frames.dtype))
+    if not len(ends := meeting(END, len(letters))):
+        return []
+    best = history(last := ends[scores[ends].argmax()])
+    meetings = [meeting(states[arrival], frames[arrival]) for arrival in best]
+    rivals, steps = np.concatenate(meetings), np.repeat(np.arange(len(best)), list(map(len, meetings)))
     totals, found = scores[last] + scores[rivals] - scores[best][steps], dict[tuple[int, ...], Hypothesis]()
     chosen = np.argsort(-totals, kind="stable")[: len(best) + _RIVALS]
     for score, path in [
         (scores[last], best),
-        *((totals[i], history(rivals[i]) + best[steps[i] + 1 :]) for i in chosen),
+        *((totals[i], history(rivals[i]) + best[steps[i] + 1 :]) for i in chosen if rivals[i] != best[steps[i]]),
     ]:
-        edges, starts = arrivals[path, 1:3].T
-        words = [pair for pair in zip(graph.word[edges].tolist(), starts.tolist(), strict=True) if pair[0] != NO_WORD]
-        acoustic = score - language_weight * graph.log_weight[edges].sum()
-        found.setdefault(tuple(word for word, _ in words), Hypothesis(float(score), float(acoustic), words))
+        edges, starts = (arrivals := lattice[path])["edge"], arrivals["start"].tolist()
+        words = [pair for pair in zip(graph.word[edges].tolist(), starts, strict=True) if pair[0] != NO_WORD]
+        if (said := tuple(word for word, _ in words)) not in found:
+            found[said] = Hypothesis(
+                float(score), float(score - language_weight * graph.log_weight[edges].sum()), words
+            )
     return list(found.values())
 
 
-@kernel()
-def _pass_tokens(
-    letters: np.ndarray, parts: np.ndarray, graph: Graph, language_weight: float, beam: float
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Return the word lattice as arrivals at the automaton's states [N, 4], their scores, and the best at the end.
-
-    An arrival holds the one before it, its edge, its word's first frame, and one number for its state and frame.
-    A token sits at 2 * node while it says the node's letter, and at 2 * node + 1 in the blank that follows. It carries
-    its score, its last arrival and its present word's start.
-    """
-    slots = 2 * len(graph.letter)
-    scores, pasts, starts = np.full(slots, -np.inf), np.zeros(slots, np.int64), np.zeros(slots, np.int64)
-    reached = [slots - 1][:0]
-    lattice = [(_NOTHING, 0, 0, 0, 0.0)][:0]
-    tokens = [(slots - 1, 0.0, _NOTHING, 0)]
-
-    def offer(slot: int, score: float, past: int, start: int) -> bool:
-        better = score > scores[slot]
-        if better:
-            if scores[slot] == -np.inf:
-                reached.append(slot)
-            scores[slot], pasts[slot], starts[slot] = score, past, start
-        return better
-
-    for frame in range(len(letters) + 1):
-        while tokens:
-            slot, score, past, start = tokens.pop()
-            node, in_blank = slot // 2, slot % 2
-            if graph.letter[node] == SILENT:
-                start = frame
-            else:
-                offer(slot, score, past, start)
-                offer(2 * node + 1, score, past, start)
-            for edge in range(graph.first_edge[node], graph.first_edge[node + 1]):
-                target, onward = graph.target[edge], score + language_weight * graph.log_weight[edge]
-                if graph.letter[target] != SILENT:
-                    if in_blank or graph.letter[target] != graph.letter[node]:
-                        offer(2 * target, onward, past, start)
-                elif onward > scores[2 * target] - _LATTICE_BEAM:
-                    if offer(2 * target, onward, len(lattice), start):
-                        tokens.append((2 * target, onward, len(lattice), start))  # a state is left at once
-                    lattice.append((past, edge, start, frame * slots + target, onward))
-        if frame == len(letters):
-            break
-        best = -np.inf
-        for slot in reached:
-            letter, part = graph.letter[slot // 2], graph.part[slot // 2]
-            if letter == SILENT:
-                scores[slot] = -np.inf
-            elif slot % 2:
-                scores[slot] += letters[frame, BLANK] + max(parts[frame, part], parts[frame, BLANK])
-            else:
-                scores[slot] += letters[frame, letter] + parts[frame, part]
-            best = max(best, scores[slot])
-        reach = (
-            beam
-            if len(reached) <= _MAX_TOKENS or beam == np.inf
-            else _histogram_pruning_beam(scores, reached, best, beam)
+def _lattice(letters: np.ndarray, parts: np.ndarray, graph: Graph, language_weight: float, beam: float) -> np.ndarray:
+    """Return the arrivals in order of time. If they do not fit into the room that was guessed, it is done again."""
+    slots, room = 2 * len(graph.letter), 256 * (len(letters) + 1)
+    letters, parts = (np.ascontiguousarray(each, np.float32) for each in (letters, parts))
+    while True:
+        lattice, tokens, places = np.empty(room, _ARRIVAL), np.empty((2, slots), _TOKEN), np.full(slots, _NOTHING)
+        count = _pass_tokens(
+            letters, parts, graph, language_weight, beam, lattice, tokens, places, np.zeros((2, _BINS), np.int64)
         )
-        for slot in reached:
-            if scores[slot] > best - reach:
-                tokens.append((slot, scores[slot], pasts[slot], starts[slot]))
-            scores[slot] = -np.inf
-        reached.clear()
-
-    arrivals, totals = np.empty((len(lattice), 4), np.int64), np.empty(len(lattice))
-    for at in range(len(lattice)):
-        arrivals[at, 0], arrivals[at, 1], arrivals[at, 2], arrivals[at, 3], totals[at] = lattice[at]
-    return arrivals, totals, pasts[2 * END] if scores[2 * END] > -np.inf else _NOTHING
+        if count != _NOTHING:
+            return lattice[:count]
+        room *= 8
 
 
-@kernel()
-def _histogram_pruning_beam(scores: np.ndarray, reached: list[int], best: float, beam: float) -> float:
-    """Return the beam that keeps about `_MAX_TOKENS`, so that a large vocabulary does not cost its whole size."""
-    counts, kept = np.zeros(_BINS, np.int64), 0
-    for slot in reached:
-        if scores[slot] > best - beam:
-            counts[min(int((best - scores[slot]) / beam * _BINS), _BINS - 1)] += 1
-    for index in range(_BINS):
-        if (kept := kept + counts[index]) > _MAX_TOKENS:
-            return beam * (index + 1) / _BINS
-    return beam
+@kernel(error_model="numpy")
+def _pass_tokens(
+    letters: np.ndarray, parts: np.ndarray, graph: Graph, language_weight: float, beam: float, lattice: np.ndarray,
+    tokens: np.ndarray, places: np.ndarray, histogram: np.ndarray,
+) -> int:  # fmt: skip
+    """Fill the lattice, and return how much of it, or `_NOTHING` if it is too small.
+
+    `tokens` [2, slots] is room for this frame's and the next's. `places` says where each slot's best is: among the
+    next frame's tokens or, for a state, in the lattice.
+    """
+    index, now, following = np.uint32, tokens[0], tokens[1]
+    now[0].score, now[0].slot, now[0].past, now[0].start = 0.0, len(places) - 1, _NOTHING, 0
+    count, arrivals, reaches = 1, 0, (beam, beam)
+    for frame in range(len(letters) + 1):
+        taken, made, waiting, earlier, best = 0, 0, arrivals, arrivals, -np.inf
+        while taken < count or waiting < arrivals:
+            if taken < count:
+                token, taken = now[index(taken)], taken + 1
+                score, past, start = token.score, token.past, token.start
+                node, in_blank = token.slot >> 1, token.slot & 1
+                own = 2 - in_blank  # moves within the node: to its blank and, from its letter, to that again
+            else:  # a state is left in the frame in which it is reached
+                arrival, past, waiting = lattice[waiting], waiting, waiting + 1
+                score, node, in_blank, start, own = arrival.score, arrival.state, 1, frame, 0
+                if places[2 * node] != past:
+                    continue
+            first = graph.first_edge[index(node)]
+            for edge in range(first - own, graph.first_edge[index(node + 1)]):
+                target, onward = index(node), score
+                if edge >= first:
+                    target, onward = graph.target[index(edge)], score + language_weight * graph.pushed[index(edge)]
+                letter, part, slot = graph.letter[target], graph.part[target], index(2 * target + (edge == first - 1))
+                if letter == SILENT:
+                    leader = lattice[places[slot]].score if places[slot] >= earlier else -np.inf
+                    if onward > leader - _LATTICE_BEAM:
+                        if arrivals == len(lattice):
+                            return _NOTHING
+                        new = lattice[arrivals]
+                        new.score, new.past, new.start = onward, past, start
+                        new.state, new.edge, new.frame = target, edge, frame
+                        places[slot] = arrivals if onward > leader else places[slot]
+                        arrivals += 1
+                elif frame < len(letters) and (in_blank or edge < first or letter != graph.letter[index(node)]):
+                    said = parts[index(frame), index(part)]
+                    if edge == first - 1:
+                        letter, said = BLANK, said if said > parts[index(frame), BLANK] else parts[index(frame), BLANK]
+                    onward += letters[index(frame), index(letter)] + said
+                    spelled = OTHER <= part < OTHER + PARTS
+                    if onward > best - (reaches[1] if spelled else reaches[0]) - _SLACK:
+                        best = onward if onward > best else best
+                        if places[slot] == _NOTHING:
+                            places[slot], following[index(made)].score, made = made, -np.inf, made + 1
+                        kept = following[index(places[slot])]
+                        if onward > kept.score:
+                            kept.score, kept.past, kept.start = onward, past, start
+                            kept.slot, kept.spelled = slot, spelled
+        count, reaches = _prune(following, made, best, beam, now, places, histogram)
+    return arrivals
+
+
+@helper
+def _prune(
+    offered: np.ndarray, count: int, best: float, beam: float, kept: np.ndarray, places: np.ndarray,
+    histogram: np.ndarray,
+) -> tuple[int, tuple[float, float]]:  # fmt: skip
+    """Keep the tokens within the beam, and of many only the best, so that a vocabulary does not cost its whole size.
+
+    Return how many are kept, and the beam that this left for learned and for spelled words.
+    """
+    for at in range(count):
+        behind = (best - offered[at].score) / beam
+        if behind < 1:
+            histogram[offered[at].spelled, np.uint32(behind * _BINS)] += 1
+    reaches, survivors = (_reach(histogram[0], beam, _LEARNED_TOKENS), _reach(histogram[1], beam, _SPELLED_TOKENS)), 0
+    for at in range(count):
+        token, copy = offered[at], kept[np.uint32(survivors)]
+        places[token.slot] = _NOTHING
+        copy.score, copy.slot, copy.past, copy.start = token.score, token.slot, token.past, token.start
+        survivors += token.score > best - (reaches[1] if token.spelled else reaches[0])
+    return survivors, reaches
+
+
+@helper
+def _reach(histogram: np.ndarray, beam: float, tokens_per_beam: float) -> float:
+    """Return the beam that keeps about as many tokens as are wanted, and empty the histogram."""
+    total, bins = 0, 0
+    for at in range(len(histogram)):
+        bins += total <= tokens_per_beam * beam
+        total, histogram[at] = total + histogram[at], 0
+    return beam * bins / len(histogram)

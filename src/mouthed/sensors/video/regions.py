@@ -12,10 +12,9 @@ from mouthed.core.kernels import kernel
 _MAX_SUPERSAMPLING = 4
 
 
-@kernel()
 def region(x: float, y: float, width: float, height: float, angle: float, cells: int) -> np.ndarray:
     """Return the region that is centred on (x, y), turned by `angle` radians, and cropped to `cells` a side."""
-    cos, sin = np.cos(angle), np.sin(angle)
+    cos, sin = math.cos(angle), math.sin(angle)
     return np.array((
         (cos * width / cells, -sin * height / cells, x - (cos * width - sin * height) / 2),
         (sin * width / cells, cos * height / cells, y - (sin * width + cos * height) / 2),
@@ -43,18 +42,22 @@ def to_picture(within: np.ndarray, points: np.ndarray) -> np.ndarray:
     return points @ within[:, :2].T + within[:, 2]
 
 
-@kernel(fastmath=True, error_model="numpy")
 def crop_picture(picture: np.ndarray, within: np.ndarray, cells: int) -> np.ndarray:
     """Return [1, 3, cells, cells] from 0 to 1, of an RGB picture [H, W, 3]. Beyond its edges it is black.
 
     A region much larger than the crop is supersampled, since aliasing would make the landmarks jitter.
     """
-    f = np.float32
-    height, width = picture.shape[:2]
-    (xx, xy, x0), (yx, yy, y0) = within.astype(f)
-    samples = min(max(int(np.hypot(xx, yx)), 1), _MAX_SUPERSAMPLING)
-    out, gain = np.zeros((1, 3, cells, cells), f), f(1 / (255 * samples**2))
-    for sample in range(samples**2):
+    samples = min(max(int(math.hypot(*within[:, 0])), 1), _MAX_SUPERSAMPLING)
+    _sample_picture(picture, within.astype(np.float32), samples, out := np.zeros((1, 3, cells, cells), np.float32))
+    return out
+
+
+@kernel(fastmath=True, error_model="numpy")
+def _sample_picture(picture: np.ndarray, within: np.ndarray, samples: int, out: np.ndarray) -> None:
+    f, height, width, cells = np.float32, picture.shape[0], picture.shape[1], out.shape[2]
+    xx, xy, x0, yx, yy, y0 = within[0, 0], within[0, 1], within[0, 2], within[1, 0], within[1, 1], within[1, 2]
+    gain = f(1 / (255 * samples * samples))
+    for sample in range(samples * samples):
         across, down = f((sample % samples + 0.5) / samples), f((sample // samples + 0.5) / samples)
         for row in range(cells):
             row_x, row_y = xy * (f(row) + down) + x0 - f(0.5), yy * (f(row) + down) + y0 - f(0.5)
@@ -71,14 +74,17 @@ def crop_picture(picture: np.ndarray, within: np.ndarray, cells: int) -> np.ndar
                         + f(picture[top + one, left + one, channel]) * u
                     )
                     out[0, channel, row, column] += gain * (upper + (lower - upper) * v)
+
+
+def crop_feature_map(features: np.ndarray, within: np.ndarray, cells: int) -> np.ndarray:
+    """Return [1, C, cells, cells] of features [1, C, H, W]."""
+    _sample_features(features, within, out := np.zeros((1, features.shape[1], cells, cells), np.float32))
     return out
 
 
 @kernel(fastmath=True)
-def crop_feature_map(features: np.ndarray, within: np.ndarray, cells: int) -> np.ndarray:
-    """Return [1, C, cells, cells] of features [1, C, H, W]."""
-    _, channels, height, width = features.shape
-    out = np.zeros((1, channels, cells, cells), np.float32)
+def _sample_features(features: np.ndarray, within: np.ndarray, out: np.ndarray) -> None:
+    (_, channels, height, width), cells = features.shape, out.shape[2]
     for row in range(cells):
         for column in range(cells):
             x = within[0, 0] * (column + 0.5) + within[0, 1] * (row + 0.5) + within[0, 2] - 0.5
@@ -90,4 +96,3 @@ def crop_feature_map(features: np.ndarray, within: np.ndarray, cells: int) -> np
                     upper = features[0, channel, top, left] * (1 - u) + features[0, channel, top, left + 1] * u
                     lower = features[0, channel, top + 1, left] * (1 - u) + features[0, channel, top + 1, left + 1] * u
                     out[0, channel, row, column] = upper + (lower - upper) * v
-    return out
