@@ -46,6 +46,4 @@ def kernel[Function: Callable[..., Any]](**options: Any) -> Callable[[Function],
 
 def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call a function, which stays plain Python for all other callers."""
-    return register_jitable(
-        fastmath={"contract", "arcp", "reassoc"}, error_model="numpy", no_cfunc_wrapper=True, forceinline=True
-    )(function)
+    return register_jitable(fastmath=False, error_model="numpy", no_cfunc_wrapper=True, forceinline=True)(function)

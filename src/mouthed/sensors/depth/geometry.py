@@ -5,6 +5,7 @@ A pose is a [4, 4] matrix from face coordinates to the camera's, in metres.
 """
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ import numpy as np
 from mouthed.core.kernels import helper, kernel
 
 type Vector = tuple[float, float, float]
+
+_MOST_BY_MATRIX = 64  # cells a side, up to which a blur is quickest as two matrix products
 
 
 def rotation(vector: np.ndarray) -> np.ndarray:
@@ -78,14 +81,24 @@ class Grid(NamedTuple):
 @helper
 def to_cell(grid: Grid, x: float, y: float) -> tuple[float, float]:
     """Return the fractional column and row of a position."""
-    middle = (grid.cells - 1) / 2
-    return x / grid.cell_m + middle, (y - grid.centre_y_m) / grid.cell_m + middle
+    middle, per_m = (grid.cells - 1) / 2, 1 / grid.cell_m
+    return x * per_m + middle, (y - grid.centre_y_m) * per_m + middle
 
 
 def blur(image: np.ndarray, passes: int) -> np.ndarray:
-    """Apply [1, 2, 1] / 4 along both axes, `passes` times, repeating the edges."""
+    """Apply [1, 2, 1] / 4 along both axes, `passes` times, repeating the edges. Small maps may be stacked."""
+    height, width = image.shape[-2:]
+    if max(height, width) <= _MOST_BY_MATRIX:
+        return _blurring(height, passes) @ image @ _blurring(width, passes)
     _blur(out := image.copy(), np.empty_like(out), passes)
     return out
+
+
+@cache
+def _blurring(size: int, passes: int) -> np.ndarray:
+    """Return the symmetric matrix that blurs one axis."""
+    padded = np.pad(np.eye(size, dtype=np.float32), ((1, 1), (0, 0)), "edge")
+    return np.linalg.matrix_power((padded[:-2] + 2 * padded[1:-1] + padded[2:]) / 4, passes)
 
 
 @kernel(fastmath=True)
@@ -107,49 +120,53 @@ def splat(points: np.ndarray, grid: Grid, expected: np.ndarray, tolerance_m: flo
 
     A point farther than `tolerance_m` from the `expected` height of its cell is left out.
     """
-    sums = np.zeros((2, grid.cells + 2, grid.cells + 2), np.float32)  # with a border for the points at the edge
-    _splat(points, grid, expected, tolerance_m, sums)
-    return sums[:, 1:-1, 1:-1].copy()
+    sums = np.zeros((grid.cells + 2, grid.cells + 2, 2), np.float32)  # with a border for the points at the edge
+    _splat(points.T.copy(), grid, expected.ravel(), tolerance_m, np.empty((2, len(points)), np.int32), sums.ravel())
+    return sums[1:-1, 1:-1].transpose(2, 0, 1).copy()
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _splat(points: np.ndarray, grid: Grid, expected: np.ndarray, tolerance_m: float, sums: np.ndarray) -> None:
+def _splat(
+    xyz: np.ndarray, grid: Grid, expected: np.ndarray, tolerance_m: float, cells: np.ndarray, sums: np.ndarray
+) -> None:
+    """The first loop is vectorised. It finds each point's nearest and first cell, and how far past that it lies."""
+    n, one, index = 1.0 * grid.cells, np.float32(1), np.uint32
+    for i in range(xyz.shape[1]):
+        column, row = to_cell(grid, xyz[0, i], xyz[1, i])
+        left, top, near_column, near_row = np.floor(column), np.floor(row), np.trunc(column + 0.5), np.trunc(row + 0.5)
+        nearest = (near_row if near_row < n else n - 1) * n + (near_column if near_column < n else n - 1)
+        cells[0, i] = nearest if (column > -1) & (column < n) & (row > -1) & (row < n) else -1.0
+        cells[1, i], xyz[0, i], xyz[1, i] = 2 * ((top + 1) * (n + 2) + left + 1), column - left, row - top
+    for i in range(xyz.shape[1]):
+        across, down, z = xyz[0, i], xyz[1, i], xyz[2, i]
+        if cells[0, i] >= 0 and abs(z - expected[index(cells[0, i])]) <= np.float32(tolerance_m):
+            above, below = np.uint64(cells[1, i]), np.uint64(cells[1, i] + 2 * (grid.cells + 2))
+            _share(sums, above, z, (one - down) * (one - across), (one - down) * across)
+            _share(sums, below, z, down * (one - across), down * across)
+
+
+@helper
+def _share(sums: np.ndarray, cell: int, z: float, left: float, right: float) -> None:
     """Indices are unsigned, or Numba would check each for being negative."""
-    n, last, one, index = 1.0 * grid.cells, grid.cells - 1.0, np.float32(1), np.uint32
-    for i in range(len(points)):
-        column, row = to_cell(grid, points[i, 0], points[i, 1])
-        if not (-1 < column < n and -1 < row < n):
-            continue
-        z = points[i, 2]
-        if abs(z - expected[index(int(min(row + 0.5, last))), index(int(min(column + 0.5, last)))]) > tolerance_m:
-            continue
-        left, top = index(min(column + 1, n)), index(min(row + 1, n))
-        right, bottom = index(left + 1), index(top + 1)
-        across, down = np.float32(column + 1 - left), np.float32(row + 1 - top)
-        weights = (one - down) * (one - across), (one - down) * across, down * (one - across), down * across
-        sums[0, top, left] += weights[0] * z
-        sums[0, top, right] += weights[1] * z
-        sums[0, bottom, left] += weights[2] * z
-        sums[0, bottom, right] += weights[3] * z
-        sums[1, top, left] += weights[0]
-        sums[1, top, right] += weights[1]
-        sums[1, bottom, left] += weights[2]
-        sums[1, bottom, right] += weights[3]
+    sums[cell] += left * z
+    sums[cell + np.uint64(1)] += left
+    sums[cell + np.uint64(2)] += right * z
+    sums[cell + np.uint64(3)] += right
 
 
 def front_surface(points: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     """Return the height [cells, cells] of the nearest surface, with holes filled, and the weight of points on it."""
-    _lower(points, grid, nearest := np.full((grid.cells, grid.cells), grid.far_m, np.float32))
+    _lower(points.T.copy(), grid, nearest := np.full((grid.cells, grid.cells), grid.far_m, np.float32))
     sums = splat(points, grid, nearest, 0.015)
-    z, weight = (own + 0.1 * (near := blur(own, 2)) + 0.01 * blur(near, 5) for own in sums)
+    z, weight = sums + 0.1 * blur(sums, 2) + 0.01 * blur(sums, 7)
     return (z + 1e-6 * grid.far_m) / (weight + 1e-6), sums[1]
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _lower(points: np.ndarray, grid: Grid, nearest: np.ndarray) -> None:
+def _lower(xyz: np.ndarray, grid: Grid, nearest: np.ndarray) -> None:
     """Lower each cell to the least z of its points."""
-    for i in range(len(points)):
-        column, row = to_cell(grid, points[i, 0], points[i, 1])
+    for i in range(xyz.shape[1]):
+        column, row = to_cell(grid, xyz[0, i], xyz[1, i])
         if -0.5 < column < grid.cells - 0.5 and -0.5 < row < grid.cells - 0.5:
-            r, c = int(row + 0.5), int(column + 0.5)
-            nearest[r, c] = min(nearest[r, c], points[i, 2])
+            r, c = np.uint32(row + 0.5), np.uint32(column + 0.5)
+            nearest[r, c] = xyz[2, i] if xyz[2, i] < nearest[r, c] else nearest[r, c]

@@ -70,9 +70,8 @@ def back_project(
 ) -> tuple[np.ndarray, float]:
     """Only the pixels that the box covers are read, so the time does not depend on the size of the image."""
     window, spacing_m = _window(image.shape, k, pose, grid, spacing_m)
-    pixels = window[2] * window[3]
-    points, room = np.empty((pixels, 3), np.float32), np.empty((4, pixels), np.float32)
-    return points[: _back_project(image, window, scale, k, pose, grid, room, points)], spacing_m
+    points = np.empty((4, window[2] * window[3]), np.float32)
+    return points[:3, : _back_project(image, window, scale, k, pose, grid, points)].T, spacing_m
 
 
 @kernel(error_model="numpy")
@@ -105,10 +104,9 @@ def _within(pixel: float, size: int) -> int:
 
 @kernel(error_model="numpy", fastmath={"contract", "arcp", "reassoc"})
 def _back_project(
-    image: np.ndarray, window: Window, scale: float, k: np.ndarray, pose: np.ndarray, grid: Grid, room: np.ndarray,
-    points: np.ndarray,
-) -> int:  # fmt: skip
-    """Fill `points` with those pixels of the window that lie in the box, and return how many do.
+    image: np.ndarray, window: Window, scale: float, k: np.ndarray, pose: np.ndarray, grid: Grid, room: np.ndarray
+) -> int:
+    """Begin `room` [4, pixels] with the x, y and z of the window's pixels that lie in the box. Return how many do.
 
     Reading, turning and choosing are three loops without branches, which is faster than one with them.
     """
@@ -129,7 +127,7 @@ def _back_project(
         room[0, i], room[1, i], room[2, i], room[3, i] = x, y, z, depth if inside else np.float32(0)
     count = index(0)
     for i in range(rows * columns):
-        points[count, 0], points[count, 1], points[count, 2] = room[0, i], room[1, i], room[2, i]
+        room[0, count], room[1, count], room[2, count] = room[0, i], room[1, i], room[2, i]
         count += index(room[3, i] > 0)
     return count
 
