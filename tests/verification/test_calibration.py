@@ -8,7 +8,7 @@ from sklearn.metrics import roc_curve
 
 from mouthed import MouthedError, Verifier
 from mouthed.metrics.detection import Trials
-from mouthed.verification.calibration import Calibration
+from mouthed.verification.calibration import Calibration, PairedTrials
 from mouthed.verification.model import VerificationModel
 from mouthed.verification.store import Store
 
@@ -22,6 +22,13 @@ def normal_trials(people, logs, seed):
     return Trials.of_table((pairs + rng.normal(size=pairs.shape)) / 2**0.5, names, np.repeat(names, logs))
 
 
+def paired_trials(people, logs, seed):
+    """Two commands together score as their mean does, at the same variance."""
+    first = normal_trials(people, logs, seed)
+    second = np.roll(first.scores.reshape(people, logs, people), -1, 1).ravel()
+    return PairedTrials(first, second, (first.scores + second) / 3**0.5)
+
+
 def test_eer_and_min_dcf_agree_with_scikit_learn_and_the_formula():
     trials = normal_trials(150, 2, 0)
     accepts, hits, _ = roc_curve(trials.genuine, trials.scores, drop_intermediate=False)
@@ -33,7 +40,7 @@ def test_eer_and_min_dcf_agree_with_scikit_learn_and_the_formula():
 
 
 def test_thresholds_err_on_the_safe_side_also_among_several():
-    calibrations = [Calibration.of(normal_trials(20, 4, seed), 0.01, False) for seed in range(20)]
+    calibrations = [Calibration.of(paired_trials(20, 4, seed), 0.01, False) for seed in range(20)]
     rates = np.array([[n * norm.sf(one.threshold(n)) for n in (1, 4, 50)] for one in calibrations])
     assert (np.mean(rates <= 0.01, axis=0) >= 0.8).all()
     assert np.median(rates[:, 0]) > 0.002
@@ -42,7 +49,7 @@ def test_thresholds_err_on_the_safe_side_also_among_several():
 @pytest.mark.parametrize(("people", "rate", "cause"), [(19, 0.05, "needs 20 people"), (20, 0.001, "on 56 people")])
 def test_a_rate_that_the_data_cannot_show_is_refused(people, rate, cause):
     with pytest.raises(MouthedError, match=cause):
-        Calibration.of(normal_trials(people, 50, 0), rate, False)
+        Calibration.of(paired_trials(people, 5, 0), rate, False)
 
 
 def test_calibrating_on_real_logs_admits_them_and_keeps_users_enrolled(wearers, cli, wearer_corpus, tmp_path):
@@ -59,7 +66,7 @@ def test_calibrating_on_real_logs_admits_them_and_keeps_users_enrolled(wearers, 
         """Each attempt meets the store as it was enrolled, so that no lockout decides it."""
         store = Store(shutil.copytree(tmp_path / "store", tmp_path / f"store-{person}-{take}"), bytes(32))
         decision = Verifier(model, store).verify(replace(wearers.spoken(person, take), simulated=False), "a")
-        assert decision.reason in ("match", "no_match", "no_face_movement"), decision.message
+        assert decision.reason in ("match", "no_match", "undecided", "no_face_movement"), decision.message
         return decision.accepted
 
     # Every one of these logs counts: none is chosen by how it scores. Measured: 28 of 30, and 0 of 30.

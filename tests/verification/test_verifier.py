@@ -4,84 +4,29 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from unittest.mock import Mock
 
 import keyring
 import numpy as np
 import pytest
-from keyring.backend import KeyringBackend
-from scipy.signal import resample
+from fixtures.vibration import KEY, PEOPLE, STARTER, MemoryKeyring
+from keyring.backends.chainer import ChainerBackend
+from scipy.signal import butter, lfilter, resample
 
 from mouthed import MouthedError, Verifier
 from mouthed.cli.demo import demo_verifier
 from mouthed.sensors.registry import locate
-from mouthed.sensors.vibration.fingerprint import energy_peaks
+from mouthed.sensors.vibration.fingerprint import Contour
 from mouthed.sensors.vibration.formats import write_table
 from mouthed.sensors.vibration.simulator.signals import band_noise
 from mouthed.sensors.vibration.utterance import Utterance
 from mouthed.verification.model import VerificationModel
-from mouthed.verification.replay_detection import is_replay
+from mouthed.verification.replay_detection import replayed
 from mouthed.verification.store import SEALED, Store
-
-STARTER, KEY = "starter:vibration", bytes(range(32))
-PEOPLE = {"a": 0, "b": 1, "stranger": 2}
-
-
-class MemoryKeyring(KeyringBackend):
-    priority = 5
-
-    def __init__(self):
-        self.secrets = {}
-
-    def get_password(self, service, name):
-        return self.secrets.get((service, name))
-
-    def set_password(self, service, name, secret):
-        self.secrets[service, name] = secret
-
-
-@pytest.fixture(autouse=True)
-def own_keyring(monkeypatch):
-    """No test may reach the keyring of whoever runs it."""
-    monkeypatch.delenv("MOUTHED_PASSPHRASE", raising=False)
-    monkeypatch.setattr(keyring.core, "_keyring_backend", backend := MemoryKeyring())
-    return backend
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    now = [time.time()]
-    monkeypatch.setattr(time, "time", lambda: now[0])
-    return now
-
-
-@pytest.fixture(scope="module")
-def model():
-    return VerificationModel(STARTER)
-
-
-@pytest.fixture(scope="module")
-def enrolled(wearers, model, tmp_path_factory):
-    verifier = Verifier(model, Store(tmp_path_factory.mktemp("enrolled"), KEY))
-    for name in "ab":
-        verifier.enroll(name, [wearers.spoken(PEOPLE[name], take) for take in range(6)])
-    return verifier.store.folder
-
-
-@pytest.fixture
-def verifier(model, enrolled, tmp_path):
-    return Verifier(model, Store(shutil.copytree(enrolled, tmp_path / "store"), KEY))
-
-
-@pytest.fixture
-def says(wearers, model):
-    """Gives a log of a person that this test has not used yet."""
-    logs = {name: wearers.typical(model, person) for name, person in PEOPLE.items()}
-    return lambda name: next(logs[name])
 
 
 def fail(verifier, says, times, user="a"):
@@ -102,17 +47,17 @@ def test_users_are_accepted_and_named_and_others_are_not(verifier, says):
     assert (nobody.accepted, nobody.user) == (False, None) and nobody.score < verifier.model.calibration.threshold()
 
 
-def test_a_loudspeaker_has_the_voice_and_fails_the_face_check_however_it_is_shaken(wearers, model):
-    rng, template = np.random.default_rng(0), model.scorer.enroll([model.embed(Utterance.of(wearers.spoken(0, 0)))])
+def test_a_loudspeaker_has_the_voice_and_fails_the_face_check_however_it_is_shaken(wearers, starter):
+    rng, template = np.random.default_rng(0), starter.scorer.enroll([starter.embed(Utterance.of(wearers.spoken(0, 0)))])
     logs = [wearers.played(0, take) for take in range(10)]
-    scores = [model.scorer.score(template, model.embed(Utterance.of(log))) for log in logs]
-    assert np.median(scores) > model.calibration.threshold()
+    scores = [starter.scorer.score(template, starter.embed(Utterance.of(log))) for log in logs]
+    assert np.median(scores) > starter.calibration.threshold()
     shaken = [
         replace(log, samples=log.samples + level_ms2 * band_noise(len(log.samples), 3, 6, 1, rng))
         for log in logs
         for level_ms2 in (0, 0.05, 1)
     ]
-    assert not any(model.is_live(Utterance.of(log)) for log in shaken)
+    assert not any(starter.is_live(Utterance.of(log)) for log in shaken)
 
 
 def test_the_face_check_is_part_of_the_decision(wearers, verifier):
@@ -181,7 +126,7 @@ def test_choosing_among_several_raises_the_threshold(verifier, says, monkeypatch
     first, second = says("a"), says("a")
     monkeypatch.setattr(verifier.model.scorer, "score", lambda *_: between)
     assert verifier.verify(first, "a")
-    assert verifier.verify(second).reason == "no_match"
+    assert verifier.verify(second).reason == "undecided"
 
 
 def test_parallel_attempts_get_three_tries_in_all(verifier, says):
@@ -216,8 +161,11 @@ DISGUISES = {
     "rolled": lambda samples, rng: np.roll(samples, 900, axis=0),
     "shifted by half a sample": lambda samples, rng: resample(samples, 2 * len(samples))[1::2],
     "axes swapped and turned": lambda samples, rng: -samples[:, ::-1],
-    "with noise": lambda samples, rng: samples + rng.normal(0, 0.002, samples.shape),
-    "2% slower": lambda samples, rng: resample(samples, round(1.02 * len(samples))),
+    "with noise": lambda samples, rng: samples + rng.normal(0, 0.02, samples.shape),
+    "8% slower": lambda samples, rng: resample(samples, round(1.08 * len(samples))),
+    "filtered": lambda samples, rng: lfilter(*butter(2, 0.5), samples - samples[0], axis=0) + samples[0],
+    "every 97th sample missing": lambda samples, rng: np.delete(samples, np.s_[::97], 0),
+    "packets missing": lambda samples, rng: samples[np.arange(len(samples)) % 400 > 20],
 }
 
 
@@ -231,8 +179,9 @@ def test_a_log_is_taken_once(wearers, verifier, says, disguise):
 
 
 def test_saying_the_same_words_again_is_no_replay(wearers):
-    marks = [energy_peaks(Utterance.of(wearers.spoken(0, take, "thank you"))) for take in range(60)]
-    assert not any(is_replay(marks[take], marks[:take]) for take in range(60))
+    contours = [Contour.of(Utterance.of(wearers.spoken(0, take, "thank you"))) for take in range(60)]
+    history = [contour.fingerprint() for contour in contours]
+    assert [replayed(contour, history) for contour in contours] == [[take] for take in range(60)]
 
 
 def test_enrolment_takes_no_log_twice_and_then_changes_nothing(wearers, verifier, says):
@@ -241,6 +190,28 @@ def test_enrolment_takes_no_log_twice_and_then_changes_nothing(wearers, verifier
         with pytest.raises(MouthedError, match="log 2: this log has been presented"):
             verifier.enroll("c", logs)
     assert (verifier.store.folder / SEALED).read_bytes() == before
+
+
+def test_a_user_may_enrol_again_with_their_own_logs_which_stay_spent(wearers, verifier, says):
+    accepted, rejected = says("a"), says("stranger")
+    assert verifier.verify(accepted, "a") and not verifier.verify(rejected, "a")
+    own = [accepted, *(wearers.spoken(PEOPLE["a"], take) for take in range(3))]
+    verifier.enroll("a", own, replace=True)
+    verifier.store.revoke("a")
+    verifier.enroll("a", own)
+    assert verifier.verify(own[1], "a").reason == "replayed"
+    with pytest.raises(MouthedError, match="not as this user's"):
+        verifier.enroll("a", [*own, rejected], replace=True)
+
+
+def test_embed_and_score_need_no_store_and_agree_with_verify(wearers, verifier, says, tmp_path):
+    alone, log = Verifier.load(STARTER, tmp_path / "none"), says("a")
+    enrolment = [wearers.spoken(PEOPLE["a"], take) for take in range(6)]
+    template = sum(map(alone.embed, enrolment))
+    score = alone.score(log, enrolment)
+    assert score == pytest.approx(alone.embed(log) @ template / np.linalg.norm(template), abs=1e-5)
+    assert score == pytest.approx(verifier.verify(log, "a", score=True).score, abs=1e-5)
+    assert score > alone.threshold > alone.score(says("b"), enrolment) and not (tmp_path / "none").exists()
 
 
 def test_the_store_is_private_and_shows_nothing(verifier, says, tmp_path):
@@ -295,12 +266,12 @@ def test_a_template_works_only_with_the_weights_that_made_it(verifier, says, tmp
     assert "enrolled with another model" in other.verify(says("a"), "a").message
 
 
-def test_a_slow_sensor_must_score_higher(wearers, model):
+def test_a_slow_sensor_must_score_higher(wearers, starter):
     full = Utterance.of(log := wearers.spoken(0, 0))
     slow = Utterance.of(replace(log, samples=resample(log.samples, round(0.8 * len(log.samples))), rate_hz=800))
-    for utterance, margin in ((full, 0), (slow, model.info.inference.narrow_margin)):
-        heard = model.embed(utterance)
-        assert model.scorer.score(model.scorer.enroll([heard]), heard) == pytest.approx(1 - margin)
+    for utterance, margin in ((full, 0), (slow, starter.info.inference.narrow_margin)):
+        heard = starter.embed(utterance)
+        assert starter.scorer.score(starter.scorer.enroll([heard]), heard) == pytest.approx(1 - margin)
     assert margin > 0.01
 
 
@@ -322,10 +293,47 @@ def test_a_store_of_format_1_still_opens(tmp_path):
         Store(tmp_path).users()
 
 
-def test_a_keyring_that_is_not_secure_is_not_used(model, says, own_keyring, tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_users_of_every_store_format_stay_enrolled_and_their_logs_stay_spent(wearers, starter, tmp_path, version):
+    shutil.copy(Path(__file__).parents[1] / f"stored/enrolled-format-{version}.sealed", tmp_path / SEALED)
+    verifier = Verifier(starter, Store(tmp_path, KEY))
+    assert [(user.name, user.logs, user.failures) for user in verifier.store.users()] == [("a", 6, 1)]
+    assert verifier.verify(wearers.spoken(0, 12), "a").reason == "replayed"
+    assert verifier.verify(replace(wearers.spoken(0, 13), samples=-wearers.spoken(0, 13).samples), "a")
+    assert verifier.verify(wearers.spoken(0, 3), "a").reason == "replayed"
+    verifier.enroll("a", [wearers.spoken(0, take) for take in range(6)], replace=True)
+
+
+@pytest.fixture
+def chain(monkeypatch):
+    """A secure keyring, and behind it one that keeps a plain file."""
+    secure, plain = MemoryKeyring(), MemoryKeyring()
+    plain.priority = 0.5
+    monkeypatch.setattr(ChainerBackend, "backends", [secure, plain])
+    monkeypatch.setattr(keyring.core, "_keyring_backend", ChainerBackend())
+    return secure, plain
+
+
+@pytest.mark.parametrize("failure", [NotImplementedError, keyring.errors.KeyringLocked, None])
+def test_a_chain_of_keyrings_never_falls_through_to_a_plain_file(starter, says, chain, tmp_path, failure):
+    secure, plain = chain
+    secure.set_password = Mock(side_effect=failure)
+    with pytest.raises(MouthedError, match="MOUTHED_PASSPHRASE"):
+        Verifier(starter, Store(tmp_path)).enroll("a", [says("a"), says("a")])
+    assert not plain.secrets and not (tmp_path / SEALED).exists()
+
+
+def test_a_key_that_lies_in_a_plain_file_is_moved_to_safety(starter, says, chain, tmp_path):
+    secure, plain = chain
+    Verifier(starter, Store(tmp_path)).enroll("a", [says("a"), says("a")])
+    secure.secrets, plain.secrets = plain.secrets, secure.secrets
+    assert len(Store(tmp_path).users()) == 1 and (len(secure.secrets), plain.secrets) == (1, {})
+
+
+def test_a_keyring_that_is_not_secure_is_not_used(starter, says, own_keyring, tmp_path):
     own_keyring.priority = 0.5
     with pytest.raises(MouthedError, match="MOUTHED_PASSPHRASE"):
-        Verifier(model, Store(tmp_path)).enroll("a", [says("a"), says("a")])
+        Verifier(starter, Store(tmp_path)).enroll("a", [says("a"), says("a")])
     assert not own_keyring.secrets and not (tmp_path / SEALED).exists()
 
 
@@ -353,8 +361,9 @@ def test_the_commands_and_their_exit_codes(wearers, cli, says, own_keyring, tmp_
 def test_the_demo_accepts_the_wearer_and_leaves_no_store(capsys, own_keyring, tmp_path):
     demo_verifier(tmp_path / "demo", 0)
     decisions = [line.split("  ")[-1].strip() for line in capsys.readouterr().out.splitlines()[3:]]
-    assert decisions[:3] == ["accepted", "rejected: replayed", "accepted"]
-    assert all(decision.startswith("rejected") for decision in decisions[3:]) and "locked out" in decisions[-1]
+    assert decisions[:4] == ["accepted", "rejected: replayed", "undecided: asks for one more command", "accepted"]
+    reasons = ["another voice", "no face movement", "another voice", "locked out"]
+    assert decisions[4:] == [f"rejected: {reason}" for reason in reasons]
     assert not own_keyring.secrets and not list(tmp_path.rglob(SEALED))
 
 

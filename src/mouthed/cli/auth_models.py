@@ -1,34 +1,23 @@
-"""mouthed auth train, calibrate and evaluate"""
+"""mouthed auth train, calibrate, evaluate and vectors"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
-from mouthed.api.arguments import require_training
+from mouthed.api import verification as api
 from mouthed.cli import auth_options as shared
 from mouthed.cli import options
 from mouthed.cli.output import complain, notice, plain, print_json, print_table, progress_bar
 
-if TYPE_CHECKING:
-    from mouthed.verification.calibration import Calibration
-
 _PEOPLE = "CSV or JSON Lines with path and speaker."
-_FIGURES = {
-    "eer": "EER of the voice",
-    "min_dcf": "minDCF of the voice",
-    "tpr": "TPR",
-    "tnr": "TNR",
-    "balanced_accuracy": "balanced accuracy",
-    "voice_tpr": "TPR of the voice alone",
-    "face_pass_rate": "TPR of the face check alone",
-}
 
 
 def train(
     manifest: Annotated[Path, Argument(help=f"{_PEOPLE} At least 20 people.")],
     out: shared.Out,
-    preset: Annotated[str, Option(metavar="NAME", help="default, small or paper.")] = "default",
+    preset: Annotated[str | None, Option(metavar="NAME", help="default, small or paper.")] = None,
+    start_from: options.StartFrom = None,
     minutes: options.Minutes = None,
     steps: options.Steps = None,
     rate: shared.Rate = 0.01,
@@ -39,19 +28,14 @@ def train(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train a verifier, and set its threshold on people held out. After a kill, the same command resumes."""
-    from mouthed.training.stop_criteria import StopCriteria
-
-    stop = StopCriteria(minutes, steps)  # its clock runs while PyTorch loads
-    require_training()
-    from mouthed.training.verification import train as training
-
-    settings = training.VerifierTrainingOptions(
-        manifest, out, preset, config, stop, rate, shared.log_hints(units, fps), seed, overwrite
-    )
     with progress_bar() as progress:
-        info = training.train(settings, progress)
-    print("Trained on {recordings} logs of {speakers} people, for {steps:,} steps.".format(**vars(info.training)))
-    _print_written(out, info.inference.calibration)
+        model = api.train_verifier(
+            manifest, out=out, preset=preset, config=config, start_from=start_from, minutes=minutes, steps=steps,
+            rate=rate, seed=seed, hints=shared.log_hints(units, fps), overwrite=overwrite, progress=progress,
+        )  # fmt: skip
+    facts = vars(model.info.training)
+    print("Trained on {recordings} logs of {speakers} people, for {steps:,} steps.".format(**facts))
+    _print_written(model)
 
 
 def calibrate(
@@ -66,16 +50,12 @@ def calibrate(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Set the threshold for another rate or device. Enrolled users stay enrolled."""
-    from mouthed.core.model import check_destination
-    from mouthed.verification.model import VerificationModel
-    from mouthed.verification.recalibration import calibrate_on, write_calibrated
-
-    check_destination(out, overwrite)
-    loaded, hints = VerificationModel(model), shared.log_hints(units, fps)
+    hints = shared.log_hints(units, fps)
     with progress_bar() as progress:
-        calibration = calibrate_on(loaded, manifest, rate, hints, progress) if manifest else loaded.calibration.at(rate)
-    write_calibrated(loaded, calibration, out, overwrite)
-    _print_written(out, calibration)
+        written = api.calibrate_verifier(
+            model, manifest, out=out, rate=rate, hints=hints, overwrite=overwrite, progress=progress
+        )
+    _print_written(written)
 
 
 def evaluate(
@@ -84,45 +64,28 @@ def evaluate(
     test_manifest: Annotated[Path, Argument(help="Each log is tried against everyone enrolled.")],
     by: Annotated[list[str] | None, Option(metavar="COLUMN", help="Also score each group of this column.")] = None,
     plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the DET curves.")] = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page to choose a threshold by.")] = None,
     units: shared.Units = None,
     fps: shared.Fps = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
     """Measure a model's error rates. It uses no store, and locks nobody out."""
-    from mouthed.core.files import refuse_existing
-    from mouthed.data.manifest import known_columns
-    from mouthed.verification.evaluation import Evaluation, hear
-    from mouthed.verification.model import VerificationModel
-    from mouthed.verification.takes import named_rows
-
-    if plot:
-        refuse_existing(plot, overwrite)
-    loaded, manifests = VerificationModel(model), (named_rows(enroll_manifest), named_rows(test_manifest))
-    columns = known_columns(manifests[1], by or ())
     with progress_bar() as progress:
-        enrolment, tests = (hear(loaded, rows, shared.log_hints(units, fps), progress) for rows in manifests)
-    result = Evaluation(loaded, enrolment, tests)
-    for failure in filter(None, (one.failure for one in (*enrolment, *tests))):
+        result = api.evaluate_verifier(
+            model, enroll_manifest, test_manifest, by=by or (), plot=plot, report=report,
+            hints=shared.log_hints(units, fps), overwrite=overwrite, progress=progress,
+        )  # fmt: skip
+    for failure in result.failures:
         complain(failure)
     for text in result.notices:
         notice(text)
-    figures = result.to_json(columns)
-    (print_json if as_json else print_figures)(figures)
-    if plot:
-        from mouthed.core.figures import picture
-        from mouthed.metrics.det_curve import draw_det
-
-        with picture(plot) as figure:
-            draw_det(figure, result.curves(columns), (1 - figures["tnr"], 1 - figures["tpr"]))
-
-
-def print_figures(figures: dict[str, Any]) -> None:
-    groups = {f"{column} = {v}": rates for column, values in figures["groups"].items() for v, rates in values.items()}
-    columns = {"all (95% interval)": figures, **groups}
+    figures = result.to_json()
+    if as_json:
+        print_json(figures)
+        return
     print("{recordings} test logs ({failed} unusable) against {people} enrolled people.\n".format(**figures))
-    lines = [(label, *(_with_interval(rates, name) for rates in columns.values())) for name, label in _FIGURES.items()]
-    print_table([("", *columns), *lines])
+    print_table(result.table())
     sizes = ", ".join(f"{size}: {eer:.1%}" for size, eer in figures["eer_by_enrolment_size"].items())
     silence = "too few pauses" if figures["silence_eer"] is None else f"{figures['silence_eer']:.1%} (chance is 50%)"
     print(f"\nEER by logs enrolled: {sizes}\nEER of the silence alone: {silence}")
@@ -130,14 +93,26 @@ def print_figures(figures: dict[str, Any]) -> None:
         print(f"Attack '{plain(kind)}': {found['rejected']:.1%} of {found['attempts']} rejected")
 
 
-def _with_interval(rates: dict[str, Any], name: str) -> str:
-    form = "{:.3f} ({:.3f} to {:.3f})" if name == "min_dcf" else "{:.1%} ({:.1%} to {:.1%})"
-    return form.format(rates[name], *rates["intervals"][name])
+def vectors(
+    model: shared.Model,
+    out: Annotated[Path, Option(metavar="FOLDER", help="A new folder.")],
+    logs: Annotated[
+        list[Path] | None, Argument(help="The last is tried against the others. Default: simulated ones.")
+    ] = None,
+    units: shared.Units = None,
+    fps: shared.Fps = None,
+) -> None:
+    """Write test vectors: the output of each stage of a verification, for checking a port to firmware."""
+    stages = api.write_test_vectors(model, logs or (), out=out, hints=shared.log_hints(units, fps))
+    if logs:
+        notice("These vectors hold the speaker's voice. Share them only as widely as you would share the logs.")
+    print_table([("stage", "shape", "meaning"), *((one.name, list(one.values.shape), one.meaning) for one in stages)])
+    print(f"\nWrote {plain(out)}.")
 
 
-def _print_written(out: Path, calibration: Calibration) -> None:
+def _print_written(model: api.VerifierModel) -> None:
     from mouthed.verification.card import SIMULATED, describe
 
-    if calibration.simulated:
+    if model.calibration.simulated:
         notice(SIMULATED)
-    print(f"Wrote {plain(out)}, with a threshold {describe(calibration)}.")
+    print(f"Wrote {plain(model.folder)}, with a threshold {describe(model.calibration)}.")

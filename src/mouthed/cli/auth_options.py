@@ -11,7 +11,6 @@ from mouthed.core.errors import MouthedError
 
 if TYPE_CHECKING:
     from mouthed.sensors.base import Hints
-    from mouthed.verification.store import Store
 
 Model = Annotated[str, Argument(help="A folder from `mouthed auth train`, or starter:vibration.")]
 Out = Annotated[Path, Option(metavar="MODEL", help="The folder to write.")]
@@ -28,11 +27,10 @@ def log_hints(units: str | None, fps: float | None) -> Hints:
     return replace(options.parse_hints(None, None, fps), units=units)
 
 
-def open_store(folder: Path | None, passphrase_file: Path | None) -> Store:
+def passphrase_in(file: Path | None) -> str | None:
     from mouthed.core.files import read_text
-    from mouthed.verification.store import Store
 
-    passphrase = read_text(passphrase_file).rstrip("\n") if passphrase_file else None
+    passphrase = read_text(file).rstrip("\n") if file else None
     if passphrase == "":
-        raise MouthedError(f"{passphrase_file}: is empty. Write the passphrase in it.")
-    return Store(folder, passphrase)
+        raise MouthedError(f"{file}: is empty. Write the passphrase in it.")
+    return passphrase

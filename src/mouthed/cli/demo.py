@@ -12,6 +12,14 @@ from mouthed.cli import options
 from mouthed.cli.output import plain, print_table, progress_bar
 
 _IMPOSTORS = {"blind": "a stranger", "replay": "a loudspeaker with their voice", "mimic": "a stranger who mimics them"}
+_ANSWERS = {
+    "match": "accepted",
+    "no_match": "rejected: another voice",
+    "no_face_movement": "rejected: no face movement",
+    "replayed": "rejected: replayed",
+    "locked_out": "rejected: locked out",
+    "undecided": "undecided: asks for one more command",
+}
 
 
 def demo(
@@ -42,22 +50,34 @@ def demo(
 
 def demo_verifier(folder: Path, seed: int) -> None:
     """Enrol a simulated wearer with the starter, and show its decisions on them and on impostors. `folder` is new."""
-    from tempfile import TemporaryDirectory
-
+    from mouthed.core.files import scratch_folder
     from mouthed.data.dataset import read_manifest
+    from mouthed.data.manifest import Row
+    from mouthed.verification.decision import Decision
     from mouthed.verification.takes import attack_of
     from mouthed.verification.verifier import Verifier
 
-    mouthed.simulate("vibration", folder, speakers=1, takes=16, seed=seed, attacks=1, moving=0)
+    mouthed.simulate("vibration", folder, speakers=1, takes=16, seed=seed, attacks=4, moving=0)
     enrolment, tests = (read_manifest(folder / name) for name in ("enroll.csv", "test.csv"))
-    own, attacks = tests[:-3], [(_IMPOSTORS[attack_of(row)], row) for row in tests[-3:]]
-    attempts = [("the wearer", own[0]), ("the same log again", own[0]), ("the wearer", own[1]), *attacks]
+    # The longest commands: in a word or two, the face check may miss a live face before the voice is heard.
+    longest = sorted(tests, key=lambda row: -len(row.text))
+    own = (row for row in longest if not attack_of(row))
+    attacks = [(who, next(row for row in longest if attack_of(row) == kind)) for kind, who in _IMPOSTORS.items()]
     lines = [("who", "says", "decision")]
-    with TemporaryDirectory(dir=folder) as store:
+    with scratch_folder(folder) as store:
         verifier = Verifier.load("starter:vibration", store, secret=os.urandom(32))
         verifier.enroll("wearer", [row.path for row in enrolment])
-        for who, row in (*attempts, ("the wearer, after three failures", own[2])):
+
+        def attempt(who: str, row: Row) -> Decision:
             decision = verifier.verify(row.path, "wearer")
-            lines.append((who, row.text, "accepted" if decision else f"rejected: {decision.reason.replace('_', ' ')}"))
+            lines.append((who, row.text, _ANSWERS.get(decision.reason, decision.message)))
+            return decision
+
+        attempt("the wearer", first := next(own))
+        attempt("the same log again", first)
+        while attempt("the wearer", next(own)).reason == "undecided":
+            pass
+        for who, row in (*attacks, ("the wearer, after three failures", next(own))):
+            attempt(who, row)
     print(f"A simulated wearer enrols on a simulated headset with {len(enrolment)} commands. The starter decides:\n")
     print_table(lines)

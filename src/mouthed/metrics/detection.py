@@ -4,6 +4,7 @@
 verification: the DET curve, the equal error rate (EER) and the minimum detection cost (minDCF).
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -11,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from mouthed.metrics.bootstrap import Estimate
+from mouthed.metrics.bootstrap import Estimate, rate
 
 LOW_FPR = 0.01
 _RESAMPLES = 300
@@ -95,8 +96,33 @@ class Trials:
         _, accepts, rejects = self.curve(weights)
         return float(np.min(rejects + accepts * (1 - _GENUINE_PRIOR) / _GENUINE_PRIOR))
 
+    def thresholds(self, rates: Sequence[float], confidence: float) -> np.ndarray:
+        """Return thresholds that keep to each false accept rate in the share `confidence` of bootstrap samples."""
+        order = np.flatnonzero(~self.genuine)
+        order = order[np.argsort(-self.scores[order])]
+        count, people = self._people
+        sizes = np.bincount(np.ravel_multi_index(people[:, order], (count, count)), minlength=count**2)
+        top = order[: int(3 * max(rates) * len(order)) + 200]  # no sample needs to look further down
+        (claimed, actual), found = people[:, top], []
+        for drawn in self._draws():
+            allowed = np.multiply(rates, drawn @ sizes.reshape(count, count) @ drawn)
+            passed = np.searchsorted(np.cumsum(drawn[claimed] * drawn[actual]), allowed, "right")
+            found.append(self.scores[top[np.minimum(passed, len(top) - 1)]])
+        return np.sort(found, axis=0)[math.ceil(confidence * (len(found) - 1))]
+
     def share(self, hits: np.ndarray, among: np.ndarray) -> Estimate:
-        return self.estimate(partial(weighted_share, hits, among))
+        """Return the share of `hits` among some trials.
+
+        A bootstrap cannot draw an error that it has not seen, so the interval also covers the binomial one, in which a
+        pair of impostor and victim counts once.
+        """
+        count, (claimed, actual) = self._people
+        units = np.where(self.genuine, -1 - np.arange(len(hits)), claimed * count + actual)[among]
+        found = self.estimate(partial(weighted_share, hits, among))
+        return _covering_binomial(found, len(np.unique(units)))
+
+    def eer_estimate(self) -> Estimate:
+        return _covering_binomial(self.estimate(self.eer), int(self.genuine.sum()))
 
     def estimate(self, figure: Callable[[np.ndarray], float]) -> Estimate:
         """Return a figure of weighted trials with its 95% interval. For a paired gap, let it return the difference."""
@@ -105,9 +131,13 @@ class Trials:
 
     def resamples(self) -> Iterator[np.ndarray]:
         """Yield the weight of each trial [N] in each bootstrap sample of the speakers."""
-        count, (claimed, actual) = self._people
-        for drawn in np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES):
+        claimed, actual = self._people[1]
+        for drawn in self._draws():
             yield drawn[claimed] * np.where(self.genuine, 1, drawn[actual])
+
+    def _draws(self) -> np.ndarray:
+        count = self._people[0]
+        return np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
 
     @cached_property
     def _people(self) -> tuple[int, np.ndarray]:
@@ -118,6 +148,13 @@ class Trials:
     def _ranks(self) -> tuple[np.ndarray, np.ndarray]:
         values, ranks = np.unique(-self.scores, return_inverse=True)
         return -values, ranks
+
+
+def _covering_binomial(found: Estimate, trials: int) -> Estimate:
+    if not trials or np.isnan(found.value):
+        return found
+    exact = rate((np.arange(trials) < round(found.value * trials)).astype(int), np.ones(trials, int))
+    return found.covering(exact.low, exact.high)
 
 
 def weighted_share(hits: np.ndarray, among: np.ndarray, weights: np.ndarray) -> float:

@@ -24,11 +24,11 @@ against simulated loudspeakers only. Calibrate it on each kind of device.{warnin
 ## Privacy
 
 **Nothing is guaranteed for the training data.** The weights may reveal the voices that they were fitted on.
-`model.json` holds fingerprints of the logs and of the speakers' names, against which a guess can be checked, and for
-the `paper` preset, embeddings of those speakers. Share this folder only as widely as you would share the logs.
+`model.json` holds fingerprints of the logs and of the speakers' names, against which a guess can be checked, and
+{embeddings}. Share this folder only as widely as you would share the logs.
 It holds nothing of the users who enrol.
 """
-SIMULATED = "Its threshold was set on simulated people, so it refuses real logs until `mouthed auth calibrate`."
+SIMULATED = "Its threshold was set on simulated people, so it refuses real logs until `auth train` or `auth calibrate`."
 
 
 def describe(calibration: Calibration) -> str:
@@ -40,4 +40,6 @@ def describe(calibration: Calibration) -> str:
 def model_card(info: VerifierInfo) -> str:
     calibration = info.inference.calibration
     kind, warning = "simulated " * bool(info.training.simulated), f"\n\n**{SIMULATED}**" * calibration.simulated
-    return _CARD.format(info=info, kind=kind, threshold=describe(calibration), warning=warning, **vars(info.training))
+    embeddings = "embeddings of those speakers" if info.inference.cohort or info.inference.anchors else "no embeddings"
+    facts = {"kind": kind, "threshold": describe(calibration), "warning": warning, "embeddings": embeddings}
+    return _CARD.format(info=info, **facts, **vars(info.training))

@@ -6,13 +6,19 @@ It is never written beside the store.
 import hashlib
 import os
 import unicodedata
-from types import ModuleType
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from mouthed.core.errors import MouthedError
+from mouthed.core.progress import NO_PROGRESS
+
+if TYPE_CHECKING:
+    from keyring.backend import KeyringBackend
 
 VARIABLE = "MOUTHED_PASSPHRASE"
 KEY_BYTES = 32
 _SERVICE = "mouthed"
+_SECURE_PRIORITY = 1  # backends that keep secrets in plain files, or drop them, rank below it
 
 
 class Keys:
@@ -49,13 +55,19 @@ class Keys:
 
 
 def _in_keyring(salt: bytes, new_key: bytes | None = None) -> bytes:
+    """Call the backends themselves: a chain of them falls through to its later members, which may be plain files."""
     import keyring
 
+    name = salt.hex()
     try:
-        _refuse_unsafe(keyring)
+        chosen = keyring.get_keyring()
+        backends = getattr(chosen, "backends", [chosen])
+        secure = [backend for backend in backends if backend.priority >= _SECURE_PRIORITY]
         if new_key:
-            keyring.set_password(_SERVICE, salt.hex(), new_key.hex())
-        key = keyring.get_password(_SERVICE, salt.hex())
+            _put(secure, name, new_key.hex())
+        key = _get(secure, name) or _rescued([one for one in backends if one not in secure], secure, name)
+        if key is None and not secure:
+            raise keyring.errors.NoKeyringError
     except Exception as error:  # each backend has errors of its own
         remedy = (
             f"Set {VARIABLE}, or give --passphrase-file." if new_key else "Unlock the keyring that it was made with."
@@ -66,8 +78,29 @@ def _in_keyring(salt: bytes, new_key: bytes | None = None) -> bytes:
     return bytes.fromhex(key)
 
 
-def _refuse_unsafe(keyring: ModuleType) -> None:
-    """Backends that keep secrets in plain files, or drop them, rank below 1. A chain uses its first member."""
-    backend = keyring.get_keyring()
-    if getattr(backend, "backends", [backend])[0].priority < 1:
-        raise keyring.errors.NoKeyringError
+def _get(backends: list[KeyringBackend], name: str) -> str | None:
+    return next(filter(None, (backend.get_password(_SERVICE, name) for backend in backends)), None)
+
+
+def _put(secure: list[KeyringBackend], name: str, key: str) -> None:
+    from keyring.errors import NoKeyringError
+
+    for backend in secure:
+        with suppress(NotImplementedError):  # one that can only be read
+            backend.set_password(_SERVICE, name, key)
+        if backend.get_password(_SERVICE, name) == key:
+            return
+    raise NoKeyringError
+
+
+def _rescued(plain: list[KeyringBackend], secure: list[KeyringBackend], name: str) -> str | None:
+    """Find the key of a store of format 1 that a chain left unprotected, and move it to where it is safe."""
+    for backend in plain if secure else ():
+        if key := backend.get_password(_SERVICE, name):
+            try:
+                _put(secure, name, key)
+                backend.delete_password(_SERVICE, name)
+            except Exception:
+                NO_PROGRESS.notice(f"This store's key lies unprotected in {backend.name}. Make a new store.")
+            return key
+    return None

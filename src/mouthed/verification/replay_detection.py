@@ -1,66 +1,64 @@
-"""Replay detection: matching a log's fingerprint (`vibration.fingerprint`) against those of earlier logs.
+"""Replay detection: local alignment (Smith-Waterman) of a log's contour against the fingerprints of earlier logs.
 
-As in audio fingerprinting, runs of intervals between peaks are hashed, and equal hashes vote for an earlier log and a
-lag. The best candidates are then checked peak by peak.
+A cell scores the log-likelihood ratio of a copy against another take, under Laplace errors that grow with the new
+log's noise. The path may drift, for another rate, and jump, for lost samples. Someone who repeats a phrase follows the
+same melody, but not the same jitter.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import product
+from collections.abc import Sequence
 
 import numpy as np
 
-_RUN, _INTERVALS = 4, 32
-_PLACES = _INTERVALS ** np.arange(_RUN)
-_JITTER_OFFSETS = np.array(list(product((-1, 0, 1), repeat=_RUN))) @ _PLACES
-_CANDIDATES = 6
-_LAG_BIN_MS = 64
-_MAX_STRETCH = 0.05
-_CHANCE = 0.11  # that a peak lies within a millisecond of one of an unrelated log's
-_DEVIATIONS = 7.5
-_MIN_SHARE = 0.3
+from mouthed.core.kernels import kernel
+from mouthed.sensors.vibration.fingerprint import OVERSAMPLING, SILENT, Contour
+
+# Scales of the pitch's slope and of the level's, in a fingerprint's units.
+_SPREAD = np.array([35.0, 15.0])  # of speech
+_LEAST_ERROR, _ERROR_OF_NOISE = np.array([4.0, 3.0]), np.array([84.0, 28.0])  # of a copy
+_MAX_NOISE = 0.2
+_MAX_LOSS = np.float32(3)  # of one cell
+_DRIFT_COST, _JUMP_COST = np.float32(2), np.float32(8)
+_CHANCE, _SHARE, _CERTAIN = 24, 0.2, 56  # a copy scores above chance plus a share of its best, or above certainty
+_NO_VOICE, _BETWEEN_LOGS = -1000, 1000
+_BLOCK_HOPS = 1024  # so that the rows of the alignment stay in the processor's cache
 
 
-def is_replay(peaks: np.ndarray, history: Sequence[np.ndarray]) -> bool:
-    """Say whether much of a log is in an earlier one, at any shift, and played up to 5% faster or slower."""
-    return any(
-        _peaks_coincide(peaks - ours, history[log] - theirs) for log, ours, theirs in _candidates(peaks, history)
+def replayed(contour: Contour, history: Sequence[np.ndarray]) -> list[int]:
+    """Return the indices of the fingerprints in `history` of which the log, or much of it, is a copy."""
+    if not history:
+        return []
+    heard = contour.noise < _MAX_NOISE
+    errors = np.hypot(contour.noise[:, None] * _ERROR_OF_NOISE, _LEAST_ERROR)
+    rewards = heard * (np.log(_SPREAD / errors) + np.minimum(np.abs(contour.slopes) / _SPREAD, 1)).sum(1).clip(0)
+    query = np.c_[contour.slopes, heard[:, None] / errors, rewards].astype(np.float32)
+    starts = np.cumsum([0, *(len(one) + 1 for one in history)])
+    known = np.insert(
+        np.concatenate(history).T.astype(np.float32), starts[1:] - np.arange(1, len(starts)), _BETWEEN_LOGS, 1
     )
+    known[known == SILENT] = _NO_VOICE
+    blocks = np.r_[starts[np.unique(starts[:-1] // _BLOCK_HOPS, return_index=True)[1]], starts[-1]]
+    scores = np.maximum.reduceat(_align(query, known[0].copy(), known[1].copy(), blocks), starts[:-1])
+    expected = (rewards - 2).clip(0).sum() / OVERSAMPLING  # each of two Laplace errors costs 1 on average
+    return np.flatnonzero(scores > min(_CHANCE + _SHARE * expected, _CERTAIN)).tolist()
 
 
-def _candidates(peaks: np.ndarray, history: Sequence[np.ndarray]) -> Iterator[tuple[int, int, np.int64]]:
-    """Yield earlier logs that share many runs of intervals at about one lag, with a time in each that corresponds.
-
-    This one pass over the history is all that grows with it.
-    """
-    if min(len(peaks), sum(map(len, history))) <= _RUN:
-        return
-    times, logs = np.concatenate(history, dtype=np.int64), np.repeat(np.arange(len(history)), list(map(len, history)))
-    starts = np.zeros(_INTERVALS**_RUN, np.uint16)  # where in this log each run is, give or take a millisecond
-    starts[(_interval_hashes(peaks)[:, None] + _JITTER_OFFSETS) % len(starts)] = peaks[:-_RUN, None]
-    shared = starts[_interval_hashes(times)]
-    found = np.flatnonzero(shared)
-    lags = times[found] - shared[found]
-    places = (logs[found] << 20) + lags // _LAG_BIN_MS
-    kinds, votes = np.unique(places, return_counts=True)
-    for place in kinds[np.argsort(-votes)[:_CANDIDATES]]:
-        voters = np.flatnonzero(places == place)
-        middle = found[voters[np.argsort(lags[voters])[len(voters) // 2]]]
-        yield logs[middle], int(shared[middle]), times[middle]
-
-
-def _interval_hashes(times: np.ndarray) -> np.ndarray:
-    """Return a hash of each run of `_RUN` intervals between peaks."""
-    return np.correlate(np.diff(times) % _INTERVALS, _PLACES)
-
-
-def _peaks_coincide(ours: np.ndarray, theirs: np.ndarray) -> bool:
-    """Say whether far more peaks line up than by chance. Both count milliseconds from a peak that they may share."""
-    ours = ours[(ours >= theirs[0]) & (ours <= theirs[-1])]
-    ours = ours[np.argsort(np.abs(ours))[:200]]
-    near = np.zeros(theirs[-1] - theirs[0] + 5, bool)
-    near[theirs[:, None] - theirs[0] + [1, 2, 3]] = True
-    reach = int(_MAX_STRETCH * np.abs(ours).max())
-    stretches = 1 + _MAX_STRETCH * np.arange(-reach, reach + 1)[:, None] / max(reach, 1)
-    hits = near.take(np.rint(stretches * ours).astype(int) - theirs[0] + 2, mode="clip").sum(1).max()
-    by_chance = _CHANCE * len(ours)
-    return bool(hits > max(by_chance + _DEVIATIONS * np.sqrt(by_chance) + 4, _MIN_SHARE * len(ours)))
+@kernel(fastmath=True)
+def _align(query: np.ndarray, pitches: np.ndarray, levels: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    """Return the best score of a path that ends at each known hop. A path takes one hop, and about four query rows."""
+    best, zero = np.zeros(len(pitches), np.float32), np.float32(0)
+    for block in range(len(blocks) - 1):
+        first, last = blocks[block], blocks[block + 1]
+        pitch, level, found = pitches[first:last], levels[first:last], best[first:last]
+        rows = np.zeros((9, last - first + 1), np.float32)
+        for i in range(len(query)):
+            our_pitch, our_level, pitch_weight, level_weight, reward = query[i]
+            least, row, even = -min(reward, _MAX_LOSS), rows[i % 9, 1:], rows[(i - 4) % 9]
+            slower, faster = rows[(i - 5) % 9], rows[(i - 3) % 9]
+            a, b, c, d = rows[(i - 1) % 9], rows[(i - 2) % 9], rows[(i - 6) % 9], rows[(i - 8) % 9]
+            for j in range(len(pitch)):
+                jumped = max(max(a[j], b[j]), max(c[j], d[j])) - _JUMP_COST
+                before = max(even[j], max(max(slower[j], faster[j]) - _DRIFT_COST, jumped))
+                cell = reward - abs(pitch[j] - our_pitch) * pitch_weight - abs(level[j] - our_level) * level_weight
+                score = max(before + max(cell, least), zero) if pitch[j] < _BETWEEN_LOGS else zero
+                row[j], found[j] = score, max(found[j], score)
+    return best

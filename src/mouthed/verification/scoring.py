@@ -1,12 +1,14 @@
-"""Scoring back ends: cosine similarity, and SAFARI's vote. Each makes a template, and scores logs against it."""
+"""Scoring back ends: cosine similarity with adaptive score normalisation, and SAFARI's vote."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Self
 
 import numpy as np
 from scipy.special import expit
 
+_NEAREST_SHARE, _MIN_NEAREST = 0.1, 10  # of the cohort
 _HIDDEN = 32
 _STEPS = 100
 
@@ -18,27 +20,56 @@ class Embedded:
     vectors: np.ndarray  # [K, D] of unit length
     margin: float = 0.0  # subtracted from its scores: speakers are more alike at a low sampling rate
 
+    def __add__(self, other: Self) -> Self:
+        """Combine the evidence of two logs."""
+        return type(self)(np.r_[self.vectors, other.vectors], max(self.margin, other.margin))
 
-class Scorer(Protocol):
+    @property
+    def direction(self) -> np.ndarray:
+        total = self.vectors.sum(0)
+        return total / np.linalg.norm(total)
+
+
+class Scorer(ABC):
+    @abstractmethod
     def enroll(self, logs: Sequence[Embedded]) -> np.ndarray:
         """Return a template."""
 
-    def score(self, template: np.ndarray, log: Embedded) -> float: ...
-
-
-class CosineScorer:
-    """The template is the mean direction of a person's embeddings."""
-
-    def enroll(self, logs: Sequence[Embedded]) -> np.ndarray:
-        total = _vectors(logs).sum(0)
-        return total / np.linalg.norm(total)
+    @abstractmethod
+    def table(self, templates: Sequence[np.ndarray], logs: Sequence[Embedded]) -> np.ndarray:
+        """Return the scores [logs, templates]."""
 
     def score(self, template: np.ndarray, log: Embedded) -> float:
-        return float(log.vectors[0] @ template) - log.margin
+        return float(self.table([template], [log])[0, 0])
 
 
-@dataclass(frozen=True)
-class VoteScorer:
+@dataclass
+class CosineScorer(Scorer):
+    """The template is the mean direction of a person's embeddings.
+
+    With a cohort of other people's embeddings, a cosine is standardised by the template's highest cosines with the
+    cohort, and by the log's, and the two results are averaged (AS-norm). A common voice then has to come closer than
+    a rare one.
+    """
+
+    cohort: np.ndarray | None = None  # [N, D]
+
+    def enroll(self, logs: Sequence[Embedded]) -> np.ndarray:
+        return Embedded(_vectors(logs)).direction
+
+    def table(self, templates: Sequence[np.ndarray], logs: Sequence[Embedded]) -> np.ndarray:
+        both = np.array([*(log.direction for log in logs), *templates])
+        tried, enrolled = slice(len(logs)), slice(len(logs), None)
+        scores = both[tried] @ both[enrolled].T
+        if self.cohort is not None:
+            nearest = np.sort(both @ self.cohort.T)[:, -max(round(_NEAREST_SHARE * len(self.cohort)), _MIN_NEAREST) :]
+            mean, spread = nearest.mean(1), nearest.std(1) + 1e-6
+            scores = ((scores - mean[enrolled]) / spread[enrolled] + ((scores.T - mean[tried]) / spread[tried]).T) / 2
+        return scores - _margins(logs)
+
+
+@dataclass
+class VoteScorer(Scorer):
     """SAFARI's scorer. The template is a two-layer MLP that tells a person's visemes from those of anchor users."""
 
     anchors: np.ndarray  # [A, D]
@@ -58,15 +89,23 @@ class VoteScorer:
             layers -= 0.3 * speed
         return layers.ravel().astype(np.float32)
 
-    def score(self, template: np.ndarray, log: Embedded) -> float:
-        """The share of the visemes that vote for the person. Their confidence only breaks ties."""
-        layers = template.reshape(-1, _HIDDEN)
-        odds = np.maximum(_with_bias(log.vectors) @ layers[:-1], 0) @ layers[-1]
-        return float(np.mean(odds > 0) + 0.01 * expit(odds).mean()) - log.margin
+    def table(self, templates: Sequence[np.ndarray], logs: Sequence[Embedded]) -> np.ndarray:
+        return np.array([[_votes(template, log) for template in templates] for log in logs]) - _margins(logs)
 
 
-def scorer_for(anchors: Sequence[Sequence[float]] | np.ndarray) -> Scorer:
-    return VoteScorer(np.asarray(anchors, np.float32)) if len(anchors) else CosineScorer()
+def scorer_for(anchors: Sequence[Sequence[float]] | np.ndarray, cohort: np.ndarray | None = None) -> Scorer:
+    return VoteScorer(np.asarray(anchors, np.float32)) if len(anchors) else CosineScorer(cohort)
+
+
+def _votes(template: np.ndarray, log: Embedded) -> float:
+    """The share of the visemes that vote for the person. Their confidence only breaks ties."""
+    layers = template.reshape(-1, _HIDDEN)
+    odds = np.maximum(_with_bias(log.vectors) @ layers[:-1], 0) @ layers[-1]
+    return float(np.mean(odds > 0) + 0.01 * expit(odds).mean())
+
+
+def _margins(logs: Sequence[Embedded]) -> np.ndarray:
+    return np.array([[log.margin] for log in logs])
 
 
 def _vectors(logs: Sequence[Embedded]) -> np.ndarray:

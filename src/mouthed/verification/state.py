@@ -6,13 +6,14 @@ It is encrypted as a whole, so no part can be swapped, renamed or removed alone.
 import base64
 import json
 import unicodedata
-from dataclasses import asdict, dataclass, field
-from typing import Self
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from mouthed.core.errors import MouthedError
-from mouthed.verification.replay_detection import is_replay
+from mouthed.sensors.vibration.orientation import Orientation
+from mouthed.verification.scoring import Embedded
 
 FREE_FAILURES = 3
 FIRST_DELAY_S = 60.0
@@ -28,9 +29,10 @@ class Lockout:
 
     failures: int = 0  # since the last acceptance
     failed_at: float = 0.0  # Unix time; it never falls, so a clock that is moved back only lengthens the wait
+    excused: int = 0  # attempts since then that motion or the device's fault kept from being scored
 
     def charged(self, now: float) -> Self:
-        return type(self)(self.failures + 1, max(now, self.failed_at))
+        return replace(self, failures=self.failures + 1, failed_at=max(now, self.failed_at))
 
     def wait_s(self, now: float) -> float:
         if self.failures < FREE_FAILURES:
@@ -45,13 +47,33 @@ class Enrolment:
     model: str  # the digest of the weights that made it
     logs: int
     enrolled_at: float
+    # Of the device. A store of format 1 has neither.
+    rate_hz: float | None = None
+    orientation: Orientation | None = None
+
+
+@dataclass(frozen=True)
+class Undecided:
+    """The evidence of an attempt that waits for a second command."""
+
+    user: str
+    voice: Embedded
+    at: float  # Unix time
+
+
+@dataclass(frozen=True)
+class Presented:
+    fingerprint: np.ndarray
+    owner: str | None = None  # who enrolled with the log, or was accepted on it
 
 
 @dataclass
 class State:
     users: dict[str, Enrolment] = field(default_factory=dict)
     tallies: dict[str, Lockout] = field(default_factory=dict)  # apart from the users, so that they outlast a template
-    history: list[np.ndarray] = field(default_factory=list)  # the fingerprint of every log presented
+    undecided: dict[str, Undecided] = field(default_factory=dict)  # by the same names as the tallies
+    presented: list[Presented] = field(default_factory=list)  # every log so far
+    energy_peaks: list[np.ndarray] = field(default_factory=list)  # of the logs that a store of format 1 had seen
 
     def enrolment(self, user: str) -> Enrolment:
         if user not in self.users:
@@ -64,26 +86,40 @@ class State:
     def charge(self, user: str, now: float) -> None:
         self.tallies[user] = self.tally(user).charged(now)
 
-    def remember(self, fingerprint: np.ndarray) -> bool:
-        """Say whether a log is new, and keep its fingerprint if so."""
-        if fresh := not is_replay(fingerprint, self.history):
-            self.history.append(fingerprint)
-        return fresh
+    def excuse(self, user: str) -> None:
+        self.tallies[user] = replace(self.tally(user), excused=self.tally(user).excused + 1)
+
+    def forget_voice(self, user: str) -> None:
+        self.users.pop(user, None)
+        self.undecided = {name: one for name, one in self.undecided.items() if one.user != user}
 
     def to_bytes(self) -> bytes:
-        users = {name: vars(one) | {"template": _packed(one.template, "<f4")} for name, one in self.users.items()}
-        tallies = {name: asdict(tally) for name, tally in self.tallies.items()}
-        history = [_packed(marks, "<u2") for marks in self.history]
-        return json.dumps({"users": users, "tallies": tallies, "history": history}).encode()
+        content = {
+            "users": {
+                name: asdict(one) | {"template": _packed(one.template, "<f4")} for name, one in self.users.items()
+            },
+            "tallies": {name: asdict(tally) for name, tally in self.tallies.items()},
+            "undecided": {
+                name: [one.user, one.voice.vectors.tolist(), one.voice.margin, one.at]
+                for name, one in self.undecided.items()
+            },
+            "presented": [[_packed(one.fingerprint, "i1"), one.owner] for one in self.presented],
+            "history": [_packed(peaks, "<u2") for peaks in self.energy_peaks],
+        }
+        return json.dumps(content).encode()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
-        stored = json.loads(content)
-        users = stored["users"].items()
+        stored = {"undecided": {}, "presented": []} | json.loads(content)
         return cls(
-            {name: Enrolment(**one | {"template": _unpacked(one["template"], "<f4")}) for name, one in users},
+            {name: _enrolment(one) for name, one in stored["users"].items()},
             {name: Lockout(**tally) for name, tally in stored["tallies"].items()},
-            [_unpacked(marks, "<u2") for marks in stored["history"]],
+            {
+                name: Undecided(user, Embedded(np.array(vectors, np.float32), margin), at)
+                for name, (user, vectors, margin, at) in stored["undecided"].items()
+            },
+            [Presented(_unpacked(text, "i1").reshape(-1, 2), owner) for text, owner in stored["presented"]],
+            [_unpacked(peaks, "<u2") for peaks in stored["history"]],
         )
 
 
@@ -93,6 +129,11 @@ def user_name(typed: str) -> str:
     if not 0 < len(name) <= MAX_NAME_CHARACTERS:
         raise MouthedError(f"the user's name has {len(name)} characters. Give 1 to {MAX_NAME_CHARACTERS}.")
     return name
+
+
+def _enrolment(stored: dict[str, Any]) -> Enrolment:
+    orientation = Orientation(**stored["orientation"]) if stored.get("orientation") else None
+    return replace(Enrolment(**stored), template=_unpacked(stored["template"], "<f4"), orientation=orientation)
 
 
 def _packed(values: np.ndarray, kind: str) -> str:

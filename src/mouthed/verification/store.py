@@ -1,7 +1,7 @@
 """The template store: one file under AES-256-GCM, changed only under a lock.
 
-Format 1 is a line of JSON (`format_version`, the kind of `key`, a `salt`), a 12-byte nonce, and the sealed `State`.
-The line is authenticated with it.
+It is a line of JSON (`format_version`, the kind of `key`, a `salt`), a 12-byte nonce, and the sealed `State`.
+The line is authenticated with it. A store of format 1 becomes format 2 at its first change.
 """
 
 import json
@@ -22,7 +22,7 @@ from mouthed.core.files import atomic_file
 from mouthed.verification.keys import Keys
 from mouthed.verification.state import State, user_name
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SEALED, _LOCK, _USED = "templates.sealed", "lock", "in-use"
 _NONCE_BYTES = 12
 _LOCK_TIMEOUT_S = 60
@@ -39,7 +39,7 @@ class User:
 
 
 class Store:
-    def __init__(self, folder: Path | str | None = None, secret: str | bytes | None = None) -> None:
+    def __init__(self, folder: os.PathLike[str] | str | None = None, secret: str | bytes | None = None) -> None:
         """`secret` is a passphrase or a key of 32 bytes. The default is MOUTHED_PASSPHRASE, or else the keyring."""
         self.folder = Path(folder) if folder else platformdirs.user_data_path("mouthed") / "store"
         self._keys = Keys(secret)
@@ -55,7 +55,7 @@ class Store:
         """Delete a user's template. Their failures stay, so that enrolling again clears no lockout."""
         with self.opened() as (state, save):
             state.enrolment(name := user_name(user))
-            del state.users[name]
+            state.forget_voice(name)
             save()
 
     @contextmanager
@@ -107,7 +107,8 @@ class Store:
             except InvalidTag as error:
                 cause = f"the passphrase or key is wrong, or {SEALED} was changed"
                 raise MouthedError(f"{cause}. Check the passphrase. If it is right: {_START_AGAIN.lower()}") from error
-            return header, State.from_bytes(content)
+            current = json.dumps(json.loads(header) | {"format_version": FORMAT_VERSION}).encode()
+            return current, State.from_bytes(content)
 
     def _write(self, header: bytes, state: State) -> None:
         with about(self.folder):

@@ -1,48 +1,34 @@
 """Enrolling and verifying people."""
 
-import math
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
 
 from mouthed.core.errors import MouthedError, about
 from mouthed.sensors.base import Hints
-from mouthed.sensors.registry import sensor_for
-from mouthed.sensors.vibration.fingerprint import energy_peaks
+from mouthed.sensors.registry import ModelName, sensor_for
+from mouthed.sensors.vibration.fingerprint import Contour
 from mouthed.sensors.vibration.log import VibrationLog
+from mouthed.sensors.vibration.orientation import Orientation, agreeing
 from mouthed.sensors.vibration.sensor import SENSOR
 from mouthed.sensors.vibration.utterance import Utterance
+from mouthed.verification.attempt import Attempt, as_enrolled
+from mouthed.verification.decision import Decision, Reason
 from mouthed.verification.model import VerificationModel
-from mouthed.verification.state import SHARED, Enrolment, State, user_name
+from mouthed.verification.replay_detection import replayed
+from mouthed.verification.state import Enrolment, Presented, State, user_name
 from mouthed.verification.store import Store
 
+if TYPE_CHECKING:
+    from mouthed.verification.stream import VerificationStream
+
 MIN_ENROLMENT_S = 1.0  # of voiced speech
-Log = VibrationLog | Path | str
-Reason = Literal["match", "no_match", "no_face_movement", "replayed", "locked_out", "bad_input", "error"]
-
-_MESSAGES = {
-    "match": "the voice matches, and the face moved with it.",
-    "no_match": "the voice does not match.",
-    "no_face_movement": "the face was not felt to move with the voice. Stand still, and say a longer command.",
-    "replayed": "this log has been presented before. Record a new one.",
-}
-
-
-@dataclass(frozen=True)
-class Decision:
-    """True only if accepted."""
-
-    accepted: bool
-    user: str | None  # who was claimed; without a claim, who was accepted
-    reason: Reason
-    message: str
-    retry_after_s: int = 0
-    score: float | None = None  # only if asked for: it would let an impostor practise
-
-    def __bool__(self) -> bool:
-        return self.accepted
+Log = VibrationLog | PathLike[str] | str
 
 
 class Verifier:
@@ -53,87 +39,127 @@ class Verifier:
 
     @classmethod
     def load(
-        cls, model: Path | str, store: Path | str | None = None, *, secret: str | bytes | None = None, threads: int = 1
+        cls,
+        model: ModelName,
+        store: PathLike[str] | str | None = None,
+        *,
+        secret: str | bytes | None = None,
+        threads: int = 1,
     ) -> Self:
         """`secret` is a passphrase or a key of 32 bytes. The default is MOUTHED_PASSPHRASE, or else the keyring."""
         return cls(VerificationModel(model, threads), Store(store, secret))
 
+    @property
+    def threshold(self) -> float:
+        """A `score` above this matches."""
+        return self.model.calibration.threshold()
+
+    def embed(self, log: Log, *, hints: Hints | None = None) -> np.ndarray:
+        """Return a log's speaker embedding [D], of unit length. It is biometric data."""
+        return self.model.embed(read_utterance(self.model, log, hints)).direction
+
+    def score(self, log: Log, enrolment: Log | Sequence[Log], *, hints: Hints | None = None) -> float:
+        """Compare a log's voice with that of other logs. This uses no store, and checks no liveness or replay."""
+        enrolled = self._enrolment([read_utterance(self.model, one, hints) for one in listed_logs(enrolment)])
+        tried = as_enrolled(read_utterance(self.model, log, hints), enrolled)
+        return self.model.scorer.score(enrolled.template, self.model.embed(tried))
+
     def enroll(self, user: str, logs: Sequence[Log], *, replace: bool = False, hints: Hints | None = None) -> int:
         """Make a user's template from a few sentences of any words. Return how many pass liveness detection."""
-        logs = [logs] if isinstance(logs, Log) else logs
-        user, utterances = user_name(user), [self._read_utterance(log, hints) for log in logs]
+        logs = listed_logs(logs)
+        user, utterances = user_name(user), [self._verifiable(log, hints) for log in logs]
         if (voiced_s := sum(utterance.voiced_s for utterance in utterances)) < MIN_ENROLMENT_S:
             raise MouthedError(f"enrolling needs {MIN_ENROLMENT_S:g} s of voice, and has {voiced_s:.1f} s. Add logs.")
-        template = self.model.scorer.enroll([self.model.embed(utterance) for utterance in utterances])
-        live = sum(map(self.model.is_live, utterances))
+        enrolment, live = self._enrolment(utterances), sum(map(self.model.is_live, utterances))
         with self.store.opened(create=True) as (state, save):
             if user in state.users and not replace:
                 raise MouthedError(f"'{user}' is already enrolled. To enrol them afresh, pass --replace.")
-            for number, (log, utterance) in enumerate(zip(logs, utterances, strict=True), 1):
-                if not state.remember(energy_peaks(utterance)):
-                    name = f"log {number}" if isinstance(log, VibrationLog) else log
-                    raise MouthedError(f"{name}: {_MESSAGES['replayed']}")
-            state.users[user] = Enrolment(template, self.model.digest, len(logs), time.time())
+            _remember_enrolment(state, user, logs, utterances)
+            state.forget_voice(user)
+            state.users[user] = enrolment
             save()
         return live
 
-    def verify(self, log: Log, user: str | None = None, *, score: bool = False, hints: Hints | None = None) -> Decision:
-        """Say whether `user` spoke, or without one, who did. Whatever goes wrong, this rejects: it never raises."""
+    def verify(
+        self,
+        log: Log,
+        user: str | None = None,
+        *,
+        score: bool = False,
+        still_worn: bool = False,
+        hints: Hints | None = None,
+    ) -> Decision:
+        """Say whether `user` spoke, or without one, who did. Whatever goes wrong, this rejects: it never raises.
+
+        With `still_worn` you vouch that the headset has not left this user's head since they were last accepted. A log
+        in which motion hides the face is then scored as live. `stream` keeps track of that.
+        """
         reason: Reason = "bad_input"
         try:
-            user, utterance = None if user is None else user_name(user), self._read_utterance(log, hints)
+            user, utterance = None if user is None else user_name(user), self._verifiable(log, hints)
             reason = "error"
+            live = (still_worn and user is not None and utterance.is_moving) or self.model.is_live(utterance)
             with self.store.opened() as (state, save):
-                decision = self._attempt(utterance, user, state, save)
+                decision = Attempt(self.model, utterance, user, live, state, save).decide()
         except Exception as error:
             return Decision(False, user, reason, str(error) if isinstance(error, MouthedError) else repr(error))
+        if decision.reason == "bad_input":
+            return replace(decision, message=f"{_name(log)}: {decision.message}")
         return decision if score else replace(decision, score=None)
 
-    def _attempt(self, utterance: Utterance, claim: str | None, state: State, save: Callable[[], None]) -> Decision:
-        now, account = time.time(), claim or SHARED
-        waits_s = {name: state.tally(name).wait_s(now) for name in self._candidates(state, claim)}
-        wait_s = max(state.tally(account).wait_s(now), min(waits_s.values()))
-        fresh = state.remember(energy_peaks(utterance))
-        if not wait_s:
-            state.charge(account, now)  # saved as a failure before scoring, so that a kill gains nothing
-        save()
-        if wait_s:
-            message = f"too many failures. Try again in {math.ceil(wait_s)} s."
-            return Decision(False, claim, "locked_out", message, math.ceil(wait_s))
-        if not fresh:
-            return Decision(False, claim, "replayed", _MESSAGES["replayed"])
-        reason, nearest, score = self._score_and_decide(
-            utterance, {n: state.users[n] for n in waits_s if not waits_s[n]}
-        )
-        if accepted := reason == "match":
-            state.tallies = {name: tally for name, tally in state.tallies.items() if name not in (account, nearest)}
-        elif claim is None:  # or a user could attack another without limit, clearing the shared counter in between
-            state.charge(nearest, now)
-        save()
-        return Decision(accepted, nearest if accepted else claim, reason, _MESSAGES[reason], score=score)
+    def stream(
+        self, user: str | None = None, *, rate_hz: float, score: bool = False, simulated: bool = False
+    ) -> VerificationStream:
+        """Verify each command in an endless stream of samples."""
+        from mouthed.verification.stream import VerificationStream
 
-    def _score_and_decide(self, utterance: Utterance, users: dict[str, Enrolment]) -> tuple[Reason, str, float]:
-        embeddings = self.model.embed(utterance)
-        scores = {name: self.model.scorer.score(user.template, embeddings) for name, user in users.items()}
-        nearest = max(scores, key=scores.__getitem__)
-        if not self.model.is_live(utterance):  # first, so that a loudspeaker learns nothing about the voice
-            return "no_face_movement", nearest, scores[nearest]
-        matches = scores[nearest] > self.model.calibration.threshold(len(users))
-        return "match" if matches else "no_match", nearest, scores[nearest]
+        return VerificationStream(self, user, rate_hz, score, simulated)
 
-    def _candidates(self, state: State, claim: str | None) -> list[str]:
-        users = {claim: state.enrolment(claim)} if claim else state.users
-        if names := [name for name, user in users.items() if user.model == self.model.digest]:
-            return names
-        who = f"'{claim}' was enrolled with another model" if claim else "nobody is enrolled with this model"
-        raise MouthedError(f"{who}. Use the model of the enrolment, or enrol again with --replace.")
+    def _enrolment(self, utterances: Sequence[Utterance]) -> Enrolment:
+        if not utterances:
+            raise MouthedError("there is no log to compare with. Give one or more.")
+        rate_hz = min(one.rate_hz for one in utterances)
+        alike = [one.at_most(rate_hz) for one in agreeing(utterances)]
+        template = self.model.scorer.enroll([self.model.embed(one) for one in alike])
+        return Enrolment(template, self.model.digest, len(alike), time.time(), rate_hz, Orientation.of(alike))
 
-    def _read_utterance(self, log: Log, hints: Hints | None) -> Utterance:
-        with about("the log" if isinstance(log, VibrationLog) else Path(log)):
-            if not isinstance(log, VibrationLog):
-                hints = replace(hints or Hints(), sensor=SENSOR.name)
-                sensor_for(Path(log), hints)  # says what else the file is, if it is no log
-                log = SENSOR.read(Path(log), hints)
-            utterance = Utterance.of(log)
+    def _verifiable(self, log: Log, hints: Hints | None) -> Utterance:
+        utterance = read_utterance(self.model, log, hints)
+        with about(_name(log)):
             self.model.refuse_uncalibrated(utterance)
-            return utterance
+        return utterance
+
+
+def read_log(log: Log, hints: Hints | None) -> VibrationLog:
+    if isinstance(log, VibrationLog):
+        return log
+    hints = replace(hints or Hints(), sensor=SENSOR.name)
+    sensor_for(Path(log), hints)  # says what else the file is, if it is no log
+    return SENSOR.read(Path(log), hints)
+
+
+def read_utterance(model: VerificationModel, log: Log, hints: Hints | None) -> Utterance:
+    with about(_name(log)):
+        return model.align(Utterance.of(read_log(log, hints)))
+
+
+def _remember_enrolment(state: State, user: str, logs: Sequence[Log], utterances: Sequence[Utterance]) -> None:
+    """A user may enrol again with their own logs, as for a new model. Nobody may with another's, or with one twice."""
+    given: list[np.ndarray] = []
+    for number, (log, contour) in enumerate(zip(logs, map(Contour.of, utterances), strict=True), 1):
+        name = f"log {number}" if isinstance(log, VibrationLog) else log
+        if twice := replayed(contour, given):
+            raise MouthedError(f"{name}: this log has been presented already, as log {twice[0] + 1}. Give each once.")
+        seen = [state.presented[at] for at in replayed(contour, [one.fingerprint for one in state.presented])]
+        if any(one.owner != user for one in seen):
+            raise MouthedError(f"{name}: this log has been presented before, and not as this user's. Record a new one.")
+        given.append(contour.fingerprint())
+        state.presented += [] if seen else [Presented(given[-1], user)]
+
+
+def listed_logs(logs: Log | Sequence[Log]) -> Sequence[Log]:
+    return [logs] if isinstance(logs, VibrationLog | PathLike | str) else logs
+
+
+def _name(log: Log) -> object:
+    return "the log" if isinstance(log, VibrationLog) else Path(log)

@@ -29,6 +29,16 @@ def phyphox():
     return table(PHYPHOX, lambda t, x, y, z: f"{t:.9E},{x:.9E},{y:.9E},{z:.9E},9.8")
 
 
+def metawear(times, kept=slice(None)):
+    """Three samples arrive under one timestamp."""
+    return table(
+        f"{times},x-axis (g),y-axis (g),z-axis (g)",
+        lambda t, x, y, z: f"{1560000000000 + t},2019-06-08T13.20.{t / 1000:06.3f},{t / 1000},{x / G},{y / G},{z / G}",
+        (np.arange(len(SAMPLES)) // 3 * 3)[kept],
+        SAMPLES[kept],
+    )
+
+
 LOGGERS = {
     "plain": plain,
     "plain in g": lambda: plain(samples=SAMPLES / G),
@@ -46,6 +56,10 @@ LOGGERS = {
         "Gyro X,Acc X,Gyro Y,Acc Y,time_ms,Gyro Z,Acc Z", lambda t, x, y, z: f"1,{x},2,{y},{1000 * t},3,{z}\n1,,2,,0,3,"
     ),
     "a spreadsheet's": lambda: "\ufeffTake 3,,,\r\n,,,\r\n" + plain().upper().replace("\n", "\r\n") + ",,,\r\n",
+    "no header": lambda: plain().partition("\n")[2],
+    "no header, decimal commas": lambda: plain().partition("\n")[2].replace(",", ";").replace(".", ","),
+    "MetaWear": lambda: metawear("epoch (ms),time (-07:00),elapsed (s)"),
+    "MetaWear, older": lambda: metawear("epoc (ms),timestamp (+0200),elapsed (s)"),
     "killed while writing": lambda: plain() + "1.5,0.4",
 }
 
@@ -65,7 +79,7 @@ def read(tmp_path_factory):
 @pytest.mark.parametrize("logger", LOGGERS)
 def test_every_logger_gives_the_same_log(read, logger):
     log = read(LOGGERS[logger]())
-    assert (log.rate_hz, log.problems, log.simulated) == (pytest.approx(1000), (), False)
+    assert (log.rate_hz, log.problems, log.simulated) == (pytest.approx(1000, abs=0.01), (), False)
     np.testing.assert_allclose(log.samples, SAMPLES, atol=1e-6)
     assert not is_manifest(read.path)
 
@@ -85,7 +99,7 @@ def test_batched_late_and_rounded_times_give_the_sensors_own_clock(rate_hz, batc
     log = VibrationLog.from_times(stamps_s.round(3) if rounded else stamps_s, ticks)
     assert log.rate_hz == pytest.approx(rate_hz, rel=0.005)
     assert len(log.samples) == pytest.approx(ticks[-1] + 1, abs=8 * gap)
-    assert bool(log.problems) == gap
+    assert bool(len(log.lost)) == gap
 
 
 def test_single_lost_samples_keep_their_places():
@@ -93,6 +107,40 @@ def test_single_lost_samples_keep_their_places():
     log = VibrationLog.from_times(kept / 1000, kept)
     assert log.rate_hz == 1000
     np.testing.assert_allclose(log.samples[:, 0], np.arange(kept[0], kept[-1] + 1))
+
+
+def test_lost_packets_of_three_samples_keep_their_places(read):
+    kept = np.repeat(np.r_[True, np.random.default_rng(2).random(498) > 0.05, True], 3)
+    log = read(metawear("epoch (ms),time (-07:00),elapsed (s)", kept))
+    assert log.rate_hz == pytest.approx(1000, abs=0.1) and log.lost.tolist() == np.flatnonzero(~kept).tolist()
+
+
+@pytest.mark.parametrize("polled_hz", [1100, 1250, 2000, 3300])
+def test_samples_that_polling_repeated_count_once(read, polled_hz):
+    times_s = np.arange(round(1.5 * polled_hz)) / polled_hz
+    log = read(plain(times_s, SAMPLES[(1000 * times_s + 1e-6).astype(int)]))
+    assert log.rate_hz == pytest.approx(1000, abs=1) and "polled" in log.problems[0]
+    np.testing.assert_allclose(log.samples, SAMPLES)
+
+
+def test_a_coarse_sensor_at_rest_repeats_itself_and_is_left_alone(read):
+    log = read(plain(samples=SAMPLES.round(1)))
+    assert (len(log.samples), log.problems, len(log.lost)) == (len(SAMPLES), (), 0)
+
+
+@pytest.mark.parametrize("unit_ms2", [1, G, G / 1000])
+def test_units_are_found_when_the_wearer_turns_right_over(read, unit_ms2):
+    angle = np.linspace(0, 2 * np.pi, 1500)
+    turning = G * np.c_[np.sin(angle), np.cos(angle), 0 * angle] + SAMPLES - SAMPLES.mean(0)
+    np.testing.assert_allclose(read(plain(TIMES * 10, turning / unit_ms2)).samples, turning, atol=1e-6)
+
+
+def test_a_gyroscopes_file_is_known_by_its_name_if_it_shows_no_gravity(tmp_path):
+    (path := tmp_path / "Gyroscope.csv").write_text(LOGGERS["Sensor Logger"]())
+    assert SENSOR.read(path, Hints()).seconds == pytest.approx(1.5)
+    path.write_text(table("time,seconds_elapsed,z,y,x", lambda t, x, y, z: f"{t},{t},{z + 1.2},{y - 9.7},{x - 0.5}"))
+    with pytest.raises(MouthedError, match="gyroscope"):
+        SENSOR.read(path, Hints())
 
 
 def test_times_that_a_spreadsheet_rounded_need_the_rate(read):
@@ -114,7 +162,13 @@ def test_units_that_nothing_tells_are_doubted_until_given(read):
     ("text", "cause"),
     [
         ("", "names no accelerometer axes"),
-        ("time,gyro_x,gyro_y,gyro_z\n0,1,2,3\n", "names no accelerometer axes"),
+        ("time,gyro_x,gyro_y,gyro_z\n0,1,2,3\n", "gyroscope"),
+        ("epoch (ms),x-axis (deg/s),y-axis (deg/s),z-axis (deg/s)\n0,1,2,3\n", "gyroscope"),
+        ("t,X (°/s),Y (°/s),Z (°/s)\n0,1,2,3\n", "gyroscope"),
+        ('"Time (s)","Gyroscope x (rad/s)","Gyroscope y (rad/s)","Gyroscope z (rad/s)"\n0,1,2,3\n', "gyroscope"),
+        ("time,x (µT),y (µT),z (µT)\n0,1,2,3\n", "magnetometer"),
+        (table("", lambda t, x, y, z: f"{x},{y},{z}"), "no time column"),
+        (table("", lambda t, x, y, z: f"{t},{x},{y},{z},{z},{y},{x}"), "names no accelerometer axes"),
         ("time,x,y,z\n", "holds 0 samples"),
         ("x,y,z\n1,2,3\n", "no time column"),
         ("time,x,y,z\n0,1,2,3\n0.001,1,NaN,3\n", "line 3 has x '1', y 'NaN'"),
@@ -122,7 +176,7 @@ def test_units_that_nothing_tells_are_doubted_until_given(read):
         (plain(np.r_[TIMES[:1200], TIMES[:300]]), "runs backward after sample 1200"),
         (plain(TIMES + 1e6 * (TIMES > 1)), "gaps|not steady"),
     ],
-    ids=range(8),
+    ids=range(14),
 )
 def test_a_bad_log_says_why(read, text, cause):
     with pytest.raises(MouthedError, match=f"log.csv: .*({cause})"):

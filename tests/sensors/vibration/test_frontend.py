@@ -128,7 +128,9 @@ def test_an_expression_is_no_viseme_alone_or_before_speech(wearers, expression):
 def test_check_draws_the_visemes_and_notices_clipping(wearers, cli, tmp_path):
     write_table(
         tmp_path / "$log$.csv",
-        VibrationLog(wearers.spoken(0, 0).samples.clip(max=np.median(wearers.spoken(0, 0).samples[:, 1])), 1000),
+        VibrationLog(
+            wearers.spoken(0, 0).samples.clip(max=np.quantile(wearers.spoken(0, 0).samples[:, 1], 0.995)), 1000
+        ),
     )
     found = cli("check", tmp_path / "$log$.csv", "--plot", tmp_path / "log.svg", "--json").json
     assert f"{found['visemes']} prominent visemes" in (tmp_path / "log.svg").read_text()

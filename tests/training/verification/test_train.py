@@ -1,12 +1,13 @@
+import tomllib
+
 import numpy as np
 import pytest
 
 from mouthed import MouthedError, Verifier
+from mouthed.api.verification import train_verifier
 from mouthed.core.progress import ProgressCallback
 from mouthed.sensors.vibration.utterance import Utterance
-from mouthed.training.stop_criteria import StopCriteria
 from mouthed.training.verification.task import held_out
-from mouthed.training.verification.train import VerifierTrainingOptions, train
 from mouthed.verification.model import VerificationModel
 
 FACE = "[face]\nwidth = 8\npairs = 2\nforgeries = 200\n"
@@ -28,19 +29,13 @@ def test_training_resumes_and_gives_a_calibrated_model_that_tells_new_people_apa
         if stage == "Training" and done > 0.5:
             raise Killed
 
-    (tmp_path / "tiny.toml").write_text(FACE)
-    options, notices = (
-        VerifierTrainingOptions(
-            wearer_corpus / "manifest.csv", tmp_path / "model", "small", tmp_path / "tiny.toml", StopCriteria(steps=12)
-        ),
-        [],
-    )
+    options, notices = {"out": tmp_path / "model", "preset": "small", "config": tomllib.loads(FACE), "steps": 12}, []
     with pytest.raises(Killed):
-        train(options, ProgressCallback(update=kill))
-    info = train(options, ProgressCallback(notices.append))
+        train_verifier(wearer_corpus / "manifest.csv", progress=ProgressCallback(update=kill), **options)
+    info = train_verifier(wearer_corpus / "manifest.csv", progress=ProgressCallback(notices.append), **options).info
     assert "Resuming from step 6." in notices and not (tmp_path / "model.checkpoint").exists()
     assert (info.inference.calibration.people, info.inference.calibration.simulated) == (24, True)
-    model = VerificationModel(options.out)
+    model = VerificationModel(options["out"])
     first, again, other = (
         model.embed(Utterance.of(wearers.spoken(*log))).vectors[0] for log in ((0, 0), (0, 1), (1, 0))
     )

@@ -1,6 +1,6 @@
 """Band splitting by DCT: a log as a voice band, and a movement band of the face and the body below it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Self
 
@@ -14,31 +14,38 @@ FRAME_RATE_HZ = 100
 FRAME = VOICE_RATE_HZ // FRAME_RATE_HZ
 _VOICE_FROM_HZ = (85, 115)  # footsteps reach up to here; a deeper voice is known by its other harmonics
 _MOVEMENT_UNTIL_HZ = (50, 35)
-_NARROW_UNTIL_HZ = (410, 330)
+_NARROW_UNTIL = (0.5125, 0.4125)  # of a slower sensor's rate
 
 
 @dataclass(frozen=True)
 class Bands:
     voice: np.ndarray  # [FRAME * T, 3] at VOICE_RATE_HZ
     movement: np.ndarray  # [T, 3] at FRAME_RATE_HZ
+    steady: np.ndarray = field(default_factory=lambda: np.zeros(3))  # the mean, which neither band has
 
     @classmethod
     def of(cls, log: VibrationLog) -> Self:
         """Split and resample in one transform. Axes that the log lacks are zero."""
         frames = int(log.seconds * FRAME_RATE_HZ)
         axes = np.array(log.samples.T, order="C")
-        cosines, padded = _padded_dct((axes - axes.mean(1, keepdims=True)).T, log.rate_hz, columns=3)
+        steady = np.zeros(3)
+        steady[: len(axes)] = axes.mean(1)
+        cosines, padded = _padded_dct((axes - steady[: len(axes), None]).T, log.rate_hz, columns=3)
         voice = _band(cosines, padded, FRAME * padded, _VOICE_FROM_HZ)
-        return cls(voice[: FRAME * frames], _band(cosines, padded, padded, _MOVEMENT_UNTIL_HZ)[:frames])
+        return cls(voice[: FRAME * frames], _band(cosines, padded, padded, _MOVEMENT_UNTIL_HZ)[:frames], steady)
 
     @classmethod
     def unpack(cls, frames: np.ndarray) -> Self:
         return cls(frames[:, :FRAME].reshape(-1, 3), frames[:, FRAME])
 
-    def narrowed(self) -> Self:
-        """Return what a sensor at 800 Hz would have kept."""
+    def scaled(self, gains: np.ndarray | float) -> Self:
+        return type(self)(self.voice * gains, self.movement * gains, self.steady * gains)
+
+    def narrowed(self, rate_hz: float) -> Self:
+        """Return what a slower sensor would have kept."""
         cosines, padded = _padded_dct(self.voice, VOICE_RATE_HZ)
-        return type(self)(_band(cosines, padded, FRAME * padded, _NARROW_UNTIL_HZ)[: len(self.voice)], self.movement)
+        ramp_hz = (round(_NARROW_UNTIL[0] * rate_hz), round(_NARROW_UNTIL[1] * rate_hz))
+        return replace(self, voice=_band(cosines, padded, FRAME * padded, ramp_hz)[: len(self.voice)])
 
     def pack(self) -> np.ndarray:
         """Return both bands as frames [T, FRAME + 1, 3]."""

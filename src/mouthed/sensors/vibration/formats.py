@@ -3,12 +3,13 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import batched, chain, islice
 from math import isfinite
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -16,13 +17,17 @@ from mouthed.core import audio
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.files import atomic_file, read_text
 from mouthed.sensors.base import Hints
-from mouthed.sensors.vibration.header import Header
+from mouthed.sensors.vibration.damage import mended
+from mouthed.sensors.vibration.header import HEAD_CHARACTERS, Header
 from mouthed.sensors.vibration.log import GRAVITY_MS2, MAX_SAMPLES, VibrationLog
 from mouthed.sensors.vibration.timestamps import refuse_rounded, usual_step
 
 UNITS_MS2 = {"m/s2": 1.0, "g": GRAVITY_MS2, "mg": GRAVITY_MS2 / 1000}
 MAX_BYTES = 64 * 2**20
 _SLOWEST_STEP_S = 0.11
+_GRAVITY_BLOCK_S = 0.5
+_HEAD_LINES, _BLOCK_LINES = 1000, 50  # of a stream
+_CLOSE_QUOTES = "Check that every quotation mark is closed."
 _SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 
 
@@ -32,26 +37,75 @@ def read(path: Path, hints: Hints) -> VibrationLog:
             log, units = _read_sound(path), None
         else:
             log, units = read_table(path, hints.fps)
-        if units := hints.units or units or _units_of_gravity(log):
+        log = mended(log)
+        gravity = _units_of_gravity(log)
+        if "gyro" in path.stem.lower() and not (gravity or hints.units or units):
+            raise MouthedError(
+                "shows no gravity and is named as a gyroscope's log. Give the accelerometer's, or else its --units."
+            )
+        if units := hints.units or units or gravity:
             return replace(log, samples=log.samples * _in_ms2(units))
-        doubt = "it names no units and shows no gravity, so m/s2 is assumed. If that is wrong, give --units."
+        doubt = "it names no units and shows no gravity, so m/s2 is assumed. Give --units, unless it is a gyroscope's."
         return replace(log, problems=(*log.problems, doubt))
 
 
 def read_table(path: Path, rate_hz: float | None = None) -> tuple[VibrationLog, str | None]:
     """Return a log in the file's own units, and their name if the header tells. `rate_hz` overrules the times."""
-    text = read_text(path, MAX_BYTES).replace("\N{MINUS SIGN}", "-")
-    with parsing("log", "Check that every quotation mark is closed."):
-        header = Header.find(text)
-        if header is None:
-            raise MouthedError("names no accelerometer axes. Start it with a header such as: time,x,y,z")
-        if header.time is None and not rate_hz:
-            raise MouthedError("has no time column. Name one 'time', or give the rate with --fps.")
-        wanted = header.axes if rate_hz or header.time is None else [*header.axes, header.time]
-        whole = text[: text.rfind("\n") + 1] if _ends_mid_line(text, header) else text
-        numbers = _parse_numeric_table(whole, header, wanted)
-        if numbers is None:
-            numbers = np.fromiter(_parse_rows(whole, header, wanted), float).reshape(-1, len(wanted))
+    text = read_text(path, MAX_BYTES)
+    header = _header(text, rate_hz)
+    log = _log_of(_numbers(text, header, rate_hz), header, rate_hz)
+    # Sensor Logger gives m/s2 without gravity, in files that look like its gyroscope's. Only its uncalibrated files
+    # have gravity, and may be in g.
+    sensor_logger = header.has("secondselapsed") and "gyro" not in path.stem.lower() and not _units_of_gravity(log)
+    return log, header.units or ("m/s2" if sensor_logger else None)
+
+
+@dataclass(frozen=True)
+class TableStream:
+    """A table that is read while a logger writes it."""
+
+    rate_hz: float  # as its first lines have it
+    simulated: bool
+    blocks: Iterator[tuple[np.ndarray, np.ndarray | None]]  # samples [N, 3], and their times in seconds
+
+    @classmethod
+    def of(cls, lines: Iterable[str], rate_hz: float | None = None) -> Self:
+        lines = iter(lines)
+        head = list(islice(lines, _HEAD_LINES))
+        header = _header("".join(head), rate_hz)
+        first, names = _numbers("".join(head), header, rate_hz), head[: header.row + 1]
+        log = _log_of(first, header, rate_hz)
+        tick_s = 0 if rate_hz else header.tick_s or _tick_s(first[:, 3] - first[0, 3])
+        texts = ("".join([*names, *block]) for block in batched(lines, _BLOCK_LINES, strict=False))
+        tables = chain([first], (_numbers(text, header, rate_hz) for text in texts))
+        blocks = ((one[:, :3], None if rate_hz else (one[:, 3] - first[0, 3]) * tick_s) for one in tables)
+        return cls(log.rate_hz, log.simulated, blocks)
+
+
+def _header(text: str, rate_hz: float | None) -> Header:
+    with parsing("log", _CLOSE_QUOTES):
+        header = Header.find(text[:HEAD_CHARACTERS].replace("\N{MINUS SIGN}", "-"))
+    if header is None:
+        raise MouthedError("names no accelerometer axes. Start it with a header such as: time,x,y,z")
+    if header.other_sensor:
+        raise MouthedError(f"is a {header.other_sensor}'s log, by its header. Give the accelerometer's.")
+    if header.time is None and not rate_hz:
+        raise MouthedError("has no time column. Name one 'time', or give the rate with --fps.")
+    return header
+
+
+def _numbers(text: str, header: Header, rate_hz: float | None) -> np.ndarray:
+    """Return the axes [N, 3], and the times as a fourth column unless the rate is given."""
+    text = text.replace("\N{MINUS SIGN}", "-")
+    wanted = header.axes if rate_hz or header.time is None else [*header.axes, header.time]
+    whole = text[: text.rfind("\n") + 1] if _ends_mid_line(text, header) else text
+    with parsing("log", _CLOSE_QUOTES):
+        if (numbers := _parse_numeric_table(whole, header, wanted)) is not None:
+            return numbers
+        return np.fromiter(_parse_rows(whole, header, wanted), float).reshape(-1, len(wanted))
+
+
+def _log_of(numbers: np.ndarray, header: Header, rate_hz: float | None) -> VibrationLog:
     if len(numbers) < 2:
         raise MouthedError(f"holds {len(numbers)} samples. Record it again.")
     if rate_hz:
@@ -59,9 +113,7 @@ def read_table(path: Path, rate_hz: float | None = None) -> tuple[VibrationLog, 
     else:
         times = numbers[:, 3] - numbers[0, 3]
         log = VibrationLog.from_times(times * (header.tick_s or _tick_s(times)), numbers[:, :3])
-    # Sensor Logger gives m/s2 without gravity. Only its uncalibrated files have gravity, and may be in g.
-    sensor_logger = header.has("secondselapsed") and np.linalg.norm(log.samples.mean(0)) < 0.75
-    return replace(log, simulated=header.has("simulated")), header.units or ("m/s2" if sensor_logger else None)
+    return replace(log, simulated=header.has("simulated"))
 
 
 def write_table(path: Path, log: VibrationLog) -> None:
@@ -84,9 +136,11 @@ def _read_sound(path: Path) -> VibrationLog:
 
 
 def _units_of_gravity(log: VibrationLog) -> str | None:
-    """Return the units in which the steady part of the log is about one g."""
-    steady = np.linalg.norm(log.samples.mean(0))
-    return next((name for name, ms2 in UNITS_MS2.items() if 0.75 < steady * ms2 / GRAVITY_MS2 < 1.25), None)
+    """Return the units in which most half seconds have a mean of about one g. A wearer who turns has none overall."""
+    size = min(max(round(_GRAVITY_BLOCK_S * log.rate_hz), 1), len(log.samples))
+    blocks = log.samples[: len(log.samples) // size * size].reshape(-1, size, log.samples.shape[1])
+    in_g = np.linalg.norm(blocks.mean(1), axis=1) / GRAVITY_MS2
+    return next((name for name, ms2 in UNITS_MS2.items() if np.mean(np.abs(in_g * ms2 - 1) < 0.25) > 0.7), None)
 
 
 def _in_ms2(units: str) -> float:
@@ -111,7 +165,8 @@ def _parse_numeric_table(text: str, header: Header, wanted: list[int]) -> np.nda
 def _parse_rows(text: str, header: Header, wanted: list[int]) -> Iterator[float]:
     """Yield the wanted cells of each row that has a sample."""
     reader = csv.reader(io.StringIO(text), delimiter=header.delimiter, skipinitialspace=True)
-    names = next(islice(reader, header.row, None))
+    numbered = [f"column {at + 1}" for at in range(len(header.columns))]
+    names = numbered if header.row < 0 else next(islice(reader, header.row, None))
     for row in reader:
         if len(row) > len(names) and any(cell.strip() for cell in row[len(names) :]):
             raise MouthedError(f"line {reader.line_num} has more cells than the header. Export it with decimal points.")

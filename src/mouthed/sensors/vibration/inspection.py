@@ -3,10 +3,9 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from mouthed.core.errors import MouthedError
 from mouthed.sensors.base import Inspection
+from mouthed.sensors.vibration.damage import Damage, mended
 from mouthed.sensors.vibration.log import VibrationLog
 from mouthed.sensors.vibration.motion_removal import high_pass
 from mouthed.sensors.vibration.segments import prominent_visemes
@@ -17,7 +16,8 @@ if TYPE_CHECKING:
 
 
 def inspect(log: VibrationLog, figure: Figure | None = None) -> Inspection:
-    mean_ms2 = log.samples.mean(0).round(4).tolist()
+    log = mended(log)
+    mean_ms2, damage = log.samples.mean(0).round(4).tolist(), Damage.of(log)
     facts: dict[str, Any] = {
         "kind": "vibration",
         "seconds": round(log.seconds, 3),
@@ -26,7 +26,7 @@ def inspect(log: VibrationLog, figure: Figure | None = None) -> Inspection:
         "mean_ms2": [*mean_ms2, None, None][:3],
         "simulated": log.simulated,
     }
-    problems, utterance, visemes = [*log.problems, *_clipping(log)], None, []
+    problems, utterance, visemes = [*log.problems, *(damage.causes if damage else ())], None, []
     try:
         utterance = Utterance.of(log)
         visemes = prominent_visemes(utterance, high_pass(utterance.bands.movement))
@@ -43,13 +43,3 @@ def inspect(log: VibrationLog, figure: Figure | None = None) -> Inspection:
         "each": list(map(asdict, visemes)),
     }
     return Inspection(facts, problems, usable=utterance is not None)
-
-
-def _clipping(log: VibrationLog) -> list[str]:
-    """A clipped axis sits at its limit far more often than just inside it."""
-    for name, axis in zip("xyz", log.samples.T, strict=False):
-        values, counts = np.unique(axis, return_counts=True)
-        for limit, inside in ((0, 1), (-1, -2)) if len(values) > 20 else ():
-            if counts[limit] > max(0.005 * len(axis), 10 * counts[inside]):
-                return [f"axis {name} is clipped at {values[limit]:.3g} m/s2. Widen the sensor's range."]
-    return []

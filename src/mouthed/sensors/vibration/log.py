@@ -1,6 +1,6 @@
 """An accelerometer log: uniformly sampled acceleration."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -23,6 +23,7 @@ class VibrationLog:
     rate_hz: float
     simulated: bool = False
     problems: tuple[str, ...] = ()  # what reading had to mend or assume
+    lost: np.ndarray = field(default_factory=lambda: np.zeros(0, int), repr=False)  # which samples were filled in
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "samples", _axes(self.samples))
@@ -36,24 +37,34 @@ class VibrationLog:
         if times_s.shape != (len(samples),) or not np.isfinite(times_s).all():
             raise MouthedError(f"has {len(samples)} samples and {np.isfinite(times_s).sum()} times. Give one for each.")
         ticks, rate_hz = even_clock(times_s)
-        lost = ticks[-1] + 1 - len(ticks)
-        if not lost:
+        return cls.with_gaps(ticks, samples, rate_hz)
+
+    @classmethod
+    def with_gaps(cls, ticks: np.ndarray, samples: np.ndarray, rate_hz: float) -> Self:
+        """Take samples with their rising numbers [samples], such as a sensor's own counter. Gaps are interpolated."""
+        samples, ticks = _axes(samples), np.asarray(ticks, int) - ticks[0]
+        if ticks.shape != (len(samples),) or (np.diff(ticks) < 1).any():
+            raise MouthedError("its samples' numbers do not rise. Give one for each, and unwrap a counter that wraps.")
+        if ticks[-1] + 1 == len(ticks):
             return cls(samples, rate_hz)
-        if lost > len(ticks):
+        if ticks[-1] + 1 > 2 * len(ticks):
             raise MouthedError("has lost more samples in gaps than it holds. Split it there, or record it again.")
-        filled = np.stack([np.interp(np.arange(ticks[-1] + 1), ticks, axis) for axis in samples.T], 1)
-        gap_ms = 1000 * (np.diff(ticks).max() - 1) / rate_hz
-        return cls(filled, rate_hz, problems=(f"{lost} samples are missing, in gaps of up to {gap_ms:.0f} ms.",))
+        every = np.arange(ticks[-1] + 1)
+        filled = np.stack([np.interp(every, ticks, axis) for axis in samples.T], 1)
+        return cls(filled, rate_hz, lost=np.delete(every, ticks))
 
     @property
     def seconds(self) -> float:
         return len(self.samples) / self.rate_hz
 
     def cut(self, start_s: float, end_s: float | None) -> Self:
-        part = self.samples[round(start_s * self.rate_hz) : None if end_s is None else round(end_s * self.rate_hz)]
+        first = round(start_s * self.rate_hz)
+        part = self.samples[first : None if end_s is None else round(end_s * self.rate_hz)]
         if not len(part):
             raise MouthedError(f"lasts {self.seconds:.2f} s, so it has no part from {start_s:g} s. Fix start_s.")
-        return replace(self, samples=part)
+        return replace(
+            self, samples=part, lost=self.lost[(self.lost >= first) & (self.lost < first + len(part))] - first
+        )
 
 
 def _axes(samples: np.ndarray) -> np.ndarray:

@@ -64,10 +64,15 @@ def _gap_hypotheses(times_s: np.ndarray) -> Iterator[np.ndarray]:
     if period_s <= 0:
         return
     yield _long_gaps(times_s / period_s)
-    if (median_s := np.median(steps_s)) > period_s / 2:  # not in batches, so the times may be exact
-        counts = np.rint(steps_s / median_s)
-        if counts.min() >= 1 and np.mean(np.abs(steps_s / median_s - counts) < 0.25) > 0.99:
-            yield np.minimum(counts - 1, 2 * len(times_s)).astype(int)
+    ends = np.flatnonzero(steps_s > period_s / 2)  # of packets, whose samples may share one time
+    if len(ends) > 2:
+        waits_s, size = steps_s[ends], int(np.median(np.diff(ends)))
+        packets = waits_s / waits_s[waits_s < 1.5 * np.median(waits_s)].mean()
+        counts, lost = np.rint(packets), np.zeros(len(steps_s), int)
+        on_time = np.mean(np.abs(packets - counts) < 0.3) > 0.99 and np.mean(np.diff(ends) == size) > 0.5
+        if counts.min() >= 1 and on_time:
+            lost[ends] = np.minimum((counts - 1) * size, 2 * len(times_s))
+            yield lost
 
 
 def _long_gaps(periods: np.ndarray) -> np.ndarray:

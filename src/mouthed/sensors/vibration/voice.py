@@ -14,12 +14,12 @@ from mouthed.sensors.vibration.bands import VOICE_RATE_HZ
 
 HOP = 20  # samples
 CHANNELS = 37
-_REACH = 24  # samples on each side of a frame's centre
+REACH = 24  # samples on each side of a frame's centre
 _POINTS = 256
 HZ = rfftfreq(_POINTS, 1 / VOICE_RATE_HZ)
-WINDOW = np.hanning(2 * _REACH + 3)[1:-1].astype(np.float32)
+WINDOW = np.hanning(2 * REACH + 3)[1:-1].astype(np.float32)
 _FIRST_UPPER_BIN = np.searchsorted(HZ, 125)  # 100 Hz, and the blur of the window
-_CENTRED = np.exp(2j * np.pi * HZ * _REACH / VOICE_RATE_HZ).astype(np.complex64)
+_CENTRED = np.exp(2j * np.pi * HZ * REACH / VOICE_RATE_HZ).astype(np.complex64)
 _LOWEST_HZ, _HIGHEST_HZ, _STEPS = 70, 400, 120
 _PITCHES_HZ = np.geomspace(_LOWEST_HZ, _HIGHEST_HZ, _STEPS + 1)
 _HARMONICS = np.arange(1, 5, dtype=np.float32)
@@ -39,18 +39,18 @@ _COMBS = _combs()
 
 
 def main_axis(voice: np.ndarray) -> np.ndarray:
-    """Return the vibration [N] along the direction in which `voice` [N, 3] is strongest.
+    """Return the direction [3] in which `voice` [N, 3] is strongest.
 
     This is the first principal component. Its sign changes the pulse's shape, so it is fixed to agree with the
     sensor's nearest axes, which holds between fittings of the headset.
     """
     direction = np.linalg.eigh(voice.T @ voice)[1][:, -1]
-    return voice @ (direction * np.copysign(1, (direction**3).sum())).astype(np.float32)
+    return (direction * np.copysign(1, (direction**3).sum())).astype(np.float32)
 
 
 def windows(signal: np.ndarray) -> np.ndarray:
     """Cut a signal [N] into tapered frames [T, samples]. Frame t is centred on sample HOP * t."""
-    margin = np.zeros(_REACH, signal.dtype)
+    margin = np.zeros(REACH, signal.dtype)
     return sliding_window_view(np.concatenate([margin, signal, margin]), len(WINDOW))[::HOP] * WINDOW
 
 

@@ -39,6 +39,9 @@ class VoiceObjective(Protocol):
     def finish(self, member: Any, logs: np.ndarray) -> np.ndarray:
         """Fit what needs no gradients. Return the anchor users' embeddings, if the scorer takes any."""
 
+    def cohort(self, network: nn.Module, logs: np.ndarray) -> np.ndarray | None:
+        """Return embeddings against which to normalise scores, if the scorer takes any."""
+
 
 class HarmonicObjective:
     """AM-Softmax on harmonic features, augmented in speed, phase, channel response, noise and footsteps."""
@@ -75,6 +78,9 @@ class HarmonicObjective:
         pooled = torch.cat([member.pooled(torch.from_numpy(harmonics)[None]) for harmonics in heard])
         member.fit_whitening(pooled, torch.from_numpy(self._speakers[np.r_[logs, logs[::3]]]))
         return np.zeros((0, 0))
+
+    def cohort(self, network: nn.Module, logs: np.ndarray) -> np.ndarray | None:
+        return None
 
     def _footsteps(self, rng: np.random.Generator) -> np.ndarray:
         """Knocks [B, T, low bins] that reach the bottom of the voice band, in a third of the examples."""
@@ -116,6 +122,9 @@ class VisemeObjective:
         rng, design = np.random.default_rng(0), self._design
         batches = [member(self.batch(logs, rng)[0]) for _ in range(0, design.anchors, design.batch)]
         return torch.cat(batches)[: design.anchors].double().numpy().round(4)
+
+    def cohort(self, network: nn.Module, logs: np.ndarray) -> None:
+        return None
 
 
 def _voiced_frames(signal: np.ndarray, speed: float) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The speaker-embedding ensemble and the liveness detector, as one task for the training loop."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from itertools import permutations
 
 import numpy as np
@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mouthed.core.errors import MouthedError
-from mouthed.metrics.detection import Trials
 from mouthed.sensors.vibration.motion_removal import motion_remover
 from mouthed.sensors.vibration.utterance import Utterance
 from mouthed.training.models.liveness import LivenessDetector
@@ -24,6 +23,7 @@ from mouthed.training.verification.objectives import (
 from mouthed.verification.calibration import (
     MIN_LOGS,
     MIN_PEOPLE,
+    PairedTrials,
     check_rate_measurable,
     lowest_measurable_rate,
     trials_among,
@@ -52,11 +52,20 @@ class VerifierNetworks(nn.Module):
 class VerificationTask:
     """Held-out speakers calibrate the thresholds, so they are not also used for validation."""
 
-    def __init__(self, recipe: VerifierConfig, takes: Sequence[Take], rate: float, rng: np.random.Generator) -> None:
+    def __init__(
+        self, recipe: VerifierConfig, takes: Sequence[Take], rate: float, rng: np.random.Generator, known: Set[str]
+    ) -> None:
+        """The starting weights have heard the `known` speakers, so those are never held out."""
         self._recipe, self._takes, self._rng = recipe, takes, rng
-        names, speakers = np.unique([take.speaker for take in takes], return_inverse=True)
-        speakers = rng.permutation(len(names))[speakers]
-        outs = [np.isin(speakers, people) for people in held_out(len(names), recipe.voice.members, rate)]
+        new = rng.permutation(sorted({take.speaker for take in takes} - known)).tolist()
+        if known and len(new) < MIN_PEOPLE:
+            raise MouthedError(
+                f"the threshold needs {MIN_PEOPLE} people whom the model of --from never heard, and there are "
+                f"{len(new)}. Record more, or train without --from."
+            )
+        numbers = {name: number for number, name in enumerate([*new, *sorted(known)])}
+        speakers = np.array([numbers[take.speaker] for take in takes], int)
+        outs = [np.isin(speakers, people) for people in held_out(len(new), recipe.voice.members, rate)]
         self.folds = [(np.flatnonzero(~out), np.flatnonzero(out)) for out in outs]
         utterances, remove_motion = [take.utterance for take in takes], motion_remover(recipe.front_end.model_dump())
         self._remove_motion = remove_motion
@@ -86,23 +95,25 @@ class VerificationTask:
         return torch.from_numpy(VIEWS[self._recipe.voice.view](utterance, self._remove_motion))
 
     @torch.no_grad()
-    def cross_fit(self, network: VerifierNetworks) -> tuple[Trials, float, np.ndarray]:
-        """Cross-fitting: score each member of the ensemble on its own held-out speakers.
+    def cross_fit(self, network: VerifierNetworks) -> tuple[PairedTrials, float, np.ndarray, np.ndarray | None]:
+        """Cross-fitting: score each member of the ensemble on its own held-out speakers, with a cohort of the others.
 
-        Return those trials, the rise in the 99th percentile of impostor scores at a low sampling rate, and the anchors.
+        Return those trials, the rise in the 99th percentile of impostor scores at a low sampling rate, the anchors,
+        and the whole ensemble's cohort.
         """
-        full: list[Trials] = []
-        narrow: list[Trials] = []
+        full: list[PairedTrials] = []
+        narrow: list[PairedTrials] = []
         for member, (trained_on, held) in zip(network.voice.members, self.folds, strict=True):
             anchors, takes = self.voices.finish(member, trained_on), [self._takes[log] for log in held.tolist()]
+            scorer = scorer_for(anchors, self.voices.cohort(member, trained_on))
             for parts, as_logged in ((full, lambda utterance: utterance), (narrow, Utterance.narrowed)):
                 logs = [Embedded(member(self.voice_input(as_logged(take.utterance))).numpy()) for take in takes]
-                parts.append(trials_among([take.speaker for take in takes], logs, scorer_for(anchors)))
+                parts.append(trials_among([take.speaker for take in takes], logs, scorer))
             if len(self.folds) > 1:  # a lone member stays exactly as it was measured
-                self.voices.finish(member, np.arange(len(self._takes)))
-        trials, slower = Trials.joined(full), Trials.joined(narrow)
-        usual, raised = (np.quantile(one.scores[~one.genuine], 0.99) for one in (trials, slower))
-        return trials, max(float(raised - usual), 0), anchors
+                self.voices.finish(member, trained_on := np.arange(len(self._takes)))
+        trials, slower = PairedTrials.joined(full), PairedTrials.joined(narrow)
+        usual, raised = (np.quantile(one.scores[~one.genuine], 0.99) for one in (trials.first, slower.first))
+        return trials, max(float(raised - usual), 0), anchors, self.voices.cohort(network.voice, trained_on)
 
     @torch.no_grad()
     def face_threshold(self, network: VerifierNetworks) -> tuple[float, float]:

@@ -9,14 +9,20 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from mouthed.core.errors import about
-from mouthed.core.model import Seen, TrainingInfo, check_destination, fingerprint, write_model
+from mouthed.core.errors import MouthedError, about, parsing
+from mouthed.core.files import digest
+from mouthed.core.model import WEIGHTS, TrainingInfo, check_destination, fingerprint, write_model
 from mouthed.core.onnx import open_graph
 from mouthed.core.progress import NO_PROGRESS, ProgressCallback
+from mouthed.core.provenance import Provenance
+from mouthed.data.dataset import Dataset
+from mouthed.data.provenance import uses_of
 from mouthed.sensors.base import Hints
+from mouthed.sensors.registry import ModelName
+from mouthed.sensors.vibration.orientation import Orientation
 from mouthed.sensors.vibration.sensor import SENSOR
 from mouthed.training.checkpoint import Checkpoint
-from mouthed.training.config import configured, preset
+from mouthed.training.config import Changes, configured, preset
 from mouthed.training.export import library_versions, trace
 from mouthed.training.loop import TrainingLoop
 from mouthed.training.stop_criteria import StopCriteria
@@ -24,9 +30,9 @@ from mouthed.training.verification.config import VerifierConfig
 from mouthed.training.verification.task import VerificationTask, VerifierNetworks
 from mouthed.verification.calibration import DEFAULT_RATE, Calibration
 from mouthed.verification.card import model_card
-from mouthed.verification.model import VerifierInference, VerifierInfo
-from mouthed.verification.recalibration import warn_of_low_liveness
-from mouthed.verification.takes import Take, named_rows, read_people
+from mouthed.verification.model import Cohort, VerificationModel, VerifierInference, VerifierInfo
+from mouthed.verification.recalibration import jaw_couplings, warn_of_low_liveness
+from mouthed.verification.takes import Take, read_people
 
 # The bootstrap quantile that sets the threshold. Cross-fitting scores each member alone, which gives impostors higher
 # scores than the ensemble does, so a lower quantile is as safe.
@@ -35,10 +41,11 @@ _CONFIDENCE = {"alone": 0.9, "cross-fitted": 0.75}
 
 @dataclass(frozen=True)
 class VerifierTrainingOptions:
-    manifest: Path
+    people: Dataset
     out: Path
-    preset: str = "default"
-    config: Path | None = None
+    preset: str | None = None
+    config: Changes = None
+    start_from: ModelName | None = None
     stop: StopCriteria = field(default_factory=StopCriteria)
     rate: float = DEFAULT_RATE
     hints: Hints = field(default_factory=Hints)
@@ -49,12 +56,16 @@ class VerifierTrainingOptions:
 def train(options: VerifierTrainingOptions, progress: ProgressCallback = NO_PROGRESS) -> VerifierInfo:
     """Train, calibrate, export and write a model. After a kill, the same command goes on where it stopped."""
     check_destination(options.out, options.overwrite)
-    recipe = configured(VerifierConfig, preset(SENSOR, options.preset), options.config)
-    takes = read_people(named_rows(options.manifest), options.hints, progress)
+    base = None if options.start_from is None else VerificationModel(options.start_from)
+    recipe = _recipe(options, base)
+    takes = read_people(options.people, options.hints, progress)
     torch.manual_seed(options.seed)
-    with about(options.manifest):
-        task = VerificationTask(recipe, takes, options.rate, np.random.default_rng(options.seed))
-    network, checkpoint = VerifierNetworks(task.voices, recipe), _checkpoint(options, recipe, takes)
+    with about(options.people.name):
+        known = {take.speaker for take in takes if base and take.trained(base.info)}
+        task = VerificationTask(recipe, takes, options.rate, np.random.default_rng(options.seed), known)
+    network, checkpoint = VerifierNetworks(task.voices, recipe), _checkpoint(options, recipe, takes, base)
+    if base:
+        _inherit(network, base)
     stop = _reserve_calibration_time(options.stop, recipe, takes, task, network)
     loop = TrainingLoop(network.train(), task, recipe.schedule, checkpoint)
     if loop.state.steps:
@@ -62,21 +73,42 @@ def train(options: VerifierTrainingOptions, progress: ProgressCallback = NO_PROG
     network.load_state_dict(loop.run(stop, lambda now: progress.update("Training", now.done)).state_dict())
 
     progress.update("Setting the thresholds", 0)
-    info = _calibrated(options, recipe, takes, task, network.eval())
+    info = _calibrated(options, recipe, takes, task, network.eval(), base)
     info = replace(
         info, training=replace(info.training, steps=loop.state.steps, minutes=round(loop.state.spent_s / 60, 1))
     )
     warn_of_low_liveness(info.training.face_passes or 0, progress)
     graphs = _graphs(network, task, takes)
-    weights = {name: tensor for name, tensor in network.state_dict().items() if not name.startswith("losses.")}
     check_destination(options.out, options.overwrite)
-    write_model(options.out, info, graphs, safetensors.torch.save(weights), model_card(info))
+    write_model(options.out, info, graphs, safetensors.torch.save(_weights(network)), model_card(info))
     checkpoint.path.unlink(missing_ok=True)
     return info
 
 
-def _checkpoint(options: VerifierTrainingOptions, recipe: VerifierConfig, takes: list[Take]) -> Checkpoint:
-    data = [(take.fingerprint, take.speaker) for take in takes]
+def _recipe(options: VerifierTrainingOptions, base: VerificationModel | None) -> VerifierConfig:
+    if base and options.preset:
+        raise MouthedError("--from keeps that model's own preset. Leave out --preset.")
+    tables = base.info.recipe if base else preset(SENSOR, options.preset or "default")
+    return configured(VerifierConfig, tables, options.config)
+
+
+def _inherit(network: VerifierNetworks, base: VerificationModel) -> None:
+    """The losses' own layers are not stored, and start afresh."""
+    with about(base.folder), parsing("model"):
+        weights = safetensors.torch.load_file(base.folder / WEIGHTS)
+    if {name: one.shape for name, one in weights.items()} != {n: one.shape for n, one in _weights(network).items()}:
+        raise MouthedError("--config changes the size of the networks, so --from does not fit. Leave out one of them.")
+    network.load_state_dict(weights, strict=False)
+
+
+def _weights(network: VerifierNetworks) -> dict[str, Tensor]:
+    return {name: tensor for name, tensor in network.state_dict().items() if not name.startswith("losses.")}
+
+
+def _checkpoint(
+    options: VerifierTrainingOptions, recipe: VerifierConfig, takes: list[Take], base: VerificationModel | None
+) -> Checkpoint:
+    data = [base and base.digest, *((take.fingerprint, take.speaker) for take in takes)]
     mark = fingerprint(
         data, recipe.model_dump(), repr(options.hints), options.seed, options.stop.steps, options.stop.minutes
     )
@@ -107,29 +139,36 @@ def _calibrated(
     takes: list[Take],
     task: VerificationTask,
     network: VerifierNetworks,
+    base: VerificationModel | None,
 ) -> VerifierInfo:
-    trials, narrow_margin, anchors = task.cross_fit(network)
+    trials, narrow_margin, anchors, cohort = task.cross_fit(network)
     face_threshold, face_passes = task.face_threshold(network)
     confidence = _CONFIDENCE["alone" if recipe.voice.members == 1 else "cross-fitted"]
     calibration = Calibration.of(trials, options.rate, any(take.simulated for take in takes), confidence)
-    seen = Seen(sorted({fingerprint(take.speaker) for take in takes}), sorted(take.fingerprint for take in takes))
+    utterances = [take.utterance for take in takes]
+    inference = VerifierInference(
+        recipe.voice.view, calibration, narrow_margin, face_threshold, anchors.tolist(),
+        None if cohort is None else Cohort.of(cohort), Orientation.of(utterances), jaw_couplings(utterances),
+    )  # fmt: skip
+    inherited = base.info.provenance.of_weights(digest(base.folder / WEIGHTS)) if base else Provenance()
     training = TrainingInfo(
         parameters=sum(weight.numel() for net in (network.voice, network.face) for weight in net.parameters()),
+        started_from=Path(options.start_from).name if options.start_from else None,
         seed=options.seed,
         versions=library_versions(),
         recordings=len(takes),
-        speakers=len(seen.speakers),
-        simulated=all(take.simulated for take in takes),
+        speakers=len({take.speaker for take in takes}),
+        simulated=all(take.simulated for take in takes) and (base is None or base.info.training.simulated),
         face_passes=face_passes,
     )
     return VerifierInfo(
         sensor=SENSOR.name,
         front_end_version=SENSOR.version,
         front_end=recipe.front_end.model_dump(),
-        inference=VerifierInference(recipe.voice.view, calibration, narrow_margin, face_threshold, anchors.tolist()),
+        inference=inference,
         recipe=recipe.model_dump(),
         training=training,
-        seen=seen,
+        provenance=inherited.grown(uses_of("train", [(take.row, take.fingerprint) for take in takes])),
     )
 
 
