@@ -21,6 +21,7 @@ MAX_WHOLE_S = 1800
 _LEAD_S, _PAUSE_S, _EARLY_S = 0.6, 0.32, 0.12
 _FAINTEST = 0.03
 _STEP_FRAMES = 2  # motion is the change between the means of two such steps
+_CHANGES = np.array([[-0.5, -0.5, 0.5, 0.5], [0, 0, -1, 1]], np.float32)  # that change, and the latest frame's own
 _NOISE_FRAMES = 100
 _LEAST_POWER, _OVER_NOISE = 0.04, 2.0
 
@@ -151,7 +152,7 @@ class MotionListener:
 
     def _step(self, frame: np.ndarray) -> Iterator[Utterance]:
         self._frames.append(frame)
-        self.signal = Signal(self._problem if np.isnan(frame.flat[0]) else None)
+        self.signal = Signal(self._problem if math.isnan(frame.item(0)) else None)
         yield from self._utterance(self._endpointer.step(*self._motion(frame)))
         first = self._endpointer.needed_from
         if self._recent and first - self._recent[-1].last > MAX_JOINED_GAP_S * RATE_HZ:
@@ -167,9 +168,9 @@ class MotionListener:
             self._lips.append(self._lips_of(frame))
         if len(self._lips) < 2 * _STEP_FRAMES:
             return False, 0.0
-        lips = np.array(self._lips)
-        power = float(np.square(lips[_STEP_FRAMES:].mean(0) - lips[:_STEP_FRAMES].mean(0)).mean())
-        self._jitter.append(float(np.square(lips[-1] - lips[-2]).mean()) / _STEP_FRAMES)
+        changes = _CHANGES @ np.array(self._lips)
+        power, jitter = (np.vecdot(changes, changes) / changes.shape[1]).tolist()
+        self._jitter.append(jitter / _STEP_FRAMES)
         return power > _LEAST_POWER + _OVER_NOISE * sorted(self._jitter)[len(self._jitter) // 5], power
 
     def _utterance(self, span: Span | None) -> Iterator[Utterance]:

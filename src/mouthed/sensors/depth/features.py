@@ -12,7 +12,8 @@ from mouthed.sensors.frontend import seen_frames, strays
 
 # Fixed, so that no statistic of anyone's recordings is stored. They bring both channels of speech to about 1.
 _GAINS = np.array([0.7, 4.0], np.float32)[:, None, None]
-_LIPS = np.s_[..., 4:16, 5:19]
+_PAIRS = (np.eye(MOUTH.cells, dtype=np.float32) + np.eye(MOUTH.cells, k=1, dtype=np.float32)) / 2  # means of two cells
+_POOLED_ROWS, _POOLED_COLUMNS = _GAINS * _PAIRS[4:16:2], _PAIRS[5:19:2].T.copy()  # of the lips
 _QUIET_RMS = 0.3  # a cell that moves less than this is mostly noise, and is not raised
 CLOUD_UNIT_MM = 30.0
 
@@ -56,9 +57,7 @@ def _smoother(cells: int, width: float) -> np.ndarray:
 
 def pooled_lips(maps: np.ndarray) -> np.ndarray:
     """Return the lips in maps [..., 2, H, W] as vectors, in cells of twice the size."""
-    lips = maps[_LIPS] * _GAINS
-    rows = lips[..., ::2, :] + lips[..., 1::2, :]
-    return (rows[..., ::2] + rows[..., 1::2]).reshape(*maps.shape[:-3], -1) / 4
+    return (_POOLED_ROWS @ maps @ _POOLED_COLUMNS).reshape(*maps.shape[:-3], -1)
 
 
 def is_moving(maps: np.ndarray) -> bool:

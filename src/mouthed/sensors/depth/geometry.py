@@ -122,7 +122,7 @@ def splat(points: np.ndarray, grid: Grid, expected: np.ndarray, tolerance_m: flo
     """
     sums = np.zeros((grid.cells + 2, grid.cells + 2, 2), np.float32)  # with a border for the points at the edge
     _splat(points.T.copy(), grid, expected.ravel(), tolerance_m, np.empty((2, len(points)), np.int32), sums.ravel())
-    return sums[1:-1, 1:-1].transpose(2, 0, 1).copy()
+    return sums[1:-1, 1:-1].transpose(2, 0, 1)
 
 
 @kernel(fastmath=True, error_model="numpy")
@@ -157,7 +157,7 @@ def _share(sums: np.ndarray, cell: int, z: float, left: float, right: float) -> 
 def front_surface(points: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     """Return the height [cells, cells] of the nearest surface, with holes filled, and the weight of points on it."""
     _lower(points.T.copy(), grid, nearest := np.full((grid.cells, grid.cells), grid.far_m, np.float32))
-    sums = splat(points, grid, nearest, 0.015)
+    sums = splat(points, grid, nearest, 0.015).copy()
     z, weight = sums + 0.1 * blur(sums, 2) + 0.01 * blur(sums, 7)
     return (z + 1e-6 * grid.far_m) / (weight + 1e-6), sums[1]
 

@@ -115,22 +115,22 @@ def _rigidity(x_m: np.ndarray, y_m: np.ndarray) -> np.ndarray:
 
 def _mouth_maps(points: np.ndarray, spacing_m: float, first: np.ndarray, sparse: bool) -> tuple[np.ndarray, float]:
     """Return a `TrackedMouth`'s maps, and the mean of the second. A cell without points keeps its `first` height."""
-    maps = splat(points, MOUTH, first, _REACH_M)
+    sums, maps = splat(points, MOUTH, first, _REACH_M), np.empty((2, MOUTH.cells, MOUTH.cells), np.float32)
     if sparse or spacing_m > MOUTH.cell_m:
-        maps[0], maps[1] = blur(maps[0], 1), blur(maps[1], 1)
+        sums[:] = blur(sums, 1)
     # A surface saturates, so that its slope to the camera does not show. Landmarks do not: their crowding is the shape.
     full = 0.4 if sparse else 0.7 * (MOUTH.cell_m / spacing_m) ** 2
-    return maps, _normalize(maps, first, full, (0.04 if sparse else 0.1) * full, np.inf if sparse else 1.0)
+    return maps, _normalize(sums, first, full, (0.04 if sparse else 0.1) * full, np.inf if sparse else 1.0, maps)
 
 
 @kernel(fastmath={"contract", "arcp", "reassoc"}, error_model="numpy")
-def _normalize(maps: np.ndarray, first: np.ndarray, full: float, prior: float, most: float) -> float:
+def _normalize(sums: np.ndarray, first: np.ndarray, full: float, prior: float, most: float, maps: np.ndarray) -> float:
     """Turn the sums of z and of weight into heights and shares of the `full` weight. Return the mean share."""
     visible = 0.0
     for row in range(MOUTH.cells):
         for column in range(MOUTH.cells):
-            weight = maps[1, row, column]
-            maps[0, row, column] = 1000 * (maps[0, row, column] + prior * first[row, column]) / (weight + prior)
+            weight = sums[1, row, column]
+            maps[0, row, column] = 1000 * (sums[0, row, column] + prior * first[row, column]) / (weight + prior)
             maps[1, row, column] = weight / full if weight / full < most else most
             visible += maps[1, row, column]
     return visible / (MOUTH.cells * MOUTH.cells)
