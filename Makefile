@@ -6,6 +6,8 @@ PYTHON ?= $(shell for python in python$(VERSION) python3 python "$$(uv python fi
 NO_PYTHON = Python $(VERSION) was not found. Install it with `uv python install $(VERSION)` or from python.org, \
 	or name it: make PYTHON=/path/to/python
 VENV = "$(or $(PYTHON),$(error $(NO_PYTHON)))" -m venv --clear
+# INSTALL='uv pip install --python .venv' is several times faster.
+INSTALL ?= .venv/bin/pip install
 
 .PHONY: demo test lint python starter-sonar starter-vibration
 
@@ -47,6 +49,6 @@ starter-vibration: .venv/installed
 
 .venv/installed: pyproject.toml .python-version
 	$(VENV) .venv
-	.venv/bin/pip install --quiet --editable '.[dev]'
-	.venv/bin/pip install --quiet --no-deps dp-accounting
+	$(INSTALL) --quiet --editable '.[dev]'
+	$(INSTALL) --quiet --no-deps dp-accounting
 	touch $@
