@@ -15,7 +15,7 @@ from mouthed.metrics.confusions import MAX_LABELS
 from mouthed.metrics.error_rates import Outcome
 from mouthed.metrics.evaluation import Evaluation
 from mouthed.metrics.report import write_report
-from mouthed.recognition.export import FILES, write_export
+from mouthed.recognition.export import FILES, write_export, write_tables
 
 HOSTILE = '=<script src="x">{{1}}$\\x_$&'
 
@@ -128,3 +128,10 @@ def test_recordings_without_any_words_have_no_wer(tmp_path):
     write_report(tmp_path / "r.html", silent, "silence")
     page = (tmp_path / "r.html").read_text("utf-8")
     assert "False answers" in page and "Word error rate" not in page and silent.table()[1][3] == "no words"
+
+
+@pytest.mark.parametrize("text", ["", "yes"])
+def test_tables_without_rows_keep_their_headers(text, tmp_path):
+    write_tables(tmp_path, Evaluation([Outcome("a", text, text)]))
+    assert (tmp_path / "confusions.csv").read_text("utf-8") == "said,read,count\n"
+    assert (tmp_path / "words.csv").read_text("utf-8").startswith("word,said,")

@@ -40,7 +40,7 @@ def fonts_for(text: str) -> list[str]:
     """Return a `font.family`: Matplotlib's own font, then installed ones that have the characters that it lacks."""
     families, missing = ["DejaVu Sans"], set(map(ord, text)) - get_font(findfont("DejaVu Sans")).get_charmap().keys()
     for name in sorted({font.name for font in fontManager.ttflist if not font.name.startswith("Last Resort")}):
-        if missing and (found := missing & get_font(findfont(FontProperties([name]))).get_charmap().keys()):
+        if missing and (found := missing & get_font(findfont(FontProperties(family=[name]))).get_charmap().keys()):
             families.append(name)
             missing -= found
     return [*families, "sans-serif"]

@@ -1,13 +1,15 @@
 """An evaluation's tables and figures as files for a paper: CSV and LaTeX, SVG and PDF."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, astuple, fields
 from pathlib import Path
+from typing import Any
 
 from mouthed.core.files import write_text
-from mouthed.data.manifest import write_manifest
 from mouthed.data.tables import csv_line
+from mouthed.metrics.calibration import CoveragePoint
+from mouthed.metrics.confusions import WordErrors
 from mouthed.metrics.evaluation import Evaluation
 
 _TABLES = ("summary", "recordings", "words", "confusions", "confusion_matrix", "coverage")
@@ -22,36 +24,48 @@ _TEX_NAMES = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "le
 
 def write_export(folder: Path, evaluation: Evaluation) -> None:
     """Write `FILES`. Whatever else the folder holds stays."""
+    write_tables(folder, evaluation)
+    _write_figures(folder, evaluation)
+
+
+def write_tables(folder: Path, evaluation: Evaluation) -> None:
+    words = [asdict(each) | {"error_rate": each.error_rate} for each in evaluation.word_errors]
+    confusions = [(*pair, count) for pair, count in evaluation.confusions().most_common()]
+    matrix = evaluation.confusion_matrix
+    write_table(folder / "summary.csv", evaluation.summary)
+    write_table(folder / "recordings.csv", evaluation.rows)
+    _write_csv(folder / "words.csv", [*_names(WordErrors), "error_rate"], (each.values() for each in words))
+    _write_csv(folder / "confusions.csv", ["said", "read", "count"], confusions)
+    _write_csv(folder / "coverage.csv", _names(CoveragePoint), map(astuple, evaluation.coverage))
+    rows = ([said, *counts] for said, counts in zip(matrix.said, matrix.counts, strict=True))
+    _write_csv(folder / "confusion_matrix.csv", ["said", *matrix.read], rows)
+    write_text(folder / "summary.tex", _latex(evaluation))
+
+
+def _write_figures(folder: Path, evaluation: Evaluation) -> None:
     from matplotlib import rc_context
 
     from mouthed.core.figures import fonts_for, picture
     from mouthed.metrics.plots import FIGURES, STYLE
 
-    matrix = evaluation.confusion_matrix
-    tables = {
-        "summary": evaluation.summary,
-        "recordings": evaluation.rows,
-        "words": [asdict(each) | {"error_rate": each.error_rate} for each in evaluation.word_errors],
-        "confusions": [{"said": s, "read": r, "count": n} for (s, r), n in evaluation.confusions().most_common()],
-        "coverage": list(map(asdict, evaluation.coverage)),
-    }
-    for name, rows in tables.items():
-        write_table(folder / f"{name}.csv", rows)
-    lines = [
-        ["", *matrix.read],
-        *([said, *map(str, row)] for said, row in zip(matrix.said, matrix.counts, strict=True)),
-    ]
-    write_text(folder / "confusion_matrix.csv", "".join(map(csv_line, lines)))
-    write_text(folder / "summary.tex", _latex(evaluation))
-    labels = "".join([*evaluation.named_rates, *(each.word for each in evaluation.word_errors)])
-    with rc_context(STYLE | {"font.family": fonts_for(labels)}):
+    labels = "".join([*evaluation.named_rates, *evaluation.confusion_matrix.read])
+    with rc_context(STYLE | {"font.family": fonts_for(labels + "".join(each.word for each in evaluation.word_errors))}):
         for path in (folder / name for name in _FIGURES):
             with picture(path) as figure:
                 FIGURES[path.stem](figure, evaluation)
 
 
 def write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    write_manifest(path, [{name: _cell(value) for name, value in row.items()} for row in rows])
+    """The rows have the same keys, and there is at least one."""
+    _write_csv(path, names := list(rows[0]), ([row[name] for name in names] for row in rows))
+
+
+def _write_csv(path: Path, header: list[str], rows: Iterable[Iterable[object]]) -> None:
+    write_text(path, "".join(csv_line(list(map(_cell, row))) for row in (header, *rows)))
+
+
+def _names(kind: type[Any]) -> list[str]:
+    return [field.name for field in fields(kind)]
 
 
 def _cell(value: object) -> str:
