@@ -9,7 +9,6 @@ import pytest
 import soundfile
 
 import mouthed
-from mouthed.api.live import record
 from mouthed.sensors.depth.formats.npz import write_npz
 from mouthed.sensors.face.motion import speak
 from mouthed.sensors.sonar.probe import LAPTOP_PROBE, write_probe
@@ -83,11 +82,11 @@ def mouthing(tmp_path_factory):
 
 def test_record_keeps_phrases_as_typed_and_whole_across_a_pause(mouthing, tmp_path):
     source = mouthing((1, "see plus"), (0.5, "plus"), (2, "see sharp"))
-    done = record(source, ["C++", "---", " C# "], speaker="me", out=tmp_path, takes=1, paced=False)
+    done = mouthed.record(source, ["C++", "---", " C# "], speaker="me", out=tmp_path, takes=1, paced=False)
     takes = mouthed.read_manifest(done.manifest)
     assert [row.columns["text"] for row in takes] == ["C++", "C#"]
     assert takes.recording(0).seconds > takes.recording(1).seconds + 0.5
-    assert record(source, ["c++"], speaker="me", out=tmp_path, takes=1).wanted == 0
+    assert mouthed.record(source, ["c++"], speaker="me", out=tmp_path, takes=1).wanted == 0
 
 
 def test_listen_speaks_types_and_runs_commands_with_text_as_data(cli, mouthing, tmp_path, monkeypatch):

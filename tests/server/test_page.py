@@ -130,12 +130,15 @@ def test_phrases_are_taught_corrected_and_read_after_a_restart(page, studio, pro
 
     start_camera(page, faces)
     page.find("#takes-each").send_keys(Keys.BACKSPACE, "2", Keys.TAB)
+    page.run("const real = setTimeout; window.setTimeout = (then, ms) => real(then, ms === 6000 ? 50 : ms)")
     page.find("#record").send_keys(Keys.ENTER)
+    page.until("#instruction", "1 of 4. No movement was seen. Again.")
     for number, phrase in enumerate(["C++", "C#"] * 2, 1):
         page.until("#instruction", f"{number} of 4")
         assert page.texts("#prompt") == [phrase]
         page.play(mouthing(phrase, 2.8 + 0.1 * number))
     page.until("#taught", "Saved 4 of 4")
+    assert page.driver.switch_to.active_element == page.find("#record")
 
     clips = [mouthed.VideoClip(faces[np.pad(mouthing("<b>Tea</b>", pace), 13)], 25) for pace in (2.7, 3.3)]
     model = page.texts("#model")[0]
@@ -161,6 +164,8 @@ def test_phrases_are_taught_corrected_and_read_after_a_restart(page, studio, pro
     start_camera(page, faces)
     assert [read(page, phrase) for phrase in PHRASES] == list(PHRASES)
     page.until("#signal", "Ready")
+    page.find("#power").send_keys(Keys.ENTER)
+    assert page.devices_on == 0
     page.find("#copy-all").send_keys(Keys.ENTER)
     page.until("#done", "Copied")
     assert page.run("return copied") == "\n".join(PHRASES)
@@ -173,26 +178,17 @@ def test_phrases_are_taught_corrected_and_read_after_a_restart(page, studio, pro
     page.button("Restore C#, take 1").send_keys(Keys.ENTER)
     page.until("#phrases li:nth-child(2) summary", "3 takes")
 
-    controls = page.driver.find_elements("css selector", "main :is(button, input, select, textarea, video, summary)")
-    assert all(control.accessible_name for control in controls if control.is_displayed())
+    shown = "return [...document.querySelectorAll(arguments[0])].filter((node) => node.checkVisibility())"
+    assert all(
+        control.accessible_name for control in page.run(shown, "button, input, select, textarea, video, summary")
+    )
+    if page.driver.name == "chrome":  # which alone can be made as narrow as a phone
+        phone = {"width": 320, "height": 640, "deviceScaleFactor": 1, "mobile": False}
+        page.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+        assert page.run("return document.documentElement.scrollWidth") <= 320
+        page.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
     loaded = page.run("return performance.getEntriesByType('resource').map((entry) => entry.name)")
     assert loaded and all(name.startswith(studio.server.base) for name in loaded)
-
-
-def test_a_missed_prompt_is_repeated(page, profile, faces):
-    page.find("#draft").send_keys("C++", Keys.ENTER)
-    page.until("#phrases strong", "C++")
-    start_camera(page, faces)
-    page.run("const real = setTimeout; window.setTimeout = (then, ms) => real(then, ms === 6000 ? 50 : ms)")
-    page.button("Record C++").send_keys(Keys.ENTER)
-    page.until("#instruction", "No movement was seen. Again.")
-    page.play(mouthing("C++"))
-    page.until("#phrases summary", "1 take")
-    page.press(Keys.ESCAPE)
-    page.until("#taught", "Saved 1 of 1")
-    assert page.driver.switch_to.active_element == page.button("Record C++")
-    page.find("#power").send_keys(Keys.ENTER)
-    assert page.devices_on == 0
 
 
 def test_sonar_plays_on_one_channel_of_a_44_1_khz_device(page, profile, faces, sound):

@@ -15,6 +15,7 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.signal import resample_poly
 from starlette.testclient import TestClient
 
 import mouthed
@@ -233,6 +234,16 @@ def test_an_exported_profile_is_imported_whole(tab, folder, tmp_path):
     assert (set(other.service.studio.store.folder.rglob("*")), other.state["profiles"]) == (files, profiles)
 
 
+def test_profiles_of_format_1_open_and_are_imported(folder):
+    stored = Path(__file__).parents[1] / "stored"
+    folder.mkdir()
+    shutil.copy(stored / "profiles-format-1.json", folder / "profiles.json")
+    tab = Tab(folder, profile="Zoë")
+    assert (tab.takes, tab.state["takes_each"]) == ({"C++": 0, "你好": 0}, 3)
+    tab.profile = tab.ask("POST", "import", content=(stored / "profile-format-1.zip").read_bytes()).json()["profile"]
+    assert (tab.profile, tab.takes) == ("Zoë 2", {"C++": 1, "你好": 0})
+
+
 def test_two_tabs_and_two_servers_lose_nothing(folder):
     first = Tab(folder)
     tabs = [first, Tab(folder, service=first.service), Tab(folder)]
@@ -327,6 +338,21 @@ def test_the_guide_says_what_to_change_and_no_picture_is_stored(folder, draw_fac
         live.send_bytes(b"no picture")
         assert "not a readable picture" in live.receive_json()["error"]
     assert (advice in given if advice else given is None) and not folder.exists()
+
+
+def test_sonar_phrases_are_taught_and_read_in_one_stream_at_44_1_khz(folder, rooms):
+    texts, tab, read = ["volume up", "turn it off"], Tab(folder), []
+    samples = resample_poly(rooms.heard([[text] for text in texts * 3], turn_s=3.5), 147, 160).astype("<i2")
+    with tab.client.websocket_connect("ws://localhost/studio/live?profile=me&source=microphone&rate=44100") as live:
+        live.receive_json()
+        for turn, part in enumerate(np.array_split(samples, 6)):
+            live.send_bytes(part.tobytes())
+            reply = live.receive_json()
+            read += [said["text"] for said in reply["said"] if said["final"] and said["text"]]
+            if turn < 4:
+                order = {"utterances": [said["id"] for said in reply["said"] if said["id"]], "text": texts[turn % 2]}
+                assert tab.client.post("/studio/keep?profile=me&source=microphone", json=order).json()["saved"]
+    assert read[-2:] == texts and np.shape(reply["echo"])[1] == 25
 
 
 def test_the_server_opens_a_depth_source_for_the_page(folder, take, tmp_path, monkeypatch):

@@ -33,8 +33,9 @@ def speaking(notice: Notice) -> Iterator[Output]:
 
     def speak(text: str) -> None:
         done = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", errors="replace")
-        if done.returncode:
-            notice(f"{command[0]} could not speak ({done.stderr.strip()}). Check the sound output.")
+        cause = done.stderr.strip().rpartition("\n")[2]
+        if done.returncode or cause.startswith("error:"):  # without a sound device, espeak-ng still exits with 0
+            notice(f"{command[0]} could not speak ({cause}). Check the sound output.")
 
     with ThreadPoolExecutor(1) as voice:
         yield lambda text: voice.submit(speak, text)

@@ -31,9 +31,7 @@ def record(
     paced: Paced = True,
 ) -> None:
     """Prompt phrases and keep a take of each, without pictures or audible sound. Ctrl-C stops, and loses nothing."""
-    from mouthed.api import live
-
-    done = live.record(
+    done = mouthed.record(
         source,
         prompts,
         speaker=speaker,
@@ -95,9 +93,7 @@ def listen(
     as_json: options.Json = False,
 ) -> None:
     """Print each utterance as it ends, a line each. It can also speak it, type it, or run a command for it."""
-    from mouthed.api import live
-
-    listening = live.listen(
+    listening = mouthed.listen(
         options.load_recognizer(model, False, False, threshold=threshold, grammar=grammar, commands=commands),
         source,
         partials=partials,
@@ -142,17 +138,17 @@ def serve(
 ) -> None:
     """Serve the studio, a Vosk WebSocket and file uploads."""
     from mouthed.core.parallel import cores
-    from mouthed.server import app
+    from mouthed.server.app import Address
     from mouthed.server.service import Limits
 
-    app.serve(
+    mouthed.serve(
         model,
         out=out,
         profile=profile,
         source=source,
         threshold=threshold,
         probe=probe,
-        address=app.Address(host, port, cert, key, tls, tuple(allow_host or ())),
+        address=Address(host, port, cert, key, tls, tuple(allow_host or ())),
         limits=Limits(connections, workers or min(cores(), 4), idle_s),
         announce=lambda url: print(f"Open {url}", flush=True),
     )

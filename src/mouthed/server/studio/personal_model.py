@@ -65,9 +65,12 @@ class PersonalModel:
     def refresh(self) -> Snapshot:
         """Bring the model up to date with the list, if anything has changed."""
         with self.collection.store.threads:
-            if self._on_disk() != self._seen or (self.snapshot.problem and time.monotonic() > self._retry_at):
+            listed = self._list_stamp()
+            overdue = self.snapshot.problem and time.monotonic() > self._retry_at
+            if overdue or self._seen != (listed, self._file_stamps()):
                 self.snapshot = self._synchronized()
-                self._seen, self._retry_at = self._on_disk(), time.monotonic() + _RETRY_S
+                # The list as it was before, so that a take that another program adds meanwhile is not missed.
+                self._seen, self._retry_at = (listed, self._file_stamps()), time.monotonic() + _RETRY_S
             return self.snapshot
 
     def erase(self) -> None:
@@ -75,12 +78,15 @@ class PersonalModel:
         if path := self.path:
             _remove(path)
 
-    def _on_disk(self) -> object:
+    def _list_stamp(self) -> object:
         profile = self.collection.store.read().people.get(self.collection.person)
-        if not (location := profile and profile.locations.get(self.collection.sensor.name)):
-            return ()
-        files = self.collection.folder(location).manifest, self.collection.store.folder / location.model / INFO
-        return profile, [stamp(path) for path in (*files, *(take.row.path for take in self.snapshot.takes))]
+        if not (profile and (location := profile.locations.get(self.collection.sensor.name))):
+            return None
+        return profile.phrases, location.takes, stamp(self.collection.folder(location).manifest)
+
+    def _file_stamps(self) -> object:
+        model = (stamp(path / INFO), len(self._followed())) if (path := self.path) else None
+        return model, [stamp(take.row.path) for take in self.snapshot.takes]
 
     def _synchronized(self) -> Snapshot:
         takes, problem = self.snapshot.takes, None
