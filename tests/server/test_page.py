@@ -96,15 +96,19 @@ def studio(serving, tmp_path_factory):
         yield studio
 
 
-@pytest.fixture
-def profile(page, studio, request):
-    """The page is open on a new profile."""
-    name = f"{page.driver.name} {request.function.__name__[-20:]}"
+@pytest.fixture(scope="module")
+def profile(page, studio):
+    """The page is open on a profile that is this browser's own."""
     page.open(studio.server.url)
     page.find("#new-profile").send_keys(Keys.ENTER)
-    page.press(name, Keys.ENTER)
-    page.until("#profile :checked", name)
-    yield name
+    page.press(page.driver.name, Keys.ENTER)
+    page.until("#profile :checked", page.driver.name)
+    return page.driver.name
+
+
+@pytest.fixture(autouse=True)
+def no_error_is_left(page, profile):
+    yield
     assert page.texts(".error:not(:empty)") == []
 
 
@@ -122,7 +126,26 @@ def read(page, phrase):
     return page.texts("#history span")[-1]
 
 
-def test_phrases_are_taught_corrected_and_read_after_a_restart(page, studio, profile, faces):
+def test_only_the_latest_file_is_shown(page, landmark_clip, tmp_path):
+    for name in ("first.npz", "second.npz"):
+        write_landmarks(tmp_path / name, landmark_clip)
+    (tmp_path / "broken.npz").write_bytes(b"PK\x03\x04")
+    page.run("""
+        const real = fetch, held = new Promise((done) => { window.release = done; });
+        window.fetch = (url, { body, ...options }) => body?.name === "first.npz"
+          ? held.then(() => new Response('{"results": [{"text": "late"}]}')) : real(url, { body, ...options });
+    """)
+    page.find("#file").send_keys(str(tmp_path / "broken.npz"))
+    page.until("#files .error", "Not a readable archive")
+    page.find("#file").send_keys(str(tmp_path / "first.npz"))
+    page.find("#file").send_keys(str(tmp_path / "second.npz"))
+    page.until("#transcript", "take a screenshot")
+    page.driver.execute_async_script("release(); setTimeout(arguments[0], 100)")
+    assert page.texts("#file-name, #transcript") == ["second.npz", "take a screenshot"]
+    assert page.find("#mouth").is_displayed()
+
+
+def test_phrases_are_taught_corrected_and_read_after_a_restart(page, studio, faces):
     page.find("#draft").send_keys("C++", Keys.ENTER, "C#")
     page.until("#phrases strong", "C++")
     page.open()
@@ -191,7 +214,7 @@ def test_phrases_are_taught_corrected_and_read_after_a_restart(page, studio, pro
     assert loaded and all(name.startswith(studio.server.base) for name in loaded)
 
 
-def test_sonar_plays_on_one_channel_of_a_44_1_khz_device(page, profile, faces, sound):
+def test_sonar_plays_on_one_channel_of_a_44_1_khz_device(page, faces, sound):
     page.give_camera(faces[:1])
     page.find("#source").send_keys("Sonar")
     page.until("#power", "Start the sonar")
@@ -217,24 +240,6 @@ def test_sonar_plays_on_one_channel_of_a_44_1_khz_device(page, profile, faces, s
     assert page.devices_on == 0
 
 
-def test_only_the_latest_file_is_shown(page, profile, clip_file, landmark_clip, tmp_path):
-    write_landmarks(tmp_path / "second.npz", landmark_clip)
-    (tmp_path / "broken.npz").write_bytes(b"PK\x03\x04")
-    page.run("""
-        const real = fetch, held = new Promise((done) => { window.release = done; });
-        window.fetch = (url, { body, ...options }) => body?.name === arguments[0]
-          ? held.then(() => new Response('{"results": [{"text": "late"}]}')) : real(url, { body, ...options });
-    """, clip_file.name)  # fmt: skip
-    page.find("#file").send_keys(str(tmp_path / "broken.npz"))
-    page.until("#files .error", "Not a readable archive")
-    page.find("#file").send_keys(str(clip_file))
-    page.find("#file").send_keys(str(tmp_path / "second.npz"))
-    page.until("#transcript", "take a screenshot")
-    page.driver.execute_async_script("release(); setTimeout(arguments[0], 100)")
-    assert page.texts("#file-name, #transcript") == ["second.npz", "take a screenshot"]
-    assert page.find("#mouth").is_displayed()
-
-
 def test_a_profile_is_exported_erased_and_imported(page, studio, profile, downloads):
     (lock := studio.folder / "takes/.profiles.lock").unlink(missing_ok=True)
     lock.mkdir()  # so that nothing can be written, even by root
@@ -244,6 +249,7 @@ def test_a_profile_is_exported_erased_and_imported(page, studio, profile, downlo
     lock.rmdir()
     page.press(Keys.ENTER)
     page.until("#phrases strong", "Good morning")
+    listed = page.texts("#phrases > li > .row .grow, #phrases summary")
 
     page.find("#export").send_keys(Keys.ENTER)
     page.wait(lambda: [path for path in downloads.glob(f"{profile}*.zip") if path.stat().st_size], "the download")
@@ -253,10 +259,10 @@ def test_a_profile_is_exported_erased_and_imported(page, studio, profile, downlo
     assert profile not in page.texts("#profile option")
     page.find("#archive").send_keys(str(downloads / f"{profile}.mouthed.zip"))
     page.until("#kept", "Imported")
-    assert page.texts("#profile :checked, #phrases strong") == [profile, "Good morning"]
+    assert page.texts("#profile :checked, #phrases > li > .row .grow, #phrases summary") == [profile, *listed]
 
 
-def test_no_remote_voice_is_used(page, profile):
+def test_no_remote_voice_is_used(page):
     page.run(VOICES, ["remote"])
     page.run("document.getElementById('speak').checked = false")
     page.find("#speak").send_keys(" ")
