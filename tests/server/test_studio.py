@@ -151,10 +151,12 @@ def test_phrases_from_the_command_line_stay_until_they_are_deleted(tab, folder, 
     tab.do("delete-phrase", text=WINDOW)
     assert WINDOW not in tab.taught
 
-    mouthed.teach("starter:video", examples(WINDOW), out=tmp_path / "mine")
-    named = Tab(folder, tmp_path / "mine")
-    assert set(named.taught) == {WATER, TIME}  # those very examples were deleted
-    mouthed.teach("starter:video", examples("thank you"), out=tmp_path / "mine", overwrite=True)
+    mouthed.teach(folder / "taught", examples(WINDOW), out=folder / "taught", overwrite=True)
+    assert WINDOW in tab.taught
+    tab.do("delete-phrase", text=WINDOW)
+
+    mouthed.teach("starter:video", examples("thank you", "hello"), out=tmp_path / "mine")
+    Tab(folder, tmp_path / "mine").do("delete-phrase", text="hello")
     named = Tab(folder, tmp_path / "mine")
     assert set(named.taught) == set(Tab(folder).taught) == {WATER, TIME, "thank you"}
     named.profile = named.do("create", name="Bo")["profile"]

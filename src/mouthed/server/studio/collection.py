@@ -105,6 +105,13 @@ class Collection:
                 location = self.store.locate(profiles, self.person, self.sensor.name)
                 location.followed = sorted({*location.followed, *new})
 
+    def unfollow(self, fingerprints: set[str]) -> None:
+        """The model has forgotten these, so the command line may teach them again."""
+        if fingerprints:
+            with self.store.changing() as profiles:
+                location = self.store.locate(profiles, self.person, self.sensor.name)
+                location.followed = sorted(set(location.followed) - fingerprints)
+
     def erase(self, location: Location) -> None:
         """Remove the takes, their cached features, and whatever a kill has left of others."""
         folder, takes = self.folder(location), self.takes()

@@ -55,7 +55,7 @@ class PersonalModel:
         self.snapshot = Snapshot()  # replaced whole, so that streams read it without a lock
         self._seen: object = None
         self._loaded: tuple[Stamp, Recognizer | None] = None, None
-        self._retry_at, self._uncached = 0.0, set[str]()
+        self._retry_at = 0.0
 
     @property
     def path(self) -> Path | None:
@@ -115,14 +115,13 @@ class PersonalModel:
         wanted = {mark: take for mark, take in usable.items() if phrase_key(take.text) in ready}
         new = [take for mark, take in wanted.items() if have.get(mark) != take.text]
         forget = [mark for mark in have if mark not in wanted and mark not in elsewhere]
-        gone = self._followed() - in_folder
-        if gone - self._uncached:
-            forget_features(gone - self._uncached)
-        self._uncached = gone
         if (new or forget) and any(ready):
             self._write(start, new, forget)
         elif (own := self._own()) and (own is not start or new or forget):
-            _remove(Path(self.path or own))
+            _remove(self.path or own.folder)
+        if gone := self._followed() - in_folder:
+            forget_features(gone)
+            self.collection.unfollow(gone - examples_of(self.base.recognizer).keys())  # or the base brings them back
         return takes
 
     def _checked(self, take: Take, start: Recognizer) -> Take:

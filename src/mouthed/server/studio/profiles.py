@@ -37,8 +37,8 @@ class Location:
     takes: str
     model: str
     base: str = ""  # the digest of the MODEL that it was last taught from
-    # The fingerprints of all that has ever been in the list of takes. Such an example is in the model only while it is
-    # in the list. Any other was taught from the command line, and stays.
+    # The fingerprints of the takes, and of what was deleted and is yet to be forgotten. Such an example is in the model
+    # only while it is in the list of takes. Any other was taught from the command line, and stays.
     followed: list[str] = field(default_factory=list)
 
 
