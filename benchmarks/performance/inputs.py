@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import av
 import numpy as np
 
 from benchmarks.common import mouthed
-from mouthed import DepthClip, Hints, Verifier
+from mouthed import DepthClip, Hints, Verifier, read
 from mouthed.core.audio import Audio, write_wav
 from mouthed.data.dataset import read_manifest
 from mouthed.data.manifest import Row, write_manifest
@@ -19,18 +20,21 @@ from mouthed.sensors.depth.sensor import SENSOR as DEPTH
 from mouthed.sensors.sonar.simulator.room import BABBLE_RATE_HZ, babble
 from mouthed.sensors.vibration.formats import write_table
 from mouthed.sensors.vibration.sensor import SENSOR as VIBRATION
+from mouthed.sensors.video.formats import write_landmarks
+from tests.fixtures.video import drawn_faces, written_video
 
 SIZES = (1, 10)
 PHRASES = "what is the weather\nsend an email\n"
 BATCHES = {"depth": 50, "sonar": 50}  # copies of a corpus, which one core reads in about ten seconds
 
 
-def prepare(root: Path) -> None:
+def prepare(root: Path, video: Path | None) -> None:
     """Write root/1 and root/10, which have the same names, and root/batch."""
     base = root / "base"
     base.mkdir()
     (base / "phrases.txt").write_text(PHRASES)
     mouthed("simulate", "depth", base / "depth", "--speakers", 4, "--takes", 2, "--prompts", base / "phrases.txt")
+    mouthed("simulate", "video", base / "video", "--speakers", 4, "--takes", 2, "--prompts", base / "phrases.txt")
     mouthed("simulate", "sonar", base / "sonar", "--speakers", 4, "--takes", 4)
     mouthed("simulate", "vibration", base / "vibration", "--speakers", 24, "--attacks", 0, "--moving", 0, "--seed", 5)
     clip = DEPTH.sample(read_info("starter:depth").front_end, base)[0]
@@ -42,6 +46,7 @@ def prepare(root: Path) -> None:
         os.link(base / "sonar/probe.json", folder / "probe.json")
         _corpora(base, folder, size)
         _recordings(base, clip, folder, size)
+        _videos(base, video, folder, size)
         _users(base, folder, size)
     (root / "1/truth").mkdir()  # where a reference script for depth/latency.py is told the mouth's positions
     np.save(root / "1/truth/depth.npy", trace(DEPTH.read(clip, Hints())).poses[:, :3, 3])
@@ -54,6 +59,7 @@ def _corpora(base: Path, folder: Path, size: int) -> None:
     depth, vibration = read_manifest(base / "depth/manifest.csv"), base / "vibration"
     for name, rows in {
         "depth": depth,
+        "video": read_manifest(base / "video/manifest.csv"),
         "sonar": read_manifest(base / "sonar/manifest.csv"),
         "vibration": read_manifest(vibration / "manifest.csv")[::5],
     }.items():
@@ -79,15 +85,30 @@ def _repeat(rows: Sequence[Row], manifest: Path, copies: int, new_people: bool =
 def _recordings(base: Path, clip_file: Path, folder: Path, size: int) -> None:
     clip = DEPTH.read(clip_file, Hints())
     assert isinstance(clip, DepthClip)
-    frames = list(clip.depth)
-    there_and_back = [frame for turn in range(size) for frame in frames[:: (-1) ** turn]]
-    write_npz(folder / "depth.npz", replace(clip, depth=there_and_back, times_s=None))
+    write_npz(folder / "depth.npz", replace(clip, depth=_there_and_back(list(clip.depth), size), times_s=None))
     sound = Audio.open(read_manifest(base / "sonar/manifest.csv")[0].path)
     write_wav(folder / "sonar.wav", [sound.read()] * size, int(sound.rate_hz), 1)
     write_wav(folder / "speech.wav", [babble(3, np.random.default_rng(0))] * size, BABBLE_RATE_HZ, 1)
     row = read_manifest(base / "vibration/test.csv")[0]
     log = VIBRATION.read(row.path, Hints())
     write_table(folder / "log.csv", replace(log, samples=np.tile(log.samples, (size, 1))))
+
+
+def _videos(base: Path, video: Path | None, folder: Path, size: int) -> None:
+    clip = read(read_manifest(base / "video/manifest.csv")[0].path)
+    landmarks = np.array(_there_and_back(list(clip.landmarks), size))
+    write_landmarks(folder / "landmarks.npz", replace(clip, landmarks=landmarks, times_s=None, appearance=None))
+    if video:
+        with av.open(video) as container:
+            pictures = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+    else:
+        jaw = np.r_[np.zeros(15), 1.6 * np.sin(np.linspace(0, 5 * np.pi, 45)) ** 2, np.zeros(15)]
+        pictures = [drawn_faces([(320, 190, 1.8, opening)], (640, 480)) for opening in jaw]
+    written_video(folder / "video.mp4", _there_and_back(pictures, size))
+
+
+def _there_and_back(frames: list[np.ndarray], times: int) -> list[np.ndarray]:
+    return [frame for turn in range(times) for frame in frames[:: (-1) ** turn]]
 
 
 def _users(base: Path, folder: Path, size: int) -> None:

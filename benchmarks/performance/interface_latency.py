@@ -1,11 +1,12 @@
-"""Every feature through Python, the command line and the server, at the usual size and at ten times that.
+"""Every feature through Python, the command line, the server and the studio, at the usual size and at ten times that.
 
-All input is simulated. The results are printed as Markdown. Linux only.
+Input is simulated, but for --video. Times are the processor's, and are printed as Markdown. Linux only.
 """
 
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -15,7 +16,6 @@ import typer
 from benchmarks.performance.cases import CASES
 from benchmarks.performance.profiling import (
     MOUTHED,
-    Cost,
     in_subprocess,
     process,
     through_command,
@@ -24,11 +24,13 @@ from benchmarks.performance.profiling import (
 )
 
 PARTS = ("start", "cores", "baselines", *CASES)
+CLIPS = {"video": "video.mp4", "depth": "depth.npz", "sonar": "sonar.wav"}
 
 
 def main(
     only: Annotated[list[str] | None, typer.Argument(help=f"The beginnings of any of: {', '.join(PARTS)}")] = None,
     inputs: Annotated[Path | None, typer.Option(help="Keep the inputs here, or use those that are.")] = None,
+    video: Annotated[Path | None, typer.Option(help="A clip of a face at 25 frames/s. Default: a drawing.")] = None,
     reference: Annotated[Path | None, typer.Option(help="A script that times the depth paper's method.")] = None,
 ) -> None:
     if not (chosen := [part for part in PARTS if part.startswith(tuple(only or [""]))]):
@@ -38,7 +40,7 @@ def main(
         os.environ["MOUTHED_CACHE"], root = scratch, (inputs or Path(scratch)).resolve()
         if not (root / "batch").exists():
             root.mkdir(exist_ok=True)
-            in_subprocess(_prepare, root)
+            in_subprocess(_prepare, root, video and video.resolve())
         ratios = features([name for name in chosen if name in CASES], root)
         print("\n| | Measured |\n|---|---|")
         if "start" in chosen:
@@ -53,48 +55,56 @@ def main(
             baselines(root, Path(scratch), reference)
 
 
-def _prepare(root: Path) -> None:
+def _prepare(root: Path, video: Path | None) -> None:
     from benchmarks.performance.inputs import prepare
 
-    prepare(root)
-    for name in ("depth.npz", "sonar.wav"):  # compiles the kernels, if this is the first use since installing
-        process([*MOUTHED, "transcribe", f"starter:{Path(name).stem}", root / "1" / name])
+    prepare(root, video)
+    for sensor, name in CLIPS.items():  # compiles the kernels, if this is the first use since installing
+        process([*MOUTHED, "transcribe", f"starter:{sensor}", root / "1" / name])
 
 
 def features(names: list[str], root: Path) -> dict[str, dict[str, float]]:
     """Print a row for each, and return how much longer ten times the input takes, by interface and feature."""
-    ways = {"Python": through_python, "the command line": through_command, "the server": through_server}
+    ways = {
+        "Python": through_python,
+        "the command line": through_command,
+        "the server": through_server,
+        "the studio": partial(through_server, way="studio"),
+    }
     ratios: dict[str, dict[str, float]] = {}
     if names:
-        _row("Usual size, then ten times", *(way.removeprefix("the ").capitalize() for way in ways))
+        _row("Feature", *(way.removeprefix("the ").capitalize() for way in ways))
         print("|---" * (1 + len(ways)) + "|")
     for name in names:
         cells = []
         for way, measure in ways.items():
-            if measure is through_server and not CASES[name].server:
-                cells.append("")
-                continue
-            usual, tenfold = in_subprocess(measure, name, [root / "1", root / "10"])
-            ratios.setdefault(way, {})[name] = tenfold.seconds / usual.seconds
-            cells.append(f"{_time(usual)}, {_time(tenfold)}; {usual.peak_mb:.0f}, {tenfold.peak_mb:.0f} MB")
+            offered = getattr(CASES[name], way.removeprefix("the "), True)
+            costs = in_subprocess(measure, name, [root / "1", root / "10"]) if offered else []
+            if len(costs) > 1:
+                ratios.setdefault(way, {})[name] = costs[1].seconds / max(costs[0].seconds, 1e-3)
+            peaks = ", ".join(f"{cost.peak_mb:.0f}" for cost in costs)
+            cells.append(f"{', '.join(_time(cost.seconds) for cost in costs)}; {peaks} MB" if costs else "")
         _row(name, *cells)
     return ratios
 
 
 def start(root: Path) -> None:
     """Ours and theirs take turns, so that a busy moment harms both."""
-    for label, ours, library, runs in (
-        ("`mouthed --help`", ["--help"], "numpy", 15),
-        ("`transcribe` of one depth clip", ["transcribe", "starter:depth", root / "1/depth.npz"], "torch", 5),
-        ("`transcribe` of one sonar clip", ["transcribe", "starter:sonar", root / "1/sonar.wav"], "torch", 5),
-    ):
-        script = Path(sys.executable).with_name("mouthed")
-        pairs = [(process([script, *ours]), process([sys.executable, "-c", f"import {library}"])) for _ in range(runs)]
-        one, other = map(min, zip(*pairs, strict=True))
-        _row(
-            f"{label}, against `import {library}`",
-            f"{one.seconds / other.seconds:.2f} times: {_time(one)}, {_time(other)}",
-        )
+    _against("`mouthed --help`", ["--help"], "numpy", 15)
+    for sensor, name in CLIPS.items():
+        command = ["transcribe", f"starter:{sensor}", root / "1" / name]
+        _against(f"`transcribe` of one {sensor} clip", command, "torch", 3)
+        _against("The same, first after installing", command, "torch", 2, compiled=False)
+
+
+def _against(label: str, arguments: list[object], library: str, runs: int, compiled: bool = True) -> None:
+    pairs = []
+    for _ in range(runs):
+        with TemporaryDirectory() as empty:
+            command = ["env", *[f"NUMBA_CACHE_DIR={empty}"] * (not compiled), *MOUTHED, *arguments]
+            pairs.append((process(command).seconds, process([sys.executable, "-c", f"import {library}"]).seconds))
+    ours_s, theirs_s = map(min, zip(*pairs, strict=True))
+    _row(f"{label}, against `import {library}`", f"{ours_s / theirs_s:.2f} times: {_time(ours_s)}, {_time(theirs_s)}")
 
 
 def cores(root: Path) -> None:
@@ -109,10 +119,10 @@ def cores(root: Path) -> None:
             "--probe",
             root / "1/probe.json",
         ]
-        one, both = (process(batch, cores=some) for some in (two[:1], two))
+        one, both = (process(batch, cores=some).elapsed_s for some in (two[:1], two))
         _row(
             f"A {sensor} batch on two cores, against one",
-            f"{one.seconds / both.seconds:.2f} times as fast: {_time(both)}, {_time(one)}",
+            f"{one / both:.2f} times as fast: {_time(both)}, {_time(one)}",
         )
 
 
@@ -135,8 +145,8 @@ def baselines(root: Path, scratch: Path, reference: Path | None) -> None:
         print("".join(f"    {line}\n" for line in lines.splitlines()), end="", flush=True)
 
 
-def _time(cost: Cost) -> str:
-    return f"{cost.seconds:.1f} s" if cost.seconds >= 1 else f"{1000 * cost.seconds:.0f} ms"
+def _time(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{1000 * seconds:.0f} ms"
 
 
 def _row(*cells: str) -> None:

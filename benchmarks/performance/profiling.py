@@ -1,7 +1,8 @@
-"""The time and peak memory of one feature through each interface. Linux only."""
+"""The processor time and peak memory of one feature through each interface. Linux only."""
 
 import os
 import re
+import resource
 import shutil
 import subprocess
 import sys
@@ -15,16 +16,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import psutil
+
 from benchmarks.common import memory_mb
 from benchmarks.performance.cases import CASES, Case, Work
 
 MOUTHED = (sys.executable, "-m", "mouthed")
 _MOST_RUNS, _PATIENCE_S = 3, 1.0
+_SETTLE_S = 2.0  # for the spare worker to start
 
 
 class Cost(NamedTuple):
-    seconds: float
+    seconds: float  # of the processor, in all processes
     peak_mb: float  # of the largest process
+    elapsed_s: float = 0.0
 
 
 def in_subprocess[Result](work: Callable[..., Result], *arguments: object) -> Result:
@@ -41,15 +46,13 @@ def process(command: Sequence[object], succeeds: Sequence[int] = (0,), cores: Se
         said, (_, status, usage) = child.stderr.read(), os.wait4(child.pid, 0)
     if os.waitstatus_to_exitcode(status) not in succeeds:
         raise RuntimeError(f"{command} failed: {said.decode()}")
-    return Cost(time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6)
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, time.perf_counter() - began)
 
 
 def through_command(name: str, sizes: Sequence[Path]) -> list[Cost]:
+    """At the usual size only: more input costs what it does in Python."""
     feature = CASES[name]
-    return [
-        _best(inputs, lambda inputs: process([*MOUTHED, *_words(feature, inputs)], feature.succeeds))
-        for inputs in sizes
-    ]
+    return [_best(sizes[0], lambda inputs: process([*MOUTHED, *_words(feature, inputs)], feature.succeeds))]
 
 
 def through_python(name: str, sizes: Sequence[Path]) -> list[Cost]:
@@ -64,21 +67,24 @@ def through_python(name: str, sizes: Sequence[Path]) -> list[Cost]:
     return [_best(inputs, once) for inputs in sizes]
 
 
-def through_server(name: str, sizes: Sequence[Path]) -> list[Cost]:
-    ready = CASES[name].server
+def through_server(name: str, sizes: Sequence[Path], way: str = "server") -> list[Cost]:
+    """The client's own time is not counted."""
+    ready = getattr(CASES[name], way)
 
     def once(inputs: Path) -> Cost:
-        shutil.rmtree(studio, ignore_errors=True)
-        seconds = _seconds(ready(inputs, url))
-        status = Path(f"/proc/{server.pid}/status").read_text()
-        return Cost(seconds, int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6)
+        work, before_s = ready(inputs, url), tree_cpu_s(server.pid)
+        work()
+        statuses = (Path(f"/proc/{each.pid}/status").read_text() for each in process_tree(server.pid))
+        peak_kb = max(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) for status in statuses)
+        return Cost(tree_cpu_s(server.pid) - before_s, peak_kb * 1024 / 1e6)
 
     with _scratch_folder(sizes[0]):
-        command = [*MOUTHED, "serve", "--port", "0", "--out", studio := Path("studio").resolve()]
+        command = [*MOUTHED, "serve", "--port", "0", "--out", Path("studio").resolve()]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
                 url = server.stdout.readline().split()[1]
                 once(sizes[0])
+                time.sleep(_SETTLE_S)
                 return [_best(inputs, once) for inputs in sizes]
             finally:
                 server.terminate()
@@ -121,6 +127,18 @@ def _call(feature: Case, inputs: Path) -> None:
 
 
 def _seconds(work: Work) -> float:
-    began = time.perf_counter()
+    def used_s() -> float:
+        return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    began_s = used_s()
     work()
-    return time.perf_counter() - began
+    return used_s() - began_s
+
+
+def process_tree(pid: int) -> list[psutil.Process]:
+    return [parent := psutil.Process(pid), *parent.children()]
+
+
+def tree_cpu_s(pid: int) -> float:
+    """Return the processor time that a server and its workers have used, in steps of 10 ms."""
+    return sum(sum(each.cpu_times()[:2]) for each in process_tree(pid))

@@ -13,16 +13,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from tempfile import TemporaryDirectory
+from timeit import timeit
 from typing import Annotated
 
 import numpy as np
-import psutil
 import typer
 from websockets.asyncio.client import connect
 from websockets.sync.client import connect as connect_blocking
 
 import mouthed
-from benchmarks.common import fastest_ms
+from benchmarks.performance.profiling import tree_cpu_s
 from mouthed.sensors.depth.simulator import Person
 from mouthed.sensors.sonar.probe import LAPTOP_PROBE
 from mouthed.sensors.sonar.simulator.bodies import body
@@ -84,20 +84,14 @@ def serving(samples: np.ndarray) -> Iterator[tuple[str, int]]:
                 server.terminate()
 
 
-def cpu_s(pid: int) -> float:
-    """Return the processor time that a server and its workers have used."""
-    server = psutil.Process(pid)
-    return sum(sum(each.cpu_times()[:2]) for each in (server, *server.children()))
-
-
 @app.command()
 def streams(counts: list[int]) -> None:
     """Run this many real-time clients at once."""
     with serving(samples := talk()) as (url, pid):
         for count in counts:
-            before_s = cpu_s(pid)
+            before_s = tree_cpu_s(pid)
             late_s, finals = run_clients(url, samples, count)
-            share = (cpu_s(pid) - before_s) / (FRAME_S * len(late_s))
+            share = (tree_cpu_s(pid) - before_s) / (FRAME_S * len(late_s))
             median_ms, worst_ms = 1000 * np.quantile(late_s, [0.5, 0.99])
             print(f"{count} streams: replies after {median_ms:.0f} ms, 99% within {worst_ms:.0f} ms;", end=" ")
             print(f"{finals:.1f} results each; {share:.2%} of a core for each")
@@ -139,8 +133,9 @@ def batching(model: Annotated[str, typer.Argument()] = "starter:sonar", count: i
     """Bound what batching could save: the network on utterances of 3 s one by one, and on all of them in one call."""
     recognizer = mouthed.Recognizer.load(model)
     frames = recognizer.features(mouthed.SonarClip.of(talk()[: 3 * RATE_HZ], RATE_HZ, LAPTOP_PROBE))
-    one_ms, all_ms = (
-        fastest_ms(partial(recognizer.network.run, np.concatenate([frames] * n), "log_probs")) for n in (1, count)
+    calls = [partial(recognizer.network.run, np.concatenate([frames] * n), "log_probs") for n in (1, count)]
+    one_ms, all_ms = 1000 * np.min(
+        [[timeit(call, number=1, timer=time.process_time) for call in calls] for _ in range(20)], 0
     )
     print(f"alone: {one_ms:.2f} ms; {count} in one call: {all_ms / count:.2f} ms each")
 

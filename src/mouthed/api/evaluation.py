@@ -54,7 +54,7 @@ def evaluate(
         recognizer, rows, by=listed(by), under=conditions, always_answer=always_answer, hints=hints or rows.hints,
         progress=progress,
     )  # fmt: skip
-    _write_reports(result, f"{recognizer.name} on {Path(rows.name).name}", report, export)
+    _write_reports(result, f"{recognizer.name} on {Path(rows.name).name}", report, export, progress)
     if sclite:
         write_sclite(Path(sclite), result.outcomes)
     return result
@@ -127,7 +127,7 @@ def crossval(
     if training.get("epsilon") is not None:
         progress.notice("Each fold's model is private, and is deleted. The scores and the table are not private.")
     result = validation.crossval(planned, learn, optional_path(out), groups, hints or rows.hints, progress)
-    _write_reports(result, f"{Path(rows.name).name}, holding out {' and '.join(columns)}", report, export)
+    _write_reports(result, f"{Path(rows.name).name}, holding out {' and '.join(columns)}", report, export, progress)
     return result
 
 
@@ -137,7 +137,9 @@ def _report_files(report: AnyPath | None, export: AnyPath | None) -> list[Path]:
     return [*filter(None, [optional_path(report)]), *(Path(export, name) for name in FILES if export)]
 
 
-def _write_reports(result: Evaluation, title: str, report: AnyPath | None, export: AnyPath | None) -> None:
+def _write_reports(
+    result: Evaluation, title: str, report: AnyPath | None, export: AnyPath | None, progress: ProgressCallback
+) -> None:
     from mouthed.recognition.export import write_export
 
     if report:
@@ -145,7 +147,7 @@ def _write_reports(result: Evaluation, title: str, report: AnyPath | None, expor
 
         write_report(Path(report), result, title)
     if export:
-        write_export(Path(export), result)
+        write_export(Path(export), result, progress)
 
 
 def _conditions(

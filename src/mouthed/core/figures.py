@@ -9,7 +9,7 @@ from warnings import catch_warnings, filterwarnings
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.font_manager import fontManager, get_font
 
 from mouthed.core.errors import MouthedError
 from mouthed.core.files import atomic_file
@@ -36,19 +36,23 @@ def inline_svg(figure: Figure) -> str:
     return f'<svg fill="currentColor" {element}'
 
 
-def fonts_for(text: str) -> list[str]:
-    """Return a `font.family`: Matplotlib's own font, then installed ones that have the characters that it lacks."""
-    families, missing = ["DejaVu Sans"], set(map(ord, text)) - get_font(findfont("DejaVu Sans")).get_charmap().keys()
-    for name in sorted({font.name for font in fontManager.ttflist if not font.name.startswith("Last Resort")}):
-        if missing and (found := missing & get_font(findfont(FontProperties(family=[name]))).get_charmap().keys()):
+def fonts_for(text: str) -> tuple[list[str], str]:
+    """Return a `font.family` that draws as much of the text as the installed fonts can, and the characters left."""
+    families, missing = [], set(map(ord, text))
+    regular = {font.name: font.fname for font in fontManager.ttflist if (font.weight, font.style) == (400, "normal")}
+    for name in sorted(regular, key=lambda name: (name != "DejaVu Sans", name)):
+        if (
+            missing
+            and not name.startswith("Last Resort")
+            and (found := missing & get_font(regular[name]).get_charmap().keys())
+        ):
             families.append(name)
             missing -= found
-    return [*families, "sans-serif"]
+    return [*families, "sans-serif"], "".join(filter(str.isprintable, map(chr, sorted(missing))))
 
 
 def _save(figure: Figure, file: BinaryIO, **options: Any) -> None:
     """Text stays text. Publishers refuse the Type 3 fonts that a PDF has by default."""
     with rc_context({"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "mouthed"}), catch_warnings():
-        if options["format"] == "svg":
-            filterwarnings("ignore", "Glyph .* missing")  # the viewer draws the text, with its own fonts
+        filterwarnings("ignore", "Glyph .* missing")  # an SVG's viewer has its own fonts, and `fonts_for` tells of it
         figure.savefig(file, **options)

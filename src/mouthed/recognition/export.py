@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mouthed.core.files import write_text
+from mouthed.core.progress import NO_PROGRESS, ProgressCallback
 from mouthed.data.tables import csv_line
 from mouthed.metrics.calibration import CoveragePoint
 from mouthed.metrics.confusions import WordErrors
@@ -22,10 +23,10 @@ FILES = (*(f"{name}.csv" for name in _TABLES), "summary.tex", *_FIGURES)
 _TEX_NAMES = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
 
 
-def write_export(folder: Path, evaluation: Evaluation) -> None:
+def write_export(folder: Path, evaluation: Evaluation, progress: ProgressCallback = NO_PROGRESS) -> None:
     """Write `FILES`. Whatever else the folder holds stays."""
     write_tables(folder, evaluation)
-    _write_figures(folder, evaluation)
+    _write_figures(folder, evaluation, progress)
 
 
 def write_tables(folder: Path, evaluation: Evaluation) -> None:
@@ -42,14 +43,17 @@ def write_tables(folder: Path, evaluation: Evaluation) -> None:
     write_text(folder / "summary.tex", _latex(evaluation))
 
 
-def _write_figures(folder: Path, evaluation: Evaluation) -> None:
+def _write_figures(folder: Path, evaluation: Evaluation, progress: ProgressCallback) -> None:
     from matplotlib import rc_context
 
     from mouthed.core.figures import fonts_for, picture
     from mouthed.metrics.plots import FIGURES, STYLE
 
-    labels = "".join([*evaluation.named_rates, *evaluation.confusion_matrix.read])
-    with rc_context(STYLE | {"font.family": fonts_for(labels + "".join(each.word for each in evaluation.word_errors))}):
+    labels = [*evaluation.named_rates, *evaluation.confusion_matrix.read, *(w.word for w in evaluation.word_errors)]
+    fonts, missing = fonts_for("".join(labels))
+    if missing:
+        progress.notice(f"No installed font has {missing[:10]}, so the PDF figures show boxes. Use the SVG ones.")
+    with rc_context(STYLE | {"font.family": fonts}):
         for path in (folder / name for name in _FIGURES):
             with picture(path) as figure:
                 FIGURES[path.stem](figure, evaluation)
