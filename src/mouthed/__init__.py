@@ -20,6 +20,18 @@ if TYPE_CHECKING:
     )
     from mouthed.api.recognition import Model, TaughtModel, teach
     from mouthed.api.training import train
+    from mouthed.api.verification import (
+        VerifierModel,
+        calibrate_verifier,
+        enroll,
+        evaluate_verifier,
+        list_users,
+        revoke,
+        train_verifier,
+        verify,
+        verify_lines,
+        write_test_vectors,
+    )
     from mouthed.core.errors import MouthedError, NoSignalError
     from mouthed.core.progress import ProgressCallback
     from mouthed.data.dataset import Dataset, read_manifest
@@ -36,7 +48,9 @@ if TYPE_CHECKING:
     from mouthed.server.app import serve
     from mouthed.text.language import Language
     from mouthed.text.transcript import Alternative, Transcript, Word
-    from mouthed.verification.verifier import Decision, Verifier
+    from mouthed.verification.decision import Decision
+    from mouthed.verification.evaluation import VerifierEvaluation
+    from mouthed.verification.verifier import Verifier
 
 _MODULES = {
     "api.data": "check prepare_grid read simulate",
@@ -45,6 +59,8 @@ _MODULES = {
     "api.privacy": "anonymize clip_norms erase fit_head noise_guarantee privacy_audit privacy_budget",
     "api.recognition": "Model TaughtModel teach",
     "api.training": "train",
+    "api.verification": "VerifierModel calibrate_verifier enroll evaluate_verifier list_users revoke "
+        "train_verifier verify verify_lines write_test_vectors",
     "core.errors": "MouthedError NoSignalError",
     "core.progress": "ProgressCallback",
     "data.dataset": "Dataset read_manifest",
@@ -61,16 +77,20 @@ _MODULES = {
     "server.app": "serve",
     "text.language": "Language",
     "text.transcript": "Alternative Transcript Word",
-    "verification.verifier": "Decision Verifier",
+    "verification.decision": "Decision",
+    "verification.evaluation": "VerifierEvaluation",
+    "verification.verifier": "Verifier",
 }  # fmt: skip
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 __all__ = [
     "Alternative", "Anonymizer", "Dataset", "Decision", "DepthClip", "Evaluation", "FeatureClip", "Features", "Hints",
     "LandmarkClip", "Language", "LipSensor", "Listening", "Model", "MouthedError", "NoSignalError", "PointClip",
-    "ProgressCallback", "Recognizer", "Recorded", "SonarClip", "TaughtModel", "Transcript", "Verifier", "VibrationLog",
-    "VideoClip", "Word", "anonymize", "check", "clip_norms", "compare", "crossval", "erase", "evaluate", "fit_head",
-    "listen", "noise_guarantee", "prepare_grid", "privacy_audit", "privacy_budget", "read", "read_manifest", "record",
-    "register_sensor", "serve", "simulate", "teach", "train",
+    "ProgressCallback", "Recognizer", "Recorded", "SonarClip", "TaughtModel", "Transcript", "Verifier",
+    "VerifierEvaluation", "VerifierModel", "VibrationLog", "VideoClip", "Word", "anonymize", "calibrate_verifier",
+    "check", "clip_norms", "compare", "crossval", "enroll", "erase", "evaluate", "evaluate_verifier", "fit_head",
+    "list_users", "listen", "noise_guarantee", "prepare_grid", "privacy_audit", "privacy_budget", "read",
+    "read_manifest", "record", "register_sensor", "revoke", "serve", "simulate", "teach", "train", "train_verifier",
+    "verify", "verify_lines", "write_test_vectors",
 ]  # fmt: skip
 
 
