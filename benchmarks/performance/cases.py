@@ -73,7 +73,7 @@ def verifying(inputs: Path) -> Work:
 
 def uploading(name: str, route: str = "/transcribe") -> Callable[[Path, str], Work]:
     def ready(inputs: Path, url: str) -> Work:
-        content, target = (inputs / name).read_bytes(), _address(url, "http", route, name=name)
+        content, target = (inputs / name).read_bytes(), _address(url, "http", route)
         return lambda: httpx.post(
             target,
             content=(content[at : at + 2**20] for at in range(0, len(content), 2**20)),

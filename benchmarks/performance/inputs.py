@@ -25,7 +25,7 @@ from tests.fixtures.video import drawn_faces, written_video
 
 SIZES = (1, 10)
 PHRASES = "what is the weather\nsend an email\n"
-BATCHES = {"depth": 50, "sonar": 50}  # copies of a corpus, which one core reads in about ten seconds
+BATCHES = {"depth": 8, "sonar": 50}  # copies of a corpus, which one core reads in about ten seconds
 
 
 def prepare(root: Path, video: Path | None) -> None:
@@ -33,8 +33,8 @@ def prepare(root: Path, video: Path | None) -> None:
     base = root / "base"
     base.mkdir()
     (base / "phrases.txt").write_text(PHRASES)
-    mouthed("simulate", "depth", base / "depth", "--speakers", 4, "--takes", 2, "--prompts", base / "phrases.txt")
-    mouthed("simulate", "video", base / "video", "--speakers", 4, "--takes", 2, "--prompts", base / "phrases.txt")
+    for sensor in ("depth", "video"):
+        mouthed("simulate", sensor, base / sensor, "--speakers", 40, "--takes", 3, "--prompts", base / "phrases.txt")
     mouthed("simulate", "sonar", base / "sonar", "--speakers", 4, "--takes", 4)
     mouthed("simulate", "vibration", base / "vibration", "--speakers", 24, "--attacks", 0, "--moving", 0, "--seed", 5)
     clip = DEPTH.sample(read_info("starter:depth").front_end, base)[0]
@@ -56,16 +56,16 @@ def prepare(root: Path, video: Path | None) -> None:
 
 
 def _corpora(base: Path, folder: Path, size: int) -> None:
-    depth, vibration = read_manifest(base / "depth/manifest.csv"), base / "vibration"
+    depth, video = (read_manifest(base / f"{sensor}/manifest.csv")[: 12 * size] for sensor in ("depth", "video"))
     for name, rows in {
         "depth": depth,
-        "video": read_manifest(base / "video/manifest.csv"),
-        "sonar": read_manifest(base / "sonar/manifest.csv"),
-        "vibration": read_manifest(vibration / "manifest.csv")[::5],
+        "video": video,
+        "members": depth[: 6 * size],
+        "others": depth[6 * size :],
     }.items():
-        _repeat(rows, folder / f"{name}.csv", size)
-    for name, rows in (("members", depth[:4]), ("others", depth[4:])):
-        _repeat(rows, folder / f"{name}.csv", 2 * size)
+        _repeat(rows, folder / f"{name}.csv", 1, new_people=False)
+    _repeat(read_manifest(base / "sonar/manifest.csv"), folder / "sonar.csv", size)
+    _repeat(read_manifest((vibration := base / "vibration") / "manifest.csv")[::5], folder / "vibration.csv", size)
     _repeat(read_manifest(vibration / "enroll.csv")[::2], folder / "enroll.csv", 1, new_people=False)
     _repeat(read_manifest(vibration / "test.csv")[::2], folder / "test.csv", size, new_people=False)
 
@@ -75,7 +75,7 @@ def _repeat(rows: Sequence[Row], manifest: Path, copies: int, new_people: bool =
     written = []
     for copy in range(copies):
         for row in rows:
-            if not (link := manifest.with_name(f"{copy}-{row.path.name}")).exists():
+            if not (link := manifest.with_name(f"{manifest.stem}-{copy}-{row.path.name}")).exists():
                 os.link(row.path, link)
             speaker = f"{row.speaker} copy {copy}" if new_people else row.speaker
             written.append({**row.columns, "path": link.name, "speaker": speaker, "start_s": str((copy + 1) / 10_000)})
@@ -96,7 +96,7 @@ def _recordings(base: Path, clip_file: Path, folder: Path, size: int) -> None:
 
 def _videos(base: Path, video: Path | None, folder: Path, size: int) -> None:
     clip = read(read_manifest(base / "video/manifest.csv")[0].path)
-    landmarks = np.array(_there_and_back(list(clip.landmarks), size))
+    landmarks = np.array(_there_and_back(list(clip.landmarks), 4 * size))
     write_landmarks(folder / "landmarks.npz", replace(clip, landmarks=landmarks, times_s=None, appearance=None))
     if video:
         with av.open(video) as container:
