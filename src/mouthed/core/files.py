@@ -3,7 +3,9 @@
 import hashlib
 import os
 import shutil
+import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -37,7 +39,9 @@ def _draft_prefix(path: Path) -> str:
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """Yield a temporary folder that only its owner can read. Even after a kill, the next command deletes it."""
     parent = parent or Path(tempfile.gettempdir())
-    with tempfile.TemporaryDirectory(prefix=_draft_prefix(parent / "scratch"), dir=parent) as folder:
+    with tempfile.TemporaryDirectory(
+        prefix=_draft_prefix(parent / "scratch"), dir=parent, ignore_cleanup_errors=True
+    ) as folder:
         yield Path(folder)
 
 
@@ -105,13 +109,23 @@ def atomic_file(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
             if durable:
                 file.flush()
                 os.fsync(handle)
-        Path(name).replace(path)
+        _rename(Path(name), path)
     except OSError as error:
         if error.errno and error.filename in (None, name):  # the user has never heard of the draft
             error.filename, error.filename2 = str(path), None
         raise
     finally:
         Path(name).unlink(missing_ok=True)
+
+
+def _rename(source: Path, target: Path) -> None:
+    """Windows refuses while any program has either open, as a virus scanner briefly has each new file."""
+    for wait_s in (0.01, 0.05, 0.2, 0.5, 1) if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(wait_s)
+    source.replace(target)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -135,12 +149,12 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         yield draft
         if path.exists():
             shutil.rmtree(previous, ignore_errors=True)
-            path.rename(previous)
-        draft.rename(path)
+            _rename(path, previous)
+        _rename(draft, path)
         shutil.rmtree(previous, ignore_errors=True)
     finally:
         if previous.exists() and not path.exists():
-            previous.rename(path)
+            _rename(previous, path)
         shutil.rmtree(draft, ignore_errors=True)
 
 

@@ -8,6 +8,7 @@ import atexit
 import os
 import secrets
 import shutil
+import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -39,7 +40,9 @@ def _mark(journals: Path, pid: int) -> str:
         journals.mkdir(mode=0o700, parents=True, exist_ok=True)
         sweep(journals)
         (lock := FileLock(journals / f"{mark}.lock", mode=0o600, thread_local=False)).acquire()
-        atexit.register(lambda: (lock.release(), _close(journals / f"{mark}.folders")))
+        if sys.platform != "win32":  # there a file that was still open is left, so the next command sweeps anyway
+            atexit.register(_close, journals / f"{mark}.folders")
+        atexit.register(lock.release)  # which also keeps the lock from being collected
     return mark
 
 

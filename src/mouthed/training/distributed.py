@@ -6,6 +6,7 @@ weights. Outside `process_group`, or without `torchrun`, the world is this one p
 
 import os
 import socket
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
@@ -46,6 +47,8 @@ def process_group(device: torch.device) -> Iterator[None]:
     if not launched() or dist.is_initialized():
         yield
         return
+    if sys.platform == "win32":
+        raise MouthedError("torchrun is not supported on Windows. Train in one process, or under WSL.")
     if not spans_machines():  # no gradient need reach a network
         loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
         for backend in ("GLOO", "NCCL"):

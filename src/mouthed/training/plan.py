@@ -162,7 +162,8 @@ class TrainingPlan:
         """
         precision = self.recipe.schedule.precision
         if self.device.type == "cuda" and precision in ("auto", "native"):
-            return torch.cuda.is_bf16_supported(False)
+            # In a user's own LSTM or GRU, cuDNN would take float16 instead.
+            return torch.cuda.is_bf16_supported(False) and not self.recipe.network.custom
         on_this_cpu = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
         return precision == "bfloat16" or (precision == "native" and on_this_cpu)
 

@@ -1,8 +1,8 @@
-"""Anonymising a recording: only a few standardised signals of its motion pass to one neutral face.
+"""Anonymising a recording: only a few signals of its motion pass to one neutral face.
 
 Subtracting the resting shape is not enough, because a face also shows in how far each part of it moves, and in which
-parts move together. So each speaker's signals are whitened: given the same spread, and no correlation.
-`tools/make_neutral_face.py` makes the neutral face's file.
+parts move together. So a small network, trained on the same motion on many faces, estimates how the average face would
+have moved. `tools/make_neutral_face.py` makes its file.
 """
 
 from collections import deque
@@ -11,12 +11,14 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 
 from mouthed.sensors.base import RATE_HZ
 from mouthed.sensors.depth.clips import Clip, DepthClip
-from mouthed.sensors.depth.features import is_moving, motion_maps, utterance_features
+from mouthed.sensors.depth.features import NO_FACE, is_moving, motion_maps
 from mouthed.sensors.depth.frontend import FrontEnd
 from mouthed.sensors.frames import LazyFrames
+from mouthed.sensors.frontend import seen_frames
 
 FILE = Path(__file__).with_name("graphs") / "neutral.npz"
 UNIT_M = 0.0001
@@ -24,36 +26,42 @@ _LIMIT = 4.0  # standard deviations
 _CAVITY_M = 0.03
 _WARM_UP_FRAMES, _BLOCK_FRAMES, _RECENT_FRAMES = (round(seconds * RATE_HZ) for seconds in (2, 0.2, 1))
 _MEMORY_FRAMES = round(20 * RATE_HZ)
-_FAINTEST = 0.02  # of the mean variance: a signal weaker than this is largely noise, and is not raised all the way
-_ALIGNMENTS, _RELUCTANCE = 3, 0.2  # turning further hides more of the face, and costs more words
 
 
 @dataclass(frozen=True)
 class NeutralFace:
-    analysis: np.ndarray  # [motion map values, modes]
-    sizes: np.ndarray  # [modes] each signal's usual standard deviation
+    first: np.ndarray  # the encoder's layers [inputs + 1, outputs], each with its bias last
+    second: np.ndarray
+    last: np.ndarray
     intrinsics: np.ndarray
     depth_m: np.ndarray  # [H, W] at rest; 0 around the face
     rows: np.ndarray  # [H, cells] and
     columns: np.ndarray  # [W, cells] spread the mouth's cells over the image
-    patterns: np.ndarray  # [modes, 2, cells, cells]: what one standard deviation adds to the height (m) and the opening
+    patterns: np.ndarray  # [signals, 2, cells, cells]: what one unit adds to the height (m) and the opening
     opening: np.ndarray  # [cells, cells] at rest; the lips are apart where it is above 0
 
-    def clip(self, standard: np.ndarray, begins: bool = True) -> DepthClip:
-        """Return the face moving by standardised signals [T, modes]. Its frames are drawn when they are used.
+    def signals(self, maps: np.ndarray) -> np.ndarray:
+        """Return [T, signals] of a face's maps. Each frame is read with the one before, and the mean of them all."""
+        now = _silu(_layer(symmetric_motion(maps), self.first))
+        context = np.r_[now[:1], now[:-1]], np.broadcast_to(now.mean(0), now.shape)
+        signals = _layer(_silu(_layer(np.hstack([now, *context]), self.second)), self.last)
+        return signals - signals.mean(0)
+
+    def clip(self, signals: np.ndarray, begins: bool = True) -> DepthClip:
+        """Return the face moving by signals [T, signals]. Its frames are drawn when they are used.
 
         A clip that `begins` a recording starts at rest, so that a tracker takes the same pose from every recording.
         """
-        standard = standard.clip(-_LIMIT, _LIMIT)
-        standard[0] *= not begins
+        signals = signals.clip(-_LIMIT, _LIMIT)
+        signals[0] *= not begins
 
         def draw(index: int) -> np.ndarray:
-            height, opening = np.tensordot(standard[index], self.patterns, 1)
+            height, opening = np.tensordot(signals[index], self.patterns, 1)
             height, opening = self.rows @ np.array([height, opening + self.opening]) @ self.columns.T
             depth_m = self.depth_m + height + _CAVITY_M * (opening > 0)
             return np.rint(depth_m * (self.depth_m > 0) / UNIT_M).astype(np.uint16)
 
-        return DepthClip(LazyFrames(draw, range(len(standard))), UNIT_M, self.intrinsics, RATE_HZ)
+        return DepthClip(LazyFrames(draw, range(len(signals))), UNIT_M, self.intrinsics, RATE_HZ)
 
 
 @cache
@@ -62,31 +70,27 @@ def neutral_face() -> NeutralFace:
         return NeutralFace(**stored)
 
 
-def signals(maps: np.ndarray) -> np.ndarray:
-    """Return the signals [T, modes] of one utterance's maps. Those of a still face are zero."""
-    features = utterance_features(maps, {})
-    return features.frames.reshape(len(maps), -1) @ neutral_face().analysis * features.moving
+def symmetric_motion(maps: np.ndarray) -> np.ndarray:
+    """Return half of each motion map, averaged with its mirror image: asymmetry tells of the face, not the word."""
+    motion = motion_maps(maps)
+    return (motion + motion[..., ::-1])[..., : motion.shape[-1] // 2].reshape(len(maps), -1) / 2
+
+
+def _layer(inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return inputs @ weights[:-1] + weights[-1]
+
+
+def _silu(values: np.ndarray) -> np.ndarray:
+    return values * expit(values)
 
 
 def anonymized(clip: Clip) -> DepthClip:
-    spoken = signals(FrontEnd().whole(clip))
-    return neutral_face().clip(spoken @ standardizer(spoken))
-
-
-def standardizer(spoken: np.ndarray) -> np.ndarray:
-    """Return the matrix that gives one speaker's signals [T, modes] unit covariance.
-
-    Of all that do, it changes the motion least once the neutral face has given each signal its usual size.
-    """
-    moving = spoken[spoken.any(1)].astype(np.float64)
-    variances, axes = np.linalg.eigh(moving.T @ moving / max(len(moving), 1))
-    sizes = np.sqrt(variances.clip(0) + _FAINTEST * variances.mean() + 1e-9)
-    return axes / sizes @ _nearest_rotation((axes * sizes).T * neutral_face().sizes)
-
-
-def _nearest_rotation(matrix: np.ndarray) -> np.ndarray:
-    left, _, right = np.linalg.svd(matrix)
-    return left @ right
+    """The result depends on this recording alone. A still or lost face comes out at rest."""
+    maps, face = FrontEnd().whole(clip), neutral_face()
+    seen, signals = seen_frames(maps, NO_FACE), np.zeros((len(maps), len(face.patterns)))
+    if is_moving(maps[seen]):
+        signals[seen] = face.signals(maps[seen])
+    return face.clip(signals)
 
 
 class Anonymizer:
@@ -123,12 +127,11 @@ class Anonymizer:
     def _block(self) -> np.ndarray:
         block, self._waiting = np.array(self._waiting), []
         seen, face = ~np.isnan(block[:, 0, 0, 0]), neutral_face()
-        standard = np.zeros((len(block), face.analysis.shape[1]))
+        signals = np.zeros((len(block), len(face.patterns)))
         self._recent.extend(block[seen])
         if seen.any() and is_moving(np.array(self._recent) if self._memory else block[seen]):
             self._memory.extend(block[seen])
-            spoken = motion_maps(np.array(self._memory)).reshape(len(self._memory), -1) @ face.analysis
-            standard[seen] = spoken[-seen.sum() :] @ standardizer(spoken)
+            signals[seen] = face.signals(np.array(self._memory))[-seen.sum() :]
         elif not self._memory:
             self._memory.extend(block[seen])
-        return standard
+        return signals
