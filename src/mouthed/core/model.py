@@ -65,14 +65,16 @@ class ModelInfo:
     recipe: dict[str, Any]  # the whole training configuration, which also rebuilds the network around its weights
     training: TrainingInfo
     provenance: Provenance = field(default_factory=Provenance)
-    seen: Seen = field(default_factory=Seen)
-    ledger: Ledger | None = None  # without one, nothing is guaranteed about the training data
     format_version: int = FORMAT_VERSION
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "seen", self.seen | self.provenance.seen)
-        taught = getattr(getattr(self, "inference", None), "taught", None)
-        object.__setattr__(self, "ledger", None if taught else self.provenance.ledger)
+    @property
+    def seen(self) -> Seen:
+        return self.provenance.seen
+
+    @property
+    def ledger(self) -> Ledger | None:
+        """Without one, nothing is guaranteed about the training data."""
+        return self.provenance.ledger
 
     def to_json(self) -> dict[str, Any]:
         """`seen` and `ledger` are written for other programs. They are never read back, but derived again."""

@@ -53,9 +53,6 @@ class Seen:
     speakers: list[str] = field(default_factory=list)
     recordings: list[str] = field(default_factory=list)
 
-    def __or__(self, other: Seen) -> Seen:
-        return Seen(sorted({*self.speakers, *other.speakers}), sorted({*self.recordings, *other.recordings}))
-
 
 @dataclass(frozen=True)
 class Provenance:
