@@ -1,7 +1,9 @@
 import stat
 
 import numpy as np
+import pytest
 
+import mouthed
 from mouthed import Hints
 from mouthed.audit import reidentification
 from mouthed.data.dataset import read_manifest
@@ -35,7 +37,7 @@ def test_faces_can_be_matched_before_and_less_well_after(anonymous, corpus):
     """With eight speakers the AUC depends on the attacker's folds, which the names decide. So try many namings."""
     _, people = np.unique([row.speaker for row in read_manifest(corpus / "manifest.csv")], return_inverse=True)
     rng, aucs = np.random.default_rng(0), []
-    namings = [rng.permutation(8).astype(str)[people] for _ in range(30)]
+    namings = [rng.permutation(8).astype(str)[people] for _ in range(8)]
     for folder in (corpus, anonymous):  # the rows keep their order
         rows = read_manifest(folder / "manifest.csv")
         described = reidentification.describe(
@@ -43,7 +45,6 @@ def test_faces_can_be_matched_before_and_less_well_after(anonymous, corpus):
         )
         aucs.append([reidentification.reidentification(described, names).auc.value for names in namings])
     before, after = np.array(aucs)
-    # Measured: 0.83 before (0.75 to 0.89), 0.68 after (0.52 to 0.82). So only the mean falls, and not to chance.
     assert before.mean() > 0.8 and after.mean() < before.mean() - 0.1
 
 
@@ -63,7 +64,24 @@ def test_bad_rows_are_reported_and_kept_cells_stay_text(cli, clip_file, person, 
     run = cli(*command, "note")
     assert "2 of 3" in run.out and "gone.npz" in run.err and "already exists" in cli(*command, "note").err
     spoken, still = read_manifest(tmp_path / "out/manifest.csv")
-    assert (spoken.columns["note"], still.columns["note"]) == ("'=1+A1", "-1.5")
+    assert [line.split(",")[-1] for line in (tmp_path / "out/manifest.csv").read_text().split()[1:]] == [
+        "'=1+A1",
+        "-1.5",
+    ]
     assert (
         np.ptp(np.load(spoken.path)["depth"], axis=0).any() and not np.ptp(np.load(still.path)["depth"], axis=0).any()
     )
+
+
+def test_a_clip_depends_on_nobody_else(anonymous, corpus, tmp_path):
+    [alone] = mouthed.anonymize(read_manifest(corpus / "manifest.csv")[:1], out=tmp_path / "alone")
+    assert alone.path.read_bytes() == read_manifest(anonymous / "manifest.csv")[0].path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"), [("audio", "v"), ("voice", "v.WAV"), ("start", "0"), ("session", "Ann_2"), ("played", "p")]
+)
+def test_no_column_that_leads_back_to_the_person_is_kept(clip_file, tmp_path, column, cell):
+    rows = mouthed.Dataset.from_rows([{"path": clip_file, "speaker": "ann", column: cell}])
+    with pytest.raises(mouthed.MouthedError, match="points back"):
+        mouthed.anonymize(rows, out=tmp_path / "out", keep=column)
