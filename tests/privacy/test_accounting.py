@@ -45,7 +45,7 @@ def test_a_budget_that_means_nothing_is_refused(cli, settings, message):
     assert run.code == 1 and message in run.err
 
 
-@pytest.mark.parametrize(("sigma", "uses"), [(0.008, 1), (0.003, 1), (0.008, 25), (0.0002, 1)])
+@pytest.mark.parametrize(("sigma", "uses"), [(0.008, 1), (0.003, 1), (0.008, 25), (0.0008, 1)])
 def test_noise_on_an_utterance_has_twice_its_norm_as_sensitivity(oracle, cli, sigma, uses):
     found = cli("privacy", "noise", "--clip-norm", 0.001, "--sigma", sigma, "--uses", uses, "--json").json
     assert found["epsilon"] == pytest.approx(oracle(1e-5, (1, sigma / 0.002, uses)), rel=0.005)
