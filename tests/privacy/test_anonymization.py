@@ -85,3 +85,13 @@ def test_no_column_that_leads_back_to_the_person_is_kept(clip_file, tmp_path, co
     rows = mouthed.Dataset.from_rows([{"path": clip_file, "speaker": "ann", column: cell}])
     with pytest.raises(mouthed.MouthedError, match="points back"):
         mouthed.anonymize(rows, out=tmp_path / "out", keep=column)
+
+
+def test_landmarks_move_one_face_and_keep_their_words(tmp_path):
+    rows = mouthed.simulate("video", tmp_path / "raw", speakers=1, takes=4, prompts=["what is the weather", "cancel"])
+    after = mouthed.anonymize(rows, out=tmp_path / "out")
+    eyes = np.concatenate([np.load(row.path)["landmarks"][:, [33, 263]] for row in after])
+    assert np.ptp(eyes, axis=0).max() < 0.005 and "appearance" not in np.load(after[0].path)
+    grammar = mouthed.Language("commands", "what is the weather\ncancel\nsend an email\nconfirm")
+    recognizer = mouthed.Recognizer.load("starter:video", language=grammar)
+    assert [recognizer.transcribe(row.path).text for row in after] == [row.text for row in rows]

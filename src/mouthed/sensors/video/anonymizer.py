@@ -8,7 +8,7 @@ from mouthed.sensors.base import RATE_HZ
 from mouthed.sensors.frontend import seen_frames
 from mouthed.sensors.video.canonical import canonical_face
 from mouthed.sensors.video.clips import LandmarkClip
-from mouthed.sensors.video.features import ABSOLUTE, GENERAL, NO_FACE, _measures, utterance_features
+from mouthed.sensors.video.features import ABSOLUTE, GENERAL, NO_FACE, measure_weights, utterance_features
 from mouthed.sensors.video.frontend import Clip, FrontEnd
 from mouthed.sensors.video.topology import MOUTH
 
@@ -39,6 +39,6 @@ def _articulation() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     The third is the ridge regression from standardised measures to articulators.
     """
     shapes = canonical_face().articulation * _SPREADS[:, None, None]
-    gaps_mm, *measures = (shapes[:, MOUTH].reshape(len(shapes), -1) @ _measures()).T
+    gaps_mm, *measures = (shapes[:, MOUTH].reshape(len(shapes), -1) @ measure_weights()).T
     standard = np.transpose(measures) / np.linalg.norm(measures, axis=1)
     return shapes, gaps_mm, np.linalg.solve(standard @ standard.T + _RIDGE * np.eye(len(shapes)), standard).T

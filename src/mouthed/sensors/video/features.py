@@ -37,7 +37,7 @@ def _at(axis: int, *landmarks: int) -> np.ndarray:
 
 
 @cache
-def _measures() -> np.ndarray:
+def measure_weights() -> np.ndarray:
     """Return the weights [landmark coordinates, measures]. The first is the gap between the lips."""
     rows = [_at(_Y, *INNER_LIPS[4:7]) - _at(_Y, *INNER_LIPS[14:17])]
     for contour in (OUTER_LIPS, INNER_LIPS):
@@ -60,7 +60,7 @@ def _measures() -> np.ndarray:
 
 def lip_measures_mm(frames: np.ndarray) -> np.ndarray:
     """Return the gap between the lips, three heights of the mouth, and its width, of the front end's frames."""
-    return frames[..., :LANDMARK_DETAIL] @ _measures()[:, [0, 2, 3, 4, 5]]
+    return frames[..., :LANDMARK_DETAIL] @ measure_weights()[:, [0, 2, 3, 4, 5]]
 
 
 def lip_motion(frames: np.ndarray) -> np.ndarray:
@@ -71,7 +71,7 @@ def utterance_features(frames: np.ndarray) -> Features:
     """Turn the front end's frames into a network's input. Frames without a face count as resting."""
     seen = seen_frames(frames, NO_FACE)
     found, lips = frames[seen], lip_motion(frames[seen])
-    gap_mm, *measures = (found[:, :LANDMARK_DETAIL] @ _measures()).T
+    gap_mm, *measures = (found[:, :LANDMARK_DETAIL] @ measure_weights()).T
     values, around = np.c_[np.transpose(measures), found], _around_motion(lips)
     quiet = np.r_[
         np.full(values.shape[1] - APPEARANCE_DETAIL, _QUIET_MM), np.full(APPEARANCE_DETAIL, _QUIET_APPEARANCE)

@@ -12,6 +12,7 @@ from mouthed.core.errors import MouthedError
 from mouthed.core.files import arrays_in
 from mouthed.core.progress import ProgressCallback
 from mouthed.sensors.base import (
+    EVERYTHING,
     Cells,
     Features,
     Hints,
@@ -26,7 +27,7 @@ from mouthed.sensors.base import (
 )
 from mouthed.sensors.endpointing import MAX_UTTERANCE_S
 from mouthed.sensors.frames import check_streamed_size, joined_times
-from mouthed.sensors.frontend import MotionListener
+from mouthed.sensors.frontend import MotionListener, seen_frames
 from mouthed.sensors.video.clips import LandmarkClip, VideoClip
 from mouthed.sensors.video.features import (
     APPEARANCE_DETAIL,
@@ -73,7 +74,10 @@ class VideoSensor(LipSensor):
         return path.suffix.lower() in _VIDEOS
 
     def features(self, recording: Clip, settings: Settings) -> Features:
-        return utterance_features(FrontEnd().whole(recording))
+        frames = FrontEnd().whole(recording)
+        if settings == EVERYTHING:
+            return Features(frames[seen_frames(frames, NO_FACE)], moving=True)
+        return utterance_features(frames)
 
     def utterances(self, recording: Clip, settings: Settings) -> Iterator[Utterance]:
         return self.listener(settings).read(recording)
@@ -110,6 +114,11 @@ class VideoSensor(LipSensor):
 
     def in_memory(self, recording: LandmarkClip) -> LandmarkClip:
         return replace(recording, landmarks=np.array(list(recording.landmarks)))
+
+    def anonymized(self, recording: Clip) -> LandmarkClip:
+        from mouthed.sensors.video.anonymizer import anonymized
+
+        return anonymized(recording)
 
     def listener(self, settings: Settings) -> MotionListener:
         return MotionListener(FrontEnd(), utterance_features, lip_motion, NO_FACE)
