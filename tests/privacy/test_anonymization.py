@@ -94,4 +94,4 @@ def test_landmarks_move_one_face_and_keep_their_words(tmp_path):
     assert np.ptp(eyes, axis=0).max() < 0.005 and "appearance" not in np.load(after[0].path)
     grammar = mouthed.Language("commands", "what is the weather\ncancel\nsend an email\nconfirm")
     recognizer = mouthed.Recognizer.load("starter:video", language=grammar)
-    assert [recognizer.transcribe(row.path).text for row in after] == [row.text for row in rows]
+    assert [recognizer.transcribe(row.path, always_answer=True).text for row in after] == [row.text for row in rows]
