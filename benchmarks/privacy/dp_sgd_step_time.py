@@ -10,7 +10,7 @@ import torch
 import typer
 
 from mouthed import Hints
-from mouthed.core.ledger import Ledger, Spend
+from mouthed.core.ledger import Spend
 from mouthed.core.progress import NO_PROGRESS
 from mouthed.data.dataset import read_manifest
 from mouthed.recognition.metadata import read_info
@@ -53,7 +53,7 @@ def plain_step(plan: TrainingPlan, examples: list[Example], batch_frames: int, w
 def private_step(plan: TrainingPlan, examples: list[Example], speakers: int) -> Step:
     network = plan.network(examples[0].frame_shape)
     optimizer = torch.optim.AdamW(network.parameters(), 0, fused=True)
-    task = PrivateRecognition(plan, examples, Ledger(0, 0, speakers, (Spend(1, 1, 1),)))
+    task = PrivateRecognition(plan, examples, Spend(1, 1, 1), speakers)
 
     def step() -> None:
         task.backward(network, next(task.epoch(1)), 1)
