@@ -37,6 +37,7 @@ def prepare(root: Path, video: Path | None) -> None:
         mouthed("simulate", sensor, base / sensor, "--speakers", 40, "--takes", 3, "--prompts", base / "phrases.txt")
     mouthed("simulate", "sonar", base / "sonar", "--speakers", 4, "--takes", 4)
     mouthed("simulate", "vibration", base / "vibration", "--speakers", 24, "--attacks", 0, "--moving", 0, "--seed", 5)
+    mouthed("simulate", "vibration", base / "wearers", "--speakers", 240, "--takes", 4, "--attacks", 0, "--moving", 0)
     clip = DEPTH.sample(read_info("starter:depth").front_end, base)[0]
     for size in SIZES:
         (folder := root / str(size)).mkdir()
@@ -65,7 +66,8 @@ def _corpora(base: Path, folder: Path, size: int) -> None:
     }.items():
         _repeat(rows, folder / f"{name}.csv", 1, new_people=False)
     _repeat(read_manifest(base / "sonar/manifest.csv"), folder / "sonar.csv", size)
-    _repeat(read_manifest((vibration := base / "vibration") / "manifest.csv")[::5], folder / "vibration.csv", size)
+    _repeat(read_manifest(base / "wearers/manifest.csv")[: 96 * size], folder / "vibration.csv", 1, new_people=False)
+    vibration = base / "vibration"
     _repeat(read_manifest(vibration / "enroll.csv")[::2], folder / "enroll.csv", 1, new_people=False)
     _repeat(read_manifest(vibration / "test.csv")[::2], folder / "test.csv", size, new_people=False)
 
