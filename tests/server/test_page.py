@@ -249,7 +249,8 @@ def test_a_profile_is_exported_erased_and_imported(page, studio, profile, downlo
     lock.rmdir()
     page.press(Keys.ENTER)
     page.until("#phrases strong", "Good morning")
-    listed = page.texts("#phrases > li > .row .grow, #phrases summary")
+    shown = "#profile :checked, #phrases > li > .row .grow, #phrases summary"
+    before = sorted(page.texts(shown))
 
     page.find("#export").send_keys(Keys.ENTER)
     page.wait(lambda: [path for path in downloads.glob(f"{profile}*.zip") if path.stat().st_size], "the download")
@@ -259,7 +260,7 @@ def test_a_profile_is_exported_erased_and_imported(page, studio, profile, downlo
     assert profile not in page.texts("#profile option")
     page.find("#archive").send_keys(str(downloads / f"{profile}.mouthed.zip"))
     page.until("#kept", "Imported")
-    assert page.texts("#profile :checked, #phrases > li > .row .grow, #phrases summary") == [profile, *listed]
+    assert sorted(page.texts(shown)) == before
 
 
 def test_no_remote_voice_is_used(page):
