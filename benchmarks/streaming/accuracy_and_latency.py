@@ -8,7 +8,7 @@ import typer
 
 from mouthed import Hints, Language, Recognizer, SonarClip, Transcript
 from mouthed.data.dataset import read_manifest
-from mouthed.metrics.bootstrap import ratio
+from mouthed.metrics.bootstrap import gap, rate
 from mouthed.metrics.error_rates import Outcome
 from mouthed.sensors.base import Recording
 from mouthed.sensors.depth.simulator import PLACEMENTS, Person, film
@@ -41,7 +41,7 @@ def compare(recognizer: Recognizer, clips: Sequence[tuple[str, Recording]]) -> l
         counts.append([Outcome("", text, read).counts[0] for read in texts])
         ends_s.append(results[-1][1] if results else np.nan)
     (live, words), (whole, _) = np.transpose(counts, (1, 2, 0))
-    print(f"  WER streamed {ratio(live, words)}, whole {ratio(whole, words)}, gap {ratio(live - whole, words)}")
+    print(f"  WER streamed {rate(live, words)}, whole {rate(whole, words)}, gap {gap(live - whole, words)}")
     return ends_s
 
 

@@ -4,12 +4,14 @@ import io
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 import soundfile
 from hypothesis import strategies as st
 from starlette.testclient import TestClient
 
 from mouthed.sensors.base import Hints
+from mouthed.sensors.depth.simulator import Person
 from mouthed.sensors.registry import locate
 from mouthed.sensors.sonar.probe import LAPTOP_PROBE
 from mouthed.server.app import make_app
@@ -37,13 +39,17 @@ def talk(tmp_path_factory):
     return run
 
 
+def as_messages(clip):
+    """Return a depth clip's config, and its frames."""
+    (fx, _, cx), (_, fy, cy), _ = clip.intrinsics.tolist()
+    height, width = clip.depth.shape[1:]
+    camera = {"width": width, "height": height, "intrinsics": [fx, fy, cx, cy], "depth_scale": clip.depth_scale}
+    return {"depth": camera | {"fps": clip.fps}}, clip.depth.astype("<u2").tobytes()
+
+
 @pytest.fixture(scope="module")
 def depth(take):
-    """A config, and the frames of one utterance."""
-    (fx, _, cx), (_, fy, cy), _ = take.clip.intrinsics.tolist()
-    height, width = take.clip.depth.shape[1:]
-    camera = {"width": width, "height": height, "intrinsics": [fx, fy, cx, cy], "depth_scale": take.clip.depth_scale}
-    return {"depth": camera | {"fps": 30}}, take.clip.depth.astype("<u2").tobytes()
+    return as_messages(take.clip)
 
 
 def finals(replies):
@@ -71,9 +77,18 @@ def test_a_phrase_list_allows_its_words_in_any_order(talk, depth):
     assert not finals(talk(config | {"commands": ["weather the music", "is what stop"]}, frames, EOF))
 
 
-def test_a_phrase_list_limits_a_taught_model(depth):
-    session = Session(ServedModel(TAUGHT), depth[0] | {"phrase_list": ["who is she", "never taught"]}, Hints())
-    assert json.loads(session.feed(b""))["ignored_words"] == ["never", "taught"]
+def test_a_phrase_list_limits_a_taught_model():
+    clip = Person.draw(np.random.default_rng([5, 0, 0])).say("who is she", "head", np.random.default_rng(0)).clip
+    config, frames = as_messages(clip)
+
+    def replies(*phrases):
+        session = Session(ServedModel(TAUGHT, threshold=0), config | {"phrase_list": list(phrases)}, Hints())
+        return [session.feed(frames), session.finish()]
+
+    allowed = replies("she who is", "never taught")
+    assert [reply["text"] for reply in finals(allowed)] == ["who is she"]
+    assert json.loads(allowed[0])["ignored_words"] == ["never", "taught"]
+    assert not finals(replies("привет мир", "who"))
 
 
 def test_alternatives_take_the_place_of_the_text(talk, depth):
