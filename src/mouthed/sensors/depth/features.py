@@ -39,12 +39,15 @@ def utterance_features(maps: np.ndarray, settings: Settings) -> Features:
 
 def motion_maps(maps: np.ndarray) -> np.ndarray:
     """Return the change from rest, smoothed and evened out: how far a cell moves tells of the face, not the word."""
-    motion = _smoother(18, 0.7) @ _from_rest(maps) @ _smoother(12, 1.0).T
-    return motion / np.sqrt(np.square(motion).mean(0) + _QUIET_RMS**2)
+    return (motion := smoothed_motion(maps, maps.mean(0))) / amplitude_of(motion)
 
 
-def _from_rest(maps: np.ndarray) -> np.ndarray:
-    return (maps - maps.mean(0)) * _GAINS
+def smoothed_motion(maps: np.ndarray, rest: np.ndarray) -> np.ndarray:
+    return _smoother(18, 0.7) @ ((maps - rest) * _GAINS) @ _smoother(12, 1.0).T
+
+
+def amplitude_of(motion: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.square(motion).mean(0) + _QUIET_RMS**2)
 
 
 @cache
@@ -73,7 +76,7 @@ def _clouds(maps: np.ndarray, count: int) -> np.ndarray:
         raise MouthedError(f"a cloud cannot have {count} points. Choose 16 to {MOUTH.cells**2}.")
     x, y = (1000 * axis.ravel() for axis in np.meshgrid(*MOUTH.axes_m()))
     chosen = farthest_points(np.stack([x, y, maps[:, 0].mean(0).ravel()], 1), count)
-    height, motion = maps[:, 0], _from_rest(maps)
+    height, motion = maps[:, 0], (maps - maps.mean(0)) * _GAINS
     clouds = np.empty((len(motion), count, 8), np.float32)
     clouds[..., 0], clouds[..., 1] = x[chosen], y[chosen]
     clouds[..., 2] = height.reshape(len(motion), -1)[:, chosen]
