@@ -64,6 +64,7 @@ def sonar(
     pitch: Annotated[float, Option(min=-60, max=60, help="Degrees that heads are tilted up.")] = 0,
     pace: Annotated[float, Option(min=0.25, max=4, help="Above 1 is fast.")] = 1,
     playing: Annotated[bool, Option("--playing", help="Play speech-like audio on every beam.")] = False,
+    impaired: Annotated[bool, Option("--impaired", help="Add coloration, reverberation and lost buffers.")] = False,
     motion: Annotated[Path | None, Option(metavar="MANIFEST", help="Move as these point clips do.")] = None,
     probe: Annotated[Path | None, Option(help="Default: a triangle from 20 to 22 kHz, a beam each.")] = None,
     rate: Rate = 96_000,
@@ -77,7 +78,7 @@ def sonar(
         corpus = mouthed.simulate(
             "sonar", out, speakers=speakers, takes=takes, seed=seed, prompts=prompts, dialect=dialect, users=users,
             angles=angles, distance=distance, yaw=yaw, pitch=pitch, pace=pace, playing=playing, motion=motion,
-            probe=probe, rate=rate, non_speech=non_speech, progress=progress,
+            probe=probe, rate=rate, impaired=impaired, non_speech=non_speech, progress=progress,
         )  # fmt: skip
     print(f"Wrote {plain(corpus.name)}: {len(corpus)} utterances, {len({row.beam for row in corpus})} to a recording.")
 

@@ -101,3 +101,22 @@ def test_a_scene_that_cannot_be_is_refused(cli, tmp_path):
         assert cli("simulate", "sonar", tmp_path / "out", *flags).code == 1
     assert not list(tmp_path.iterdir())
     assert default_probe(4).shifts_s == (0, 0.02, 0.04, 0.06)
+
+
+def test_impairments_colour_the_band_and_add_a_diffuse_tail():
+    sweep = Sweep("sawtooth")
+    plain, coloured, hall = (
+        np.fft.rfft(hear(sweep, point(1.5), **room)[RATE // 4 : RATE // 2])[5005:5496]
+        for room in ({}, {"coloration_db": 20}, {"reverberation_s": 0.1})
+    )
+    assert np.ptp(20 * np.log10(np.abs(coloured / plain))) == pytest.approx(20, abs=1.5)
+    assert db(coloured, plain) == pytest.approx(0, abs=0.5)
+    assert db(hall - plain, plain) == pytest.approx(-18, abs=3)
+
+
+def test_a_corpus_may_hold_other_movement_and_impaired_channels(cli, tmp_path):
+    flags = "--speakers", 1, "--takes", 2, "--users", 1, "--rate", 48_000, "--non-speech", 0.5, "--impaired"
+    assert cli("simulate", "sonar", tmp_path / "out", *flags).code == 0
+    with (tmp_path / "out/manifest.csv").open() as file:
+        assert [bool(row["text"]) for row in csv.DictReader(file)] == [True, False]
+    assert cli("check", tmp_path / "out/sim0-000-001.wav", "--json").json["moving"] == [True]

@@ -13,13 +13,16 @@ from mouthed.core.errors import MouthedError
 from mouthed.core.progress import SILENT, ProgressCallback
 from mouthed.sensors.base import Cells
 from mouthed.sensors.face.head import Speaker
-from mouthed.sensors.face.motion import speak
+from mouthed.sensors.face.motion import Motion, speak
+from mouthed.sensors.face.non_speech import move
 from mouthed.sensors.face.prompts import SONAR_GRAMMAR
 from mouthed.sensors.simulation import RecordedMotion, SimulationConfig, record_all
 from mouthed.sensors.sonar.beamforming import LinearArray
+from mouthed.sensors.sonar.clips import SonarClip
 from mouthed.sensors.sonar.emitter.emitter import USABLE_SHARE
 from mouthed.sensors.sonar.probe import Probe, Sweep, default_probe, read_probe, write_probe
 from mouthed.sensors.sonar.simulator.bodies import Face, body
+from mouthed.sensors.sonar.simulator.impairments import damaged
 from mouthed.sensors.sonar.simulator.room import BABBLE_RATE_HZ, Room, SeatedPerson, babble, record
 from mouthed.text.language import Language
 
@@ -29,6 +32,7 @@ _FPS = 50.0
 _PACE, _PAUSE_S = 0.7, 0.08  # the paper's people spoke a little slowly
 _SEATING = 0.03  # how far from their stated distance people sit, as a share of it
 _DRIFT_PPM = 50.0
+_WORST_ROOM = 20.0, 0.5, 0.3  # coloration in dB, the second path's amplitude, and the reverberation time in seconds
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class Scene:
     pace: float = 1.0
     playing: bool = False
     rate_hz: int = 96_000
+    impaired: bool = False  # by the devices' responses, reverberation, and the faults of sound cards
 
     def __post_init__(self) -> None:
         users = len(self.probe.shifts_s)
@@ -63,6 +68,7 @@ class Scene:
         playing: bool = False,
         probe: Path | str | None = None,
         rate: int = 96_000,
+        impaired: bool = False,
     ) -> Self:
         """Take the options of `mouthed simulate sonar`."""
         chosen = (
@@ -71,12 +77,34 @@ class Scene:
         if (beams := len(chosen.shifts_s)) > len(ANGLES_DEG) or users not in (None, beams):
             remedy = f"Give a probe with one for each of 1 to {len(ANGLES_DEG)} users"
             raise MouthedError(f"{probe}: has {beams} beams. {remedy}.")
-        return cls(chosen, angles or ANGLES_DEG[beams - 1], distance or (1.5,), (yaw, pitch), pace, playing, rate)
+        seats = angles or ANGLES_DEG[beams - 1], distance or (1.5,)
+        return cls(chosen, *seats, (yaw, pitch), pace, playing, rate, impaired)
 
     def groups(self, count: int) -> list[range]:
         """Divide so many people among recordings."""
         users = len(self.angles_deg)
         return [range(first, min(first + users, count)) for first in range(0, count, users)]
+
+    def hear(self, faces: Sequence[Face], rngs: Sequence[np.random.Generator]) -> SonarClip:
+        """Record a face on each of the first beams, each with its own randomness. The first's also draws the room."""
+        seconds, users = max(1.2, *(face.seconds for face in faces)), len(self.angles_deg)
+        seats = zip(faces, rngs, self.angles_deg, np.resize(self.distances_m, users), strict=False)
+        seated = [
+            SeatedPerson(
+                angle, far * (1 + rng.uniform(-_SEATING, _SEATING)), body(face, seconds, rng, self.posture_deg)
+            )
+            for face, rng, angle, far in seats
+        ]
+        rng, played = rngs[0], None
+        room = Room(self.rate_hz, start_s=rng.uniform(0.1, 1.0), drift_ppm=rng.uniform(-_DRIFT_PPM, _DRIFT_PPM))
+        if self.playing:
+            played = Audio.of(np.stack([babble(seconds + 1.2, rng) for _ in range(users)], 1), BABBLE_RATE_HZ)
+        if self.impaired:
+            coloration_db, second_path, reverberation_s = rng.uniform(0, _WORST_ROOM)
+            room = replace(room, coloration_db=coloration_db, second_path=second_path, reverberation_s=reverberation_s)
+        samples = record(self.probe, seated, seconds, room, rng, played)
+        samples = damaged(samples, self.rate_hz, rng) if self.impaired else samples
+        return SonarClip(Audio.of(samples, self.rate_hz), self.probe, played)
 
 
 @dataclass(frozen=True)
@@ -116,8 +144,8 @@ def _simulated_group(folder: Path, config: SimulationConfig, scene: Scene, speak
         turns = []
         for speaker, person in people.items():
             rng = config.rng(speaker, take)
-            text = config.prompt(speaker, take) or grammar.sample(rng)
-            face, times_s = mouthing(person, text, scene.pace, rng)
+            text = (config.prompt(speaker, take) or grammar.sample(rng)) if config.speaks(speaker, take) else ""
+            face, times_s = mouthing(person, text, scene.pace, rng) if text else (moving(person, rng), ())
             cells = {
                 "text": text,
                 "speaker": config.name(speaker),
@@ -132,16 +160,24 @@ def mouthing(
     person: Speaker, text: str, pace: float, rng: np.random.Generator, rest_s: float = 0.5
 ) -> tuple[Face, np.ndarray]:
     """Return the skin around a person's mouth as they say `text`, and the times [words + 1] around the words."""
-    habits, rest = person.habits, person.head.rest
+    habits = person.habits
     habits = replace(habits, pace=habits.pace * _PACE * pace, pause_s=(habits.pause_s + _PAUSE_S) / pace)
     motion = speak(text, habits, _FPS, rng, rest_s)
-    x, y, z = rest.vertices[rest.triangles].transpose(2, 0, 1)
-    near = ((np.abs(x) < 0.055) & (np.abs(y - 0.015) < 0.055) & (z < 0.05)).all(1)
+    return _skin(person, motion), np.r_[motion.word_times_s[:, 0], motion.word_times_s.max(initial=0)]
+
+
+def moving(person: Speaker, rng: np.random.Generator, kind: str | None = None, rest_s: float = 0.6) -> Face:
+    """Return the skin around a person's mouth in one movement that is not speech."""
+    return _skin(person, move(_FPS, rng, kind, rest_s))
+
+
+def _skin(person: Speaker, motion: Motion) -> Face:
+    rest, (x, y, z) = person.head.rest, person.head.rest.vertices.T
+    near = ((np.abs(x) < 0.055) & (np.abs(y - 0.015) < 0.055) & (z < 0.05))[rest.triangles].all(1)
     used, triangles = np.unique(rest.triangles[near][::2], return_inverse=True)
-    points = rest.vertices[used] + np.tensordot(motion.articulators.astype(np.float32), person.head.shapes[:, used], 1)
-    return Face(points, _FPS, triangles.reshape(-1, 3)), np.r_[
-        motion.word_times_s[:, 0], motion.word_times_s.max(initial=0)
-    ]
+    points = np.tensordot(motion.articulators.astype(np.float32), person.head.shapes[:, used], 1)
+    points += rest.vertices[used]
+    return Face(points, _FPS, triangles.reshape(-1, 3)).carried(motion)
 
 
 def _recorded_group(folder: Path, scene: Scene, seed: int, motions: dict[int, RecordedMotion]) -> list[Cells]:
@@ -157,20 +193,11 @@ def _recorded_group(folder: Path, scene: Scene, seed: int, motions: dict[int, Re
 
 
 def _record(folder: Path, name: str, turns: Sequence[_Turn], scene: Scene) -> list[Cells]:
-    seconds, users = max(1.2, *(turn.face.seconds for turn in turns)), len(scene.angles_deg)
-    seated = [
-        SeatedPerson(
-            angle, far * (1 + t.rng.uniform(-_SEATING, _SEATING)), body(t.face, seconds, t.rng, scene.posture_deg)
-        )
-        for t, angle, far in zip(turns, scene.angles_deg, np.resize(scene.distances_m, users), strict=False)
-    ]
-    rng, played, cells = turns[0].rng, None, {"path": f"{name}.wav"}
-    room = Room(scene.rate_hz, start_s=rng.uniform(0.1, 1.0), drift_ppm=rng.uniform(-_DRIFT_PPM, _DRIFT_PPM))
-    if scene.playing:
-        played = Audio.of(np.stack([babble(seconds + 1.2, rng) for _ in range(users)], 1), BABBLE_RATE_HZ)
+    clip, cells = scene.hear([turn.face for turn in turns], [turn.rng for turn in turns]), {"path": f"{name}.wav"}
+    if played := clip.played:
         cells["played"] = f"{name}-played.wav"
-        write_wav(folder / cells["played"], played.blocks(), BABBLE_RATE_HZ, users)
-    write_wav(folder / cells["path"], [record(scene.probe, seated, seconds, room, rng, played)], scene.rate_hz, 1)
+        write_wav(folder / cells["played"], played.blocks(), BABBLE_RATE_HZ, played.channels)
+    write_wav(folder / cells["path"], clip.audio.blocks(), scene.rate_hz, 1)
     return [cells | turn.cells | {"beam": str(beam)} for beam, turn in enumerate(turns)]
 
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 from scipy.signal import iirpeak, lfilter
-from scipy.sparse import csr_array
 
 from mouthed.core.audio import Audio
 from mouthed.core.kernels import kernel
@@ -18,13 +17,13 @@ from mouthed.sensors.sonar.modulation import Modulation, envelope
 from mouthed.sensors.sonar.probe import SOUND_M_S, Probe, carriers, phasor
 from mouthed.sensors.sonar.receiver.baseband import Baseband
 from mouthed.sensors.sonar.simulator.bodies import Reflectors
+from mouthed.sensors.sonar.simulator.impairments import coloration, reverberation
 
 REFERENCE_M = 1.5
 _MOUTH = 0.002  # of full scale
 _ABSORPTION_DB_M = 0.55
 _AUDIO_HZ = 4000
 _MOTION_HZ = 200.0
-_NEGLIGIBLE = 0.02  # of the strongest reflector
 _MARGIN_S = 0.08  # more than the longest echo takes
 BABBLE_RATE_HZ = 8000
 _BABBLE_PEAK = 0.5
@@ -47,6 +46,9 @@ class Room:
     noise_db: float = -20.0  # within 2 kHz
     mismatch: float = 0.2  # between the array's elements, which fills its nulls to about -23 dB
     modulation: Modulation = "upper"
+    coloration_db: float = 0.0  # how much the speaker and the microphone together vary over the probe's band
+    second_path: float = 0.0  # the amplitude of a second speaker or a desk, against the first
+    reverberation_s: float = 0.0  # the time in which the room's diffuse echo falls by 60 dB
 
 
 def record(
@@ -70,7 +72,12 @@ def record(
     heard = _static_clutter(beams, probe.centre_hz, rate_hz, room, rng)
     for person, gains in zip(people, _side_lobes(people, probe.centre_hz, room, rng), strict=True):
         arriving = gains.astype(np.complex64) @ beams[: len(gains)]
-        heard += sum(_echo(arriving, part, person.distance_m, probe.centre_hz, times_s) for part in person.parts)
+        for part in person.parts:
+            _add_echo(heard, arriving, part, person.distance_m, probe.centre_hz, times_s)
+    if room.coloration_db or room.second_path or room.reverberation_s:
+        offsets_hz = fft.fftfreq(len(heard), 1 / rate_hz)
+        response = coloration(probe, offsets_hz, room.coloration_db, room.second_path, rng)
+        heard = fft.ifft(fft.fft(heard) * response * reverberation(len(heard), rate_hz, room.reverberation_s, rng))
     noise = rng.standard_normal(2 * len(heard), np.float32).view(np.complex64)
     heard += noise * np.float32(10 ** (room.noise_db / 20) * (rate_hz / 4000) ** 0.5)
     samples = _passband(heard, probe.centre_hz * probe_s, step)
@@ -95,55 +102,70 @@ def _side_lobes(people: Sequence[SeatedPerson], centre_hz: float, room: Room, rn
     return gains * np.cos(np.radians(angles_deg))[:, None]
 
 
-def _echo(
-    arriving: np.ndarray, part: Reflectors, distance_m: float, centre_hz: float, times_s: np.ndarray
-) -> np.ndarray:
-    rate_hz, moments_s = (
-        1 / (times_s[1] - times_s[0]),
-        np.arange(times_s[0], times_s[-1] + 1 / _MOTION_HZ, 1 / _MOTION_HZ),
-    )
-    at, strengths = (moments_s * part.fps).clip(0, len(part.ranges_m) - 1), part.weights.max(0)
-    ranges_m, weights = (
-        _catmull_rom(each[:, strengths > _NEGLIGIBLE * strengths.max()], at) for each in (part.ranges_m, part.weights)
-    )
-    angles = ranges_m * np.float32(-4 * np.pi * centre_hz / SOUND_M_S)
-    delays = (ranges_m + np.float32(distance_m)) * np.float32(2 * rate_hz / SOUND_M_S)
-    first, taps = _delay_line_taps(delays, weights * np.cos(angles), weights * np.sin(angles))
+def _add_echo(
+    heard: np.ndarray, arriving: np.ndarray, part: Reflectors, distance_m: float, centre_hz: float, times_s: np.ndarray
+) -> None:
+    """Add what returns of `arriving`, through a delay line whose taps follow the reflectors."""
+    rate_hz, moments_s = 1 / (times_s[1] - times_s[0]), np.arange(times_s[0], times_s[-1] + 0.01, 1 / _MOTION_HZ)
+    ranges_m, weights = (np.ascontiguousarray(each, np.float32) for each in (part.ranges_m, part.weights))
+    at, lags_per_m = (moments_s * part.fps).clip(0, len(ranges_m) - 1), 2 * rate_hz / SOUND_M_S
+    first = int((distance_m + ranges_m.min()) * lags_per_m)
+    count = int((distance_m + ranges_m.max()) * lags_per_m) + 2 - first
+    taps = _taps(ranges_m, weights, at, 2 * centre_hz / SOUND_M_S, lags_per_m, distance_m * lags_per_m - first, count)
     loss = (REFERENCE_M / distance_m) ** 2 * 10 ** (2 * (REFERENCE_M - distance_m) * _ABSORPTION_DB_M / 20)
-    taps *= (
-        part.level
-        * loss
-        * np.exp(-4j * np.pi * centre_hz * distance_m / SOUND_M_S)
-        / np.sqrt(np.mean(np.abs(taps.sum(0)) ** 2))
-    )
-    return np.sum(
-        [np.interp(times_s, moments_s, tap) * np.roll(arriving, lag) for lag, tap in enumerate(taps, first)], 0
-    )
+    level = part.level * loss / np.sqrt(np.mean(np.abs(taps.sum(0)) ** 2))
+    taps *= level * np.exp(-4j * np.pi * centre_hz * distance_m / SOUND_M_S)
+    _delay_line(heard, np.pad(arriving, (first + count, 0), "wrap"), taps, rate_hz / _MOTION_HZ)
 
 
-def _catmull_rom(frames: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """Return frames [T, N] between their times, on Catmull-Rom curves."""
-    t, columns = at % 1, (at.astype(int)[:, None] + np.arange(-1, 3)).clip(0, len(frames) - 1)
-    shares = (
-        np.stack([t * (1 - t) * (t - 1), 2 + t * t * (3 * t - 5), t * (1 + t * (4 - 3 * t)), t * t * (t - 1)], 1) / 2
-    )
-    matrix = csr_array(
-        (shares.ravel(), columns.ravel(), np.arange(0, shares.size + 1, 4)), (len(at), len(frames)), np.float32
-    )
-    return matrix @ np.ascontiguousarray(frames, np.float32)
+@kernel(fastmath=True)
+def _taps(
+    ranges_m: np.ndarray, weights: np.ndarray, at: np.ndarray, turns_per_m: float, lags_per_m: float, lag: float,
+    count: int,
+) -> np.ndarray:  # fmt: skip
+    """Return taps [count, moments] of reflectors [T, N] at the frames `at`. They move on Catmull-Rom curves.
+
+    Each echo is shared between the two nearest whole delays.
+    """
+    f, last, size = np.float32, len(ranges_m) - 1, ranges_m.shape[1]
+    taps = np.zeros((count, len(at)), np.complex64)
+    real, imaginary, delays = np.empty(size, np.float32), np.empty(size, np.float32), np.empty(size, np.float32)
+    for moment, place in enumerate(at):
+        now, t = int(place), place % 1
+        before, after, beyond = max(now - 1, 0), min(now + 1, last), min(now + 2, last)
+        a, b = f(t * (1 - t) * (t - 1) / 2), f(1 + t * t * (3 * t - 5) / 2)
+        c, d = f(t * (1 + t * (4 - 3 * t)) / 2), f(t * t * (t - 1) / 2)
+        for i in range(size):
+            range_m = a * ranges_m[before, i] + b * ranges_m[now, i] + c * ranges_m[after, i] + d * ranges_m[beyond, i]
+            weight = a * weights[before, i] + b * weights[now, i] + c * weights[after, i] + d * weights[beyond, i]
+            # Taylor series of a quarter of the angle, doubled twice: unlike `sin`, they run in vector registers.
+            turns = range_m * f(turns_per_m)
+            x = (np.rint(turns) - turns) * f(np.pi / 2)
+            sin = x * (f(1) - x * x * (f(1 / 6) - x * x * (f(1 / 120) - x * x * f(1 / 5040))))
+            cos = f(1) - x * x * (f(1 / 2) - x * x * (f(1 / 24) - x * x * f(1 / 720)))
+            sin, cos = f(2) * sin * cos, cos * cos - sin * sin
+            real[i], imaginary[i] = weight * (cos * cos - sin * sin), weight * f(2) * sin * cos
+            delays[i] = range_m * f(lags_per_m) + f(lag)
+        for tap in range(count):
+            x, y = f(0), f(0)
+            for i in range(size):
+                share = max(f(1) - abs(delays[i] - f(tap)), f(0))
+                x, y = x + share * real[i], y + share * imaginary[i]
+            taps[tap, moment] = complex(x, y)
+    return taps
 
 
-@kernel()
-def _delay_line_taps(delays: np.ndarray, real: np.ndarray, imaginary: np.ndarray) -> tuple[int, np.ndarray]:
-    """Share each echo [T, N] between the two nearest whole delays. Return the first, and the taps [delays, T]."""
-    first = int(delays.min())
-    taps = np.zeros((len(delays), int(delays.max()) - first + 2), np.complex64)
-    for moment in range(len(delays)):
-        for index, delay in enumerate(delays[moment]):
-            echo, share = complex(real[moment, index], imaginary[moment, index]), delay - int(delay)
-            taps[moment, int(delay) - first] += (1 - share) * echo
-            taps[moment, int(delay) - first + 1] += share * echo
-    return first, taps.T
+@kernel(fastmath=True)
+def _delay_line(heard: np.ndarray, arriving: np.ndarray, taps: np.ndarray, hop: float) -> None:
+    """Add `arriving`, in which the last tap's delay starts at 1, through taps that change evenly over `hop` samples."""
+    for moment in range(int(np.ceil(len(heard) / hop))):
+        first, last = int(np.ceil(moment * hop)), min(int(np.ceil((moment + 1) * hop)), len(heard))
+        for tap in range(len(taps)):
+            slope = np.complex64((taps[tap, moment + 1] - taps[tap, moment]) / hop)
+            start = np.complex64(taps[tap, moment] + slope * (first - moment * hop))
+            out, source = heard[first:last], arriving[first + len(taps) - tap :]
+            for i in range(len(out)):
+                out[i] += (start + slope * np.float32(i)) * source[i]
 
 
 def _passband(amplitudes: np.ndarray, turns: np.ndarray, step: int) -> np.ndarray:
