@@ -6,65 +6,12 @@ import re
 import numpy as np
 import pytest
 import soundfile
+from fixtures.echoes import PROBE, RATE, SOUND, chirp, errors_mm, follow, hear, mouth_m, voice
 from scipy import signal
 
-from mouthed import MouthedError, NoSignalError, SonarClip
-from mouthed.sensors.sonar.motion import displacements
+from mouthed import MouthedError, NoSignalError
 from mouthed.sensors.sonar.probe import Sweep, Tones
 from mouthed.sensors.sonar.receiver.separation import fast_ica
-
-RATE, SOUND = 48_000, 343.0
-PROBE = {"shape": "triangle", "low_hz": 20000, "high_hz": 22000, "period_s": 0.25, "shifts_s": [0, 0.02]}
-
-
-def chirp(t, probe):
-    if probe["shape"] == "tone":
-        return np.cos(2 * np.pi * probe["frequencies_hz"][0] * t)
-    low, high, period = probe["low_hz"], probe["high_hz"], probe["period_s"]
-    whole, part = np.divmod(t, period)
-    if probe["shape"] == "sawtooth":
-        swept = part**2 / (2 * period)
-    else:
-        swept = np.where(part < period / 2, part**2 / period, period / 2 - (period - part) ** 2 / period)
-    return np.cos(2 * np.pi * (low * t + (high - low) * (whole * period / 2 + swept)))
-
-
-def mouth_m(t, user):
-    """Bursts of a few millimetres, with pauses."""
-    bursts = np.clip(1.5 * np.sin(2 * np.pi * (0.43 + 0.12 * user) * t + 2 * user) + 0.7, 0, 1)
-    return 0.0015 * bursts * (np.sin(2 * np.pi * (2.9 + 0.7 * user) * t) + np.sin(2 * np.pi * 1.3 * t + user))
-
-
-def voice(t, user):
-    pitch = 2 * np.pi * ((130 + 60 * user) * t + 3 * np.sin(2.1 * t + user) + 9 * np.sin(0.7 * t))
-    return 0.1 * (1 + np.sin(9 * t + user)) * sum(np.sin(k * pitch) / k for k in range(1, 6)) * (t > 0)
-
-
-def hear(probe=PROBE, seconds=5, start=0.37, ppm=50, playing=False, moving=(0, 1), leak=0.1, rate=RATE):
-    t = np.arange(round(seconds * rate)) / rate
-    shifts = probe.get("shifts_s", [0])
-
-    def beam(index, delay):
-        at = start + t * (1 + ppm * 1e-6) - delay
-        return chirp(at - shifts[index], probe) * (1 + playing * 0.8 * voice(at, index) if playing else 1)
-
-    heard = np.random.default_rng(0).normal(0, 0.1, len(t))
-    for index in range(len(shifts)):
-        heard += 31 * beam(index, 2e-4) + 4 * beam(index, 0.0123 + index * 7e-4)
-        for user in range(len(shifts)):
-            delay = 2 * (1.5 + 0.013 * user + mouth_m(t, user) * (user in moving)) / SOUND
-            heard += (1 if user == index else leak) * beam(index, delay)
-    return 0.005 * heard
-
-
-def errors_mm(table, clock=lambda t: t):
-    inner = table[(table[:, 0] > 0.1) & (table[:, 0] < table[-1, 0] - 0.1)]
-    return [np.std(mm - 1000 * mouth_m(clock(inner[:, 0]), user)) for user, mm in enumerate(inner.T[1:])]
-
-
-def follow(samples, probe=None, rate=RATE, **options):
-    probe = probe or Sweep(shifts_s=(0, 0.02))
-    return np.concatenate(list(displacements(SonarClip.of(samples, rate, probe), **options)))
 
 
 @pytest.fixture(scope="module")
@@ -214,7 +161,7 @@ def test_bad_input_is_named(cli, folder, quiet):
     with pytest.raises(MouthedError, match="not numbers"):
         follow(quiet * np.nan)
     with pytest.raises(MouthedError, match="cannot hold"):
-        follow(quiet, rate=32_000)
+        follow(quiet[::2], rate=24_000)
     (folder / "cut.wav").write_bytes((folder / "take.wav").read_bytes()[:30])
     assert "cut.wav: not a readable WAV" in cli("check", folder / "cut.wav").err
     assert "1 channels for 2 beams" in cli("check", folder / "take.wav", "--played", folder / "take.wav").err

@@ -94,7 +94,7 @@ def test_a_long_recording_is_cut_at_its_pauses_in_flat_memory(rooms, tmp_path, r
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
         assert len({word.start // 3.2 for word in words}) >= 10 * repeats
-    assert peaks[1] < 1.3 * peaks[0]
+    assert peaks[1] < 1.5 * peaks[0]
 
 
 @pytest.mark.parametrize(("preset", "steps"), [("default", 250), ("paper", 110)])

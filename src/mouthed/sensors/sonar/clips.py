@@ -1,5 +1,6 @@
 """A sonar recording, with what was played while it was made."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -22,7 +23,8 @@ class SonarClip:
     beam: int | None = None  # if set, only this beam is read
     start_s: float = 0.0
     end_s: float | None = None
-    heard: dict[Any, Any] = field(default_factory=dict, repr=False)  # caches the last stretch for the other beams
+    problem: str | None = None  # what the sound card reported of this chunk of a stream
+    heard: dict[Any, Any] = field(default_factory=dict, repr=False)  # see `remembered`
 
     sensor: ClassVar[str] = "sonar"
 
@@ -61,6 +63,13 @@ class SonarClip:
             cause = f"lasts {self.seconds:.2f} s, so it has no part from {start_s} to {end_s} s"
             raise MouthedError(f"{cause}. Fix start_s, end_s.")
         return replace(self, start_s=self.start_s + start_s, end_s=self.start_s + min(end_s or np.inf, self.seconds))
+
+    def remembered[Result](self, what: object, compute: Callable[[], Result]) -> Result:
+        """Compute something for all of the beams. The last result is kept, because the next beam will ask for it."""
+        key = what, self.start_s, self.end_s, self.probe
+        result = self.heard[key] if key in self.heard else compute()
+        self.heard.clear()
+        return self.heard.setdefault(key, result)
 
     def on_beam(self, beam: int) -> Self:
         return replace(self, beam=beam)

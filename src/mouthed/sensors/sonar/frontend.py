@@ -1,23 +1,24 @@
 """The sonar front end: from a recording of any length to frames for every beam, in overlapping stretches.
 
-By default a frame holds the differences of the range-gated complex echo. With the setting `bands` it is M²Silent's
+By default a frame holds the differences of the range-gated complex echo. The setting `sweep` adds them without the
+removal of breathing, and the place in the sweep. With the setting `bands` it is M²Silent's
 differential echo profile: the change over 0.1 s, at each of several ranges.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Self
 
 import numpy as np
 from scipy import fft
-from scipy.ndimage import gaussian_filter1d
 
-from mouthed.core.errors import MouthedError, parsing
+from mouthed.core.errors import MouthedError, NoSignalError, parsing
 from mouthed.sensors.base import Settings
 from mouthed.sensors.sonar.clips import SonarClip
+from mouthed.sensors.sonar.faults import NO_ECHO, NOISE_BURST, stretch_fault
 from mouthed.sensors.sonar.probe import SOUND_M_S, Probe, Tones, phasor, probe_from_json
-from mouthed.sensors.sonar.receiver.echoes import Echo, moving_part
+from mouthed.sensors.sonar.receiver.echoes import Echo
 from mouthed.sensors.sonar.receiver.matched_filter import SamplingGrid, grid_of
 from mouthed.sensors.sonar.receiver.range_gating import find_delays_s
 from mouthed.sensors.sonar.receiver.separation import remove_crosstalk
@@ -27,6 +28,7 @@ from mouthed.sensors.sonar.receiver.stream import Frames, ReceivedStretch, Recei
 RATE_HZ, SAMPLES = 25.0, 16  # frames in a second, and samples of the echo in a frame
 CONTEXT_S = 4.0  # a shorter clip is processed with the sound around it, to estimate the clutter
 BANDS_RATE_HZ = 10.0
+_SWEEP_HZ = 1000.0  # from the centre: the unit of the place in a sweep, unless it is wider
 _REACH_M = 0.5  # on each side of a person
 
 
@@ -36,20 +38,15 @@ class Track:
 
     frames: np.ndarray  # [beams, T, ...]
     speaking: np.ndarray  # [beams, T] speech activity, above 1 where the person speaks
+    lost: np.ndarray  # [T] 0, or why the frame tells nothing
 
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:
-        frames, speaking = zip(*((part.frames, part.speaking) for part in parts), strict=True)
-        return cls(np.concatenate(frames, 1), np.concatenate(speaking, 1))
-
-    @property
-    def power(self) -> np.ndarray:
-        """How strongly each beam's echo changes [beams, T]."""
-        sizes = np.square(np.abs(self.frames)) if np.iscomplexobj(self.frames) else self.frames
-        return gaussian_filter1d(sizes.reshape(*self.speaking.shape, -1).mean(2), 1.0)
+        frames, speaking, lost = zip(*((part.frames, part.speaking, part.lost) for part in parts), strict=True)
+        return cls(np.concatenate(frames, 1), np.concatenate(speaking, 1), np.concatenate(lost))
 
     def __getitem__(self, part: slice) -> Self:
-        return type(self)(self.frames[:, part], self.speaking[:, part])
+        return type(self)(self.frames[:, part], self.speaking[:, part], self.lost[part])
 
 
 def frame_rate_hz(settings: Settings) -> float:
@@ -65,41 +62,55 @@ def probe_of(clip: SonarClip, settings: Settings) -> Probe:
         return clip.probe or probe_from_json(settings["probe"])
 
 
+def receiver_of(clip: SonarClip, settings: Settings, start_s: float) -> Receiver:
+    separating, smooth = bool(settings.get("separation", 1)), bool(settings.get("sweep"))
+    return Receiver(clip.audio, probe_of(clip, settings), clip.played, start_s, separating, smooth)
+
+
 def tracks(clip: SonarClip, settings: Settings) -> Iterator[Track]:
     """Yield the whole clip in order. Stretches without the probe give zeros; if all lack it, that is an error."""
     probe, rate_hz = probe_of(clip, settings), frame_rate_hz(settings)
-    receiver = Receiver(clip.audio, probe, clip.played, bool(settings.get("separation", 1)))
     heard_s, count = max(CONTEXT_S, clip.seconds), max(round(clip.seconds * rate_hz), 1)
     until_s = min(clip.start_s + (clip.seconds + heard_s) / 2, clip.audio.seconds)
+    span_s, frames = (max(until_s - heard_s, 0), until_s), Frames(clip.start_s, rate_hz, count)
+    receiver = receiver_of(clip, settings, span_s[0])
 
     def hear(start_s: float, end_s: float, times_s: np.ndarray) -> Track:
-        key = start_s, end_s, clip.start_s, len(times_s), probe, repr(settings)
-        track = clip.heard.get(key) or process_stretch(receiver, start_s, end_s, times_s, settings)
-        clip.heard.clear()
-        return clip.heard.setdefault(key, track)
+        what = start_s, end_s, repr(settings)
+        return clip.remembered(what, lambda: track_of(receiver.hear(start_s, end_s), receiver, times_s, settings))
 
-    span_s, frames = (max(until_s - heard_s, 0), until_s), Frames(clip.start_s, rate_hz, count)
     return stitched(span_s, frames, hear, lambda times_s: _empty_track(probe, len(times_s), settings), _align_phase)
 
 
-def process_stretch(receiver: Receiver, start_s: float, end_s: float, times_s: np.ndarray, settings: Settings) -> Track:
-    """Return the frames at `times_s`, from one stretch of the recording."""
-    heard = receiver.hear(start_s, end_s)
-    frames = (
-        _bands(heard, receiver.probe, times_s, settings) if "bands" in settings else _changes(heard.echoes, times_s)
+def track_of(heard: ReceivedStretch, receiver: Receiver, times_s: np.ndarray, settings: Settings) -> Track:
+    """Return the frames at `times_s`, from one stretch of the recording. Raises NoSignalError if it has a fault."""
+    probe, echo = receiver.probe, heard.echoes[0]
+    levels = np.array([np.interp(times_s, echo.times_s, beam, 0, 0) for beam in speaking(heard.echoes)])
+    if fault := stretch_fault(heard, receiver.audio, levels.max(initial=0)):
+        raise NoSignalError(fault)
+    causes = (
+        np.where(heard.aligned.valid.reshape(echo.valid.size, -1)[:, 0], NOISE_BURST, NO_ECHO) * ~echo.valid.ravel()
     )
-    levels = [np.interp(times_s, heard.echoes[0].times_s, beam, 0, 0) for beam in speaking(heard.echoes)]
-    return Track(frames, np.array(levels))
+    lost = np.r_[NO_ECHO, causes[1:], NO_ECHO][np.searchsorted(echo.times_s, times_s)]
+    frames = _bands(heard, probe, times_s, settings) if "bands" in settings else _changes(heard.echoes, times_s, probe)
+    return Track(frames, levels, lost)
 
 
-def _changes(echoes: list[Echo], times_s: np.ndarray) -> np.ndarray:
-    """Return [beams, T, SAMPLES]. A beam's several tones are combined along their first principal component."""
+def _changes(echoes: list[Echo], times_s: np.ndarray, probe: Probe) -> np.ndarray:
+    """Return [beams, T, SAMPLES, 3]: the changes without breathing and with it, and the place in the sweep."""
     moments_s, beams = (times_s[:, None] + _within_frame_s()).ravel(), []
     for echo in echoes:
-        tones = echo.changes.reshape(len(echo.changes), -1)
-        changes = tones[0] if len(tones) == 1 else np.linalg.eigh(tones @ tones.conj().T)[1][:, -1].conj() @ tones
-        beams.append(np.interp(moments_s + 0.5 / echo.rate_hz, echo.times_s, changes, 0, 0))
-    return np.reshape(beams, (len(echoes), -1, SAMPLES)).astype(np.complex64)
+        tones = np.stack([echo.lip_changes, echo.changes]).reshape(2, len(echo.changes), -1)
+        # A beam's several tones are combined along their first principal component.
+        both = (
+            tones[:, 0] if len(tones[0]) == 1 else np.linalg.eigh(tones[0] @ tones[0].conj().T)[1][:, -1].conj() @ tones
+        )
+        along = (echo.carrier_hz[0] - echo.carrier_hz[0].mean()) / max((probe.high_hz - probe.low_hz) / 2, _SWEEP_HZ)
+        rows = np.r_[both, np.resize(along, both.shape[1])[None]].T.astype(np.complex64)
+        places = np.interp(moments_s + 0.5 / echo.rate_hz, echo.times_s, np.arange(len(rows)))
+        before = places.astype(int).clip(0, len(rows) - 2)
+        beams.append(rows[before] + np.diff(rows, axis=0)[before] * (places - before).astype(np.float32)[:, None])
+    return np.reshape(beams, (len(echoes), -1, SAMPLES, 3))
 
 
 @cache
@@ -108,12 +119,12 @@ def _within_frame_s() -> np.ndarray:
 
 
 def _bands(heard: ReceivedStretch, probe: Probe, times_s: np.ndarray, settings: Settings) -> np.ndarray:
-    if isinstance(probe, Tones):
+    if isinstance(probe, Tones) or not heard.residual:
         raise MouthedError("a tone has no echo profile, which the paper's features are. Use the default preset.")
     if not 2 <= settings["bands"] <= 1024:
         raise MouthedError(f"an echo profile cannot have {settings['bands']} bands. Choose 2 to 1024.")
-    grid, places = grid_of(probe), np.searchsorted(heard.aligned.times_s, times_s)
-    moving = moving_part(heard.aligned, grid, heard.canceller)[1]
+    grid, moving = grid_of(probe), heard.residual.moving
+    places = np.searchsorted(heard.aligned.times_s, times_s) * grid.hop
     return differential_bands(moving, places, grid, settings["bands"], bool(settings.get("separation", 1)))
 
 
@@ -122,17 +133,19 @@ def _empty_track(probe: Probe, count: int, settings: Settings) -> Track:
     frames = (
         np.zeros((*shape, 1, 1, settings["bands"]))
         if "bands" in settings
-        else np.zeros((*shape, SAMPLES), np.complex64)
+        else np.zeros((*shape, SAMPLES, 3), np.complex64)
     )
-    return Track(frames, np.zeros(shape))
+    return Track(frames, np.zeros(shape), np.full(count, NO_ECHO))
 
 
 def _align_phase(track: Track, overlap: Track) -> Track:
     """Rotate a stretch's arbitrary phase to agree with the previous stretch where they overlap."""
     if not np.iscomplexobj(track.frames):
         return track
-    shared = (overlap.frames * track[: overlap.frames.shape[1]].frames.conj()).sum((1, 2), keepdims=True)
-    return Track(track.frames * np.exp(1j * np.angle(shared)), track.speaking)
+    shared = (overlap.frames * track[: len(overlap.lost)].frames.conj())[..., 0].sum((1, 2))
+    return replace(
+        track, frames=track.frames * np.exp(1j * np.angle(shared)[:, None, None, None] * [1, 1, 0]).astype(np.complex64)
+    )
 
 
 def differential_bands(

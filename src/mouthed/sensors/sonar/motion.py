@@ -17,7 +17,7 @@ RATE_HZ = 100
 def displacements(clip: SonarClip, separating: bool = True) -> Iterator[np.ndarray]:
     """Yield blocks [frames, 1 + beams]: the time in seconds, then millimetres; NaN where the probe is missing."""
     probe = probe_of(clip, {})
-    receiver = Receiver(clip.audio, probe, clip.played, separating)
+    receiver = Receiver(clip.audio, probe, clip.played, clip.start_s, separating)
 
     def hear(start_s: float, end_s: float, times_s: np.ndarray) -> np.ndarray:
         echoes = receiver.hear(start_s, end_s).echoes
@@ -36,9 +36,9 @@ def _align_offset(block: np.ndarray, overlap: np.ndarray) -> np.ndarray:
     return block + np.nan_to_num(np.median(overlap - block[: len(overlap)], 0))
 
 
-def write_motion(path: Path, clip: SonarClip, separating: bool = True) -> None:
-    beams = range(len(probe_of(clip, {}).shifts_s))
+def write_motion(path: Path, rows: np.ndarray) -> None:
+    """Write what `displacements` gives as CSV."""
+    beams = range(rows.shape[1] - 1)
     with atomic_file(path) as file:
         file.write(",".join(["time_s", *(f"beam{beam}_mm" for beam in beams)]).encode() + b"\n")
-        for block in displacements(clip, separating):
-            np.savetxt(file, block, ["%.2f", *["%.4f"] * len(beams)], ",")
+        np.savetxt(file, rows, ["%.2f", *["%.4f"] * len(beams)], ",")

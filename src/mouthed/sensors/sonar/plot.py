@@ -9,18 +9,17 @@ from matplotlib.figure import Figure
 from mouthed.core.errors import NoSignalError
 from mouthed.sensors.sonar.beamforming import LinearArray
 from mouthed.sensors.sonar.clips import SonarClip
-from mouthed.sensors.sonar.frontend import probe_of
+from mouthed.sensors.sonar.frontend import probe_of, receiver_of
 from mouthed.sensors.sonar.inspection import RangeProfiles
 from mouthed.sensors.sonar.probe import Tones
-from mouthed.sensors.sonar.receiver.stream import STRETCH_S, Receiver
+from mouthed.sensors.sonar.receiver.stream import STRETCH_S
 
 _SPAN_DB = 45
 
 
 def draw(figure: Figure, clip: SonarClip) -> None:
     """Draw the start of a recording. Without the probe in it, draw its spectrum, to show what is there."""
-    probe = probe_of(clip, {})
-    receiver = Receiver(clip.audio, probe, clip.played)
+    probe, receiver = probe_of(clip, {}), receiver_of(clip, {}, clip.start_s)
     span_s = clip.start_s, clip.start_s + min(clip.seconds, STRETCH_S)
     try:
         heard = receiver.hear(*span_s)
@@ -34,8 +33,8 @@ def draw(figure: Figure, clip: SonarClip) -> None:
     for row, beam in zip(panels, beams, strict=True):
         echo, title = heard.echoes[beam], f"Beam {beam}: Doppler shift of the strongest motion"
         _spectrogram(row[-1], echo.changes[0].ravel(), echo.rate_hz, round(0.2 * echo.rate_hz), span_s, title)
-    if not isinstance(probe, Tones):
-        _profiles(panels, beams, RangeProfiles.of(heard, probe))
+    if heard.residual and not isinstance(probe, Tones):
+        _profiles(panels, beams, RangeProfiles.of(heard.residual, probe))
 
 
 def _profiles(panels: np.ndarray, beams: Sequence[int], found: RangeProfiles) -> None:

@@ -184,6 +184,17 @@ def read_probe(path: Path | str) -> Probe:
         return probe_from_json(json.loads(text), path.parent)
 
 
+def waveform_file(path: Path) -> Path | None:
+    """Return the WAV that a probe's JSON names, if it names one."""
+    with about(path), parsing("probe", "Write one with `mouthed sonar probe`."):
+        content = json.loads(read_text(path))
+        return _named_file(content, path.parent) if "path" in content else None
+
+
+def _named_file(content: dict[str, Any], folder: Path) -> Path:
+    return folder / content["path"].replace("\\", "/")
+
+
 def write_probe(path: Path, probe: Probe) -> None:
     write_text(path, json.dumps(probe.to_json()) + "\n")
 
@@ -200,7 +211,7 @@ def probe_from_json(content: dict[str, Any], folder: Path = Path()) -> Probe:
     if shape == "file" and "samples" in content:
         return Waveform(tuple(content["samples"]), float(content["rate_hz"]), shifts_s)
     if shape == "file":
-        return Waveform.read(folder / content["path"].replace("\\", "/"), shifts_s)
+        return Waveform.read(_named_file(content, folder), shifts_s)
     return Sweep(shape, float(content["low_hz"]), float(content["high_hz"]), float(content["period_s"]), shifts_s)
 
 

@@ -28,9 +28,9 @@ from mouthed.sensors.endpointing import MAX_UTTERANCE_S
 from mouthed.sensors.frontend import MAX_WHOLE_S
 from mouthed.sensors.sonar import frontend
 from mouthed.sensors.sonar.clips import SonarClip
-from mouthed.sensors.sonar.listener import SonarListener
-from mouthed.sensors.sonar.probe import LAPTOP_PROBE, Probe, probe_from_json, read_probe
-from mouthed.sensors.sonar.utterance import cut_at_pauses, doppler, utterance_features
+from mouthed.sensors.sonar.listener import SonarListener, utterances_of
+from mouthed.sensors.sonar.probe import LAPTOP_PROBE, Probe, probe_from_json, read_probe, waveform_file
+from mouthed.sensors.sonar.utterance import doppler, utterance_features
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,7 +47,7 @@ class SonarSensor(LipSensor):
     suffixes = audio.SUFFIXES
     presets, starter = Path(__file__).with_name("presets"), Path(__file__).with_name("starter")
     has_beams = streams_by_default = True
-    setting_names = frozenset({"bands", "separation"})
+    setting_names = frozenset({"bands", "separation", "sweep"})
     sources = ("sound",)
     longest_utterance_s = MAX_UTTERANCE_S
 
@@ -61,6 +61,9 @@ class SonarSensor(LipSensor):
         """Unless the user names a probe, a recording's is the one that lies beside it."""
         beside = path.parent / "probe.json"
         return replace(hints, audio=None, probe=hints.probe or (beside if beside.is_file() else None))
+
+    def sidecars(self, path: Path, hints: Hints) -> list[Path]:
+        return [played] if hints.probe and (played := waveform_file(hints.probe)) else []
 
     def layout(self, settings: Settings) -> Layout:
         return "maps" if "bands" in settings else "echoes"
@@ -85,14 +88,10 @@ class SonarSensor(LipSensor):
             raise MouthedError(f"holds {len(beams)} beams. Say whose words these are, in a column named beam.")
         if recording.seconds > MAX_WHOLE_S:
             raise MouthedError(f"lasts over the {MAX_WHOLE_S} s that are read at once. Cut it with start_s and end_s.")
-        return next(self._whole(recording, settings)).features
+        return utterance_features(frontend.Track.joined(frontend.tracks(recording, settings)), beams[0], settings)
 
     def utterances(self, recording: SonarClip, settings: Settings) -> Iterator[Utterance]:
-        if recording.seconds <= MAX_UTTERANCE_S:
-            return self._whole(recording, settings)
-        return cut_at_pauses(
-            frontend.tracks(recording, settings), self.beams(recording, settings), self.rate_hz(settings)
-        )
+        return utterances_of(recording, settings, self.beams(recording, settings))
 
     def listener(self, settings: Settings) -> SonarListener:
         return SonarListener(settings)
@@ -116,6 +115,15 @@ class SonarSensor(LipSensor):
         from mouthed.sensors.sonar.augmentation import resample_echo
 
         return super().resample(frames, times, settings) if "bands" in settings else resample_echo(frames, times)
+
+    def non_speech(
+        self, frames: np.ndarray, speech: tuple[float, ...], length: int, settings: Settings, rng: np.random.Generator
+    ) -> np.ndarray:
+        from mouthed.sensors.sonar.augmentation import non_speech_echo
+
+        if "bands" in settings:
+            return super().non_speech(frames, speech, length, settings, rng)
+        return non_speech_echo(frames, speech, length, rng)
 
     def augment(
         self, batch: np.ndarray, settings: Settings, config: AugmentationConfig, rng: np.random.Generator
@@ -163,10 +171,6 @@ class SonarSensor(LipSensor):
         from mouthed.sensors.sonar.takes import write_take
 
         return write_take(stem.with_suffix(".wav"), take)
-
-    def _whole(self, recording: SonarClip, settings: Settings) -> Iterator[Utterance]:
-        beams, track = self.beams(recording, settings), frontend.Track.joined(frontend.tracks(recording, settings))
-        return (Utterance(utterance_features(track.frames[beam], track.speaking[beam]), beam) for beam in beams)
 
 
 def _kept_probe(settings: Settings) -> Probe:

@@ -1,8 +1,9 @@
 """A sound card that plays the probe and records its echoes."""
 
 import queue
+import re
 from collections.abc import Generator
-from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,16 @@ from mouthed.sensors.sonar.clips import SonarClip
 from mouthed.sensors.sonar.emitter.emitter import USABLE_SHARE, probe_loop
 from mouthed.sensors.sonar.probe import Probe
 
-_BLOCK_S, _FADE_S = 0.05, 0.05
+_BLOCK_S, _FADE_S = 0.04, 0.05
 _BACKLOG_S, _TIMEOUT_S = 30, 5
+_NAME = re.compile(r"((?:[^,]*hw:[^,]+,\d+[^,]*|[^,]*(?:,[A-Z]+=[^,]*)+|[^,]*)),")
+_LOSSES = {
+    "input_overflow": "dropped some of what it recorded",
+    "input_underflow": "filled a gap in its recording with silence",
+    "output_underflow": "left a gap in the probe",
+    "output_overflow": "dropped some of the probe",
+}
+_BEHIND = "reading has fallen behind the sound card, so sound was dropped. Close other programs."
 
 
 def sound_card(devices: str, probe: Probe, level_db: float) -> Generator[SonarClip]:
@@ -23,17 +32,17 @@ def sound_card(devices: str, probe: Probe, level_db: float) -> Generator[SonarCl
     except OSError as error:
         raise MouthedError("PortAudio is not installed. On Debian: apt install libportaudio2") from error
     rate_hz = 48_000 if probe.high_hz <= USABLE_SHARE * 48_000 else 96_000
-    player, chosen = (
-        _Player(probe_loop(probe, rate_hz, level_db), rate_hz),
-        [_device(name) for name in devices.split(",")],
-    )
+    player, (source, sink) = _Player(probe_loop(probe, rate_hz, level_db), rate_hz), device_names(devices)
     try:
+        # A mono stream would reach both speakers, whose sounds would then interfere.
+        channels = 1, min(sounddevice.query_devices(sink, "output")["max_output_channels"], 2)
         with sounddevice.Stream(
-            rate_hz, round(_BLOCK_S * rate_hz), (chosen[0], chosen[-1]), 1, "float32", "high", callback=player.exchange
+            rate_hz, round(_BLOCK_S * rate_hz), (source, sink), channels, "float32", "high", callback=player.exchange
         ):
             try:
                 while True:
-                    yield SonarClip.of(player.heard.get(timeout=_TIMEOUT_S), rate_hz, probe)
+                    samples, problem = player.heard.get(timeout=_TIMEOUT_S)
+                    yield replace(SonarClip.of(samples, rate_hz, probe), problem=problem)
             finally:
                 player.wanted = 0.0
                 sounddevice.sleep(round(3000 * _FADE_S))  # a probe that stops at once clicks
@@ -43,20 +52,32 @@ def sound_card(devices: str, probe: Probe, level_db: float) -> Generator[SonarCl
         raise MouthedError(f"{error}. List the devices with: python -m sounddevice") from error
 
 
-def _device(name: str) -> int | str | None:
-    return int(name) if name.strip().isdecimal() else name.strip() or None
+def device_names(devices: str) -> tuple[int | str | None, int | str | None]:
+    """Return the input and the output. The commas within an ALSA name, such as hw:1,0, do not separate them."""
+    names = [int(name) if name.isdecimal() else name or None for name in map(str.strip, _NAME.findall(f"{devices},"))]
+    if len(names) > 2:
+        cause = f"'{devices}' names {len(names)} sound devices"
+        raise MouthedError(f"{cause}. Give one, or an input and an output. List them with: python -m sounddevice")
+    return names[0], names[-1]
 
 
 class _Player:
     def __init__(self, loop: np.ndarray, rate_hz: int) -> None:
-        self.heard: queue.Queue[np.ndarray] = queue.Queue(round(_BACKLOG_S / _BLOCK_S))
+        self.heard: queue.Queue[tuple[np.ndarray, str | None]] = queue.Queue(round(_BACKLOG_S / _BLOCK_S))
         self.wanted, self._gain, self._played = 1.0, 0.0, 0
-        self._loop, self._step = loop, 1 / (_FADE_S * rate_hz)
+        self._loop, self._step, self._behind = loop, 1 / (_FADE_S * rate_hz), False
 
-    def exchange(self, recorded: np.ndarray, out: np.ndarray, frames: int, *_: Any) -> None:
-        steps = np.arange(frames)
+    def exchange(self, recorded: np.ndarray, out: np.ndarray, frames: int, _time: Any, status: Any) -> None:
+        steps, starting = np.arange(frames), self._gain < 1
         gains = (self._gain + (2 * self.wanted - 1) * self._step * (steps + 1)).clip(0, 1)
         out[:, 0] = self._loop.take(self._played + steps, mode="wrap") * np.sin(np.pi / 2 * gains) ** 2
+        out[:, 1:] = 0
         self._gain, self._played = gains[-1], (self._played + frames) % len(self._loop)
-        with suppress(queue.Full):  # to the receiver, that is a dropped buffer
-            self.heard.put_nowait(recorded.copy())
+        # While its buffers fill at the start, a healthy card reports such things too.
+        flag = None if starting else next((flag for flag in _LOSSES if getattr(status, flag)), None)
+        problem = flag and f"the sound card {_LOSSES[flag]} ({flag.replace('_', ' ')}). Close other programs."
+        try:
+            self.heard.put_nowait((recorded.copy(), _BEHIND if self._behind else problem))
+            self._behind = False
+        except queue.Full:
+            self._behind = True

@@ -1,31 +1,36 @@
-"""The stage that needs a whole utterance: endpointing, and normalising its level and its phase."""
+"""The stage that needs a whole utterance: finding its speech, and normalising its level and its phase."""
 
-from collections.abc import Iterable, Iterator
 from functools import cache
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from mouthed.sensors.base import Features, Utterance
-from mouthed.sensors.endpointing import Endpointer, Span
-from mouthed.sensors.sonar.frontend import RATE_HZ, SAMPLES, Track
+from mouthed.core.errors import NoSignalError
+from mouthed.sensors.base import Features, Settings
+from mouthed.sensors.sonar.faults import utterance_fault
+from mouthed.sensors.sonar.frontend import RATE_HZ, SAMPLES, Track, frame_rate_hz
 from mouthed.sensors.sonar.receiver.speech_activity import SPEECH_THRESHOLD
 
 _DOPPLER_HZ = 10 * np.sinh(np.linspace(-3.1, 3.1, 25))
 
 
-def utterance_features(frames: np.ndarray, speaking: np.ndarray) -> Features:
-    """Take one beam's frames: complex changes [T, samples], or the paper's powers [T, 1, 1, bands]."""
+def utterance_features(track: Track, beam: int, settings: Settings) -> Features:
+    """Raises NoSignalError if some of the speech was not heard."""
+    frames = track.frames[beam]  # complex [T, samples, 3], or the paper's powers [T, 1, 1, bands]
+    if not len(frames):
+        raise NoSignalError("is too short to hold a word. Record for longer.")
     if np.iscomplexobj(frames):
-        power = np.square(np.abs(frames)).mean(1)
-        level = np.sqrt(power.mean()) + 1e-30
-        features = (
-            (frames * np.complex64(_canonical_phase(frames) / level)).view(np.float32).reshape(len(frames), -1, 2)
-        )
+        power = np.square(np.abs(frames[..., 0])).mean(1)
+        scale = np.complex64(_canonical_phase(frames[..., 0]) / (np.sqrt(power.mean()) + 1e-30))
+        features = (frames * np.array([scale, scale, 1], np.complex64)).view(np.float32)
+        features = np.ascontiguousarray(features[..., : 5 if settings.get("sweep") else 2])
     else:
         power = frames.mean((1, 2, 3))
         features = np.log1p(frames / (0.3 * frames.mean() + 1e-30)).astype(np.float32)
-    return Features(features, bool(speaking.max() > SPEECH_THRESHOLD), _speech_span(power))
+    moving, speech = bool(track.speaking[beam].max() > SPEECH_THRESHOLD), _speech_span(power)
+    if moving and track.lost.any() and (fault := utterance_fault(track.lost, power, speech, frame_rate_hz(settings))):
+        raise NoSignalError(fault)
+    return Features(features, moving, speech)
 
 
 def _canonical_phase(changes: np.ndarray) -> complex:
@@ -60,31 +65,3 @@ def _doppler_bank() -> np.ndarray:
     windows = np.exp(-0.5 * times_s**2 * (0.04**-2 + (0.8 * _DOPPLER_HZ) ** 2))
     windows /= windows.sum(0) * np.hypot(1, _DOPPLER_HZ / 15)  # undoes the high-pass of differencing
     return (windows * np.exp(-2j * np.pi * _DOPPLER_HZ * times_s)).astype(np.complex64)
-
-
-def new_endpointer(rate_hz: float) -> Endpointer:
-    return Endpointer(rate_hz, lead_s=0.6, pause_s=0.28, faintest=0.05)
-
-
-def cut_at_pauses(tracks: Iterable[Track], beams: Iterable[int], rate_hz: float) -> Iterator[Utterance]:
-    """Yield each beam's utterances as they end. Only unfinished ones are held."""
-    endpointers, first = {beam: new_endpointer(rate_hz) for beam in beams}, 0
-    held: Track | None = None
-
-    def ended(beam: int, spans: Iterable[Span | None]) -> Iterator[Utterance]:
-        for span in spans:
-            if span and span.final and held:
-                part = held[span.first - first : span.last - first]
-                yield Utterance(utterance_features(part.frames[beam], part.speaking[beam]), beam, span.first / rate_hz)
-
-    for track in tracks:
-        held = Track.joined([held, track]) if held else track
-        for beam, endpointer in endpointers.items():
-            yield from ended(
-                beam,
-                map(endpointer.step, (track.speaking[beam] > 1).tolist(), track.power[beam].tolist(), strict=False),
-            )
-        needed = min(endpointer.needed_from for endpointer in endpointers.values())
-        held, first = held[needed - first :], needed
-    for beam, endpointer in endpointers.items():
-        yield from ended(beam, [endpointer.flush()])

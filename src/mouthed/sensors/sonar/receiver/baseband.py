@@ -34,10 +34,17 @@ class Baseband:
         first, count = math.floor(start_s * rate_hz) - _TAPS, math.ceil((end_s - start_s) * rate_hz) + 2 * _TAPS
         origin = (first - _FILTER_STEPS // 2) * step
         samples = audio.read(origin, origin + (count + _FILTER_STEPS) * step)
+        if step == 1 and not centre_hz:  # there is nothing to filter out
+            return cls(np.ascontiguousarray(samples.T**power, np.complex64), origin / rate_hz, rate_hz, 0)
         blocks = np.ascontiguousarray(samples.T if power == 1 else samples.T**power).reshape(-1, step)
         parts = (blocks @ taps).view(np.complex64).reshape(audio.channels, -1, _FILTER_STEPS)
         mixed = _sum_polyphase_parts(parts, count) * phasor(-centre_hz * (first + np.arange(count)) / rate_hz)
         return cls(mixed, first / rate_hz, rate_hz, centre_hz)
+
+    @staticmethod
+    def margin_s(reach_hz: float) -> float:
+        """Return how far beyond a moment the filters read."""
+        return (_FILTER_STEPS + _TAPS + 2) / (4 * OVERSAMPLING * reach_hz)
 
     def at(self, times_s: np.ndarray) -> np.ndarray:
         """Return [channels, times], with zeros outside of what was read."""

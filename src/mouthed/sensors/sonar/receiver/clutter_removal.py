@@ -4,13 +4,10 @@ The direct path and every wall repeat exactly with the probe's period, so the me
 """
 
 import numpy as np
-from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
 from mouthed.sensors.sonar.probe import phasor
-from mouthed.sensors.sonar.receiver.matched_filter import SamplingGrid
 
-_STEADY_GAIN = 0.08  # a period whose level is further than this from its neighbours' holds a fade or a step
 _DELAYS_S = np.linspace(-0.0009, 0.0009, 24)  # against the mouth's: 15 cm to each side
 _SLOW_FRAMES = 28.0
 _PASSES = 3
@@ -25,30 +22,6 @@ def mean_period(samples: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def remove_clutter(samples: np.ndarray, valid: np.ndarray) -> np.ndarray:
     return (samples - mean_period(samples, valid)) * valid
-
-
-def period_gains(samples: np.ndarray, valid: np.ndarray, grid: SamplingGrid) -> np.ndarray:
-    """Return each period's complex gain on the direct path: what is left of the drift, and any gain control."""
-    usual = mean_period(samples, valid)
-    direct = fft.ifft(grid.direct_path(fft.fft(usual[0]), 0)) * valid
-    expected = np.vecdot(direct, usual)
-    known = expected.real > 0.6 * expected.real.max()
-    gains = np.vecdot(direct[known], samples[known]) / expected[known]
-    return np.interp(np.arange(len(samples)), np.flatnonzero(known), gains)
-
-
-def steady_periods(gains: np.ndarray) -> np.ndarray:
-    """Say which periods are not part of a sudden change of level."""
-    levels = np.log(np.abs(gains) + 1e-9)
-    steps = np.abs(np.diff(levels)) > _STEADY_GAIN
-    unsteady = np.r_[steps, True] & np.r_[True, steps]
-    return ~unsteady if 2 * unsteady.sum() < len(gains) else np.ones(len(gains), bool)
-
-
-def normalize_gain(samples: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    """Divide by gains that pass smoothly from each period's middle to the next."""
-    slopes = np.gradient(gains)[:, None] * ((np.arange(samples.shape[1]) + 0.5) / samples.shape[1] - 0.5)
-    return samples / (gains[:, None] + slopes + 1e-9).astype(np.complex64)
 
 
 def clutter_free_differences(echoes: np.ndarray, valid: np.ndarray) -> np.ndarray:

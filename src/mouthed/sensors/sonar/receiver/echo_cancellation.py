@@ -6,7 +6,6 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.ndimage import uniform_filter1d
 
 from mouthed.core.audio import Audio
-from mouthed.sensors.sonar.modulation import analytic
 from mouthed.sensors.sonar.probe import Periodic, carriers, phasor
 from mouthed.sensors.sonar.receiver.baseband import Baseband
 from mouthed.sensors.sonar.receiver.clutter_removal import remove_clutter
@@ -15,6 +14,8 @@ from mouthed.sensors.sonar.receiver.synchronization import Aligned
 
 MAX_OFFSET_S = 30.0  # between the starts of the audio and of the recording
 _EARLY_S, _LATE_S = 0.002, 0.03  # the echoes that are cancelled, around the direct path
+_MARGIN_S = 0.1  # of audio on each side of a stretch, for its echoes and its filters
+_RIDGE = 3e-4
 _DETECTION_RATIO = 25.0  # the best lag's power over the mean lag's; chance gives about 12
 
 
@@ -50,70 +51,99 @@ def _whitened(spectra: np.ndarray) -> np.ndarray:
 
 
 class EchoCanceller:
-    """A least-squares FIR filter from every beam's audio to the microphone.
+    """A least-squares FIR filter from every beam's audio to the microphone, fitted to one stretch.
 
     The modulation is unknown, so it is fitted too: as a mixture of the audio, its Hilbert transform, its square and its
     cube. Two derivatives absorb the remaining error in the offset.
     """
 
     def __init__(self, played: Audio, offset_s: float, aligned: Aligned, grid: SamplingGrid) -> None:
-        self._valid, count = aligned.valid, aligned.samples.size
-        offsets_hz = fft.fftfreq(count, 1 / aligned.rate_hz)
-        self._in_band = np.abs(offsets_hz) < grid.reach_hz
-        self._lags = np.arange(-int(_EARLY_S * aligned.rate_hz) - 1, int(_LATE_S * aligned.rate_hz) + 1)
-        clock_s = np.arange(2 * count) / (2 * aligned.rate_hz)  # at twice the rate, so that no product aliases
-        first, second, third = (
-            Baseband.of(
-                played, 0, min(2 * grid.reach_hz, 0.7 * aligned.rate_hz), offset_s, offset_s + clock_s[-1], power
-            )
-            .at(offset_s + clock_s)
-            .real
+        """`offset_s` is the time in `played` at which the probe's clock reads zero."""
+        self._played, self._offset_s, self._grid = played, offset_s, grid
+        self._valid, self._lead = aligned.valid.astype(np.float32), round(_MARGIN_S * grid.rate_hz)
+        self._lags = np.arange(-int(_EARLY_S * grid.rate_hz) - 1, int(_LATE_S * grid.rate_hz) + 1)
+        parts = self._parts(aligned.first * grid.hop, aligned.samples.size)
+        self._size, self._in_band = (
+            parts.shape[-1],
+            np.abs(fft.fftfreq(parts.shape[-1], 1 / grid.rate_hz)) < grid.reach_hz,
+        )
+        heard = self._spectrum(aligned.samples, self._valid)
+        # The direct path is the loudest by far, and gives a first guess without any filter.
+        alone = np.vecdot(parts[0], heard) / (np.vecdot(parts[0], parts[0]) + 1e-30)
+        self._mixture = least_squares(self._spectrum(self._samples(alone @ parts), self._valid), heard)
+        self._prepare(np.tensordot(self._mixture, parts, 1))
+        self._taps = self._solve(heard)
+        each = (parts * self._response(self._size)).sum(1)
+        self._mixture = least_squares(self._spectrum(self._samples(each), self._valid), heard)
+        self._sent = np.tensordot(self._mixture, parts, 1)
+        self.echoes = self._samples(self._mixture @ each)  # [periods, L] as last fitted
+
+    def cancel(self, samples: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """Refine the filter on samples [periods, L]. Return them without the audio, and within the probe's band."""
+        weights = self._valid if weights is None else weights
+        left = self._spectrum(samples - self.echoes, weights)
+        self._taps = self._taps + self._solve(left)
+        self.echoes = self._samples((self._sent * self._response(self._size)).sum(0))
+        left = samples - self.echoes
+        return (left - self._samples(self._spectrum(left, self._valid, in_band=False))) * self._valid
+
+    def predict(self, first: int, count: int) -> np.ndarray:
+        """Return the audio's echoes in any `count` samples of the probe's clock."""
+        sent = np.tensordot(self._mixture, self._parts(first, count), 1)
+        return fft.ifft((sent * self._response(sent.shape[1])).sum(0))[self._lead :][:count]
+
+    def sidebands(self, delays_s: np.ndarray) -> np.ndarray:
+        """Return what the audio adds to each carrier [beams, periods, L] after a delay, up to a factor."""
+        return self._samples(self._sent * phasor(-delays_s[:, None] * fft.fftfreq(self._size, 1 / self._grid.rate_hz)))
+
+    def _parts(self, first: int, count: int) -> np.ndarray:
+        """Return the spectra [parts, beams, N] of each part of the modulation on its carrier, with margins."""
+        grid, size = self._grid, fft.next_fast_len(count + 2 * self._lead, real=True)
+        places = 2 * (first - self._lead) + np.arange(2 * size)  # at twice the rate, so that no product aliases
+        times_s, reach_hz = self._offset_s + places / (2 * grid.rate_hz), min(2 * grid.reach_hz, 0.7 * grid.rate_hz)
+        audio, square, cube = (
+            Baseband.of(self._played, 0, reach_hz, times_s[0], times_s[-1], power).at(times_s).real
             for power in (1, 2, 3)
         )
-        turned = analytic(fft.rfft(first), len(clock_s)).imag
-        parts = np.stack([first, turned, second, third, _derivative(first), _derivative(turned)])
-        spectra = fft.fft(parts * carriers(grid.probe, clock_s))[
-            ..., np.rint(offsets_hz * count / aligned.rate_hz).astype(int)
-        ]
-        spectra, heard = spectra * self._in_band, self._spectrum(aligned.samples) * self._in_band
-        self._prepare(spectra[0])
-        for _ in range(2):
-            each = self._spectrum(self._samples((spectra * self._response(heard)).sum(1))) * self._in_band
-            self._prepare(np.tensordot(_least_squares(each, heard), spectra, 1))
-
-    def echoes(self, samples: np.ndarray) -> np.ndarray:
-        """Return the audio's share of samples [periods, L], which includes all that is outside the probe's band."""
-        heard = self._spectrum(samples)
-        return (
-            self._samples(np.where(self._in_band, (self.sidebands * self._response(heard)).sum(0), heard)) * self._valid
-        )
+        turned = fft.irfft(-1j * fft.rfft(audio), len(places))
+        parts = np.stack([audio, turned, square, cube, np.gradient(audio, axis=1), np.gradient(turned, axis=1)])
+        period = carriers(grid.probe, np.arange(2 * grid.length) / (2 * grid.rate_hz)).astype(np.complex64)
+        spectra = fft.fft(parts * period.take(places % period.shape[1], 1), overwrite_x=True)
+        spectra = np.concatenate([spectra[..., : (size + 1) // 2], spectra[..., -(size // 2) :]], -1)
+        return spectra * (np.abs(fft.fftfreq(size, 1 / grid.rate_hz)) < grid.reach_hz)
 
     def _samples(self, spectra: np.ndarray) -> np.ndarray:
-        return fft.ifft(spectra).reshape(*spectra.shape[:-1], *self._valid.shape)
+        return fft.ifft(spectra)[..., self._lead : self._lead + self._valid.size].reshape(
+            *spectra.shape[:-1], *self._valid.shape
+        )
 
-    def _spectrum(self, samples: np.ndarray) -> np.ndarray:
-        return fft.fft(remove_clutter(samples, self._valid).reshape(*samples.shape[:-2], -1))
+    def _spectrum(self, samples: np.ndarray, weights: np.ndarray, in_band: bool = True) -> np.ndarray:
+        padded = np.zeros((*samples.shape[:-2], self._size), np.complex64)
+        padded[..., self._lead : self._lead + weights.size] = remove_clutter(samples, weights).reshape(
+            *samples.shape[:-2], -1
+        )
+        return fft.fft(padded, overwrite_x=True) * (self._in_band == in_band)
 
-    def _prepare(self, sidebands: np.ndarray) -> None:
-        """Take the spectra [beams, N] of what the audio adds to each carrier, up to a factor."""
-        self.sidebands, lags = sidebands, self._lags
-        self._sent = self._spectrum(self._samples(sidebands)).conj() * self._in_band
-        gram = fft.ifft(self._sent[:, None] * self._sent.conj())[:, :, lags[:, None] - lags].transpose(0, 2, 1, 3)
-        gram = gram.reshape(len(sidebands) * len(lags), -1).astype(complex)
-        gram[np.diag_indices_from(gram)] += 1e-6 * gram.diagonal().real.max() + 1e-30
-        self._factor = cho_factor(gram, check_finite=False)
+    def _prepare(self, sent: np.ndarray) -> None:
+        """Factor the normal equations for spectra [beams, N]. They are nearly right for the next mixture too."""
+        self._sent, lags, heard = sent, self._lags, self._spectrum(self._samples(sent), self._valid)
+        gram = fft.ifft(heard.conj()[:, None] * heard)[:, :, lags[:, None] - lags].transpose(0, 2, 1, 3)
+        gram = gram.reshape(len(sent) * len(lags), -1)
+        gram[np.diag_indices_from(gram)] += _RIDGE * gram.diagonal().real.max() + 1e-30
+        self._factor = cho_factor(gram, overwrite_a=True, check_finite=False)
 
-    def _response(self, heard: np.ndarray) -> np.ndarray:
-        taps, matches = np.zeros_like(self._sent), fft.ifft(self._sent * heard)[:, self._lags]
-        taps[:, self._lags] = cho_solve(self._factor, matches.ravel(), check_finite=False).reshape(matches.shape)
-        return fft.fft(taps)
+    def _solve(self, heard: np.ndarray) -> np.ndarray:
+        matches = fft.ifft(self._sent.conj() * heard)[:, self._lags]
+        return cho_solve(self._factor, matches.ravel(), check_finite=False).reshape(matches.shape)
+
+    def _response(self, size: int) -> np.ndarray:
+        taps = np.zeros((len(self._taps), size), np.complex64)
+        taps[:, self._lags] = self._taps
+        return fft.fft(taps, overwrite_x=True)
 
 
-def _derivative(audio: np.ndarray) -> np.ndarray:
-    return np.gradient(audio, axis=-1)
-
-
-def _least_squares(parts: np.ndarray, target: np.ndarray) -> np.ndarray:
+def least_squares(parts: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Return the mixture of parts [P, N] that is nearest to a target [N]."""
     gram = (parts.conj() @ parts.T).astype(complex)
     ridge = np.diag(1e-6 * gram.diagonal().real + 1e-30)
     return np.linalg.solve(gram + ridge, parts.conj() @ target).astype(np.complex64)

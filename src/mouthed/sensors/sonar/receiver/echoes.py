@@ -2,24 +2,29 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
-from scipy import fft
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from mouthed.sensors.sonar.probe import SOUND_M_S, phasor
+from mouthed.sensors.sonar.receiver.bursts import burst_weights
 from mouthed.sensors.sonar.receiver.clutter_removal import (
     clutter_free_differences,
-    normalize_gain,
-    period_gains,
+    mean_period,
     remove_breathing,
     remove_clutter,
-    steady_periods,
 )
-from mouthed.sensors.sonar.receiver.echo_cancellation import EchoCanceller
+from mouthed.sensors.sonar.receiver.direct_path import Gains, device_response, flutter
+from mouthed.sensors.sonar.receiver.echo_cancellation import EchoCanceller, least_squares
 from mouthed.sensors.sonar.receiver.matched_filter import SamplingGrid
-from mouthed.sensors.sonar.receiver.range_gating import RangeGates, find_delays_s
+from mouthed.sensors.sonar.receiver.range_gating import STIFF, SUPPLE, RangeGates, find_delays_s
 from mouthed.sensors.sonar.receiver.separation import estimate_crosstalk
 from mouthed.sensors.sonar.receiver.synchronization import Aligned
+
+_BURST, _BURIED = 0.2, 2e-3  # the weights below which a frame disturbs the estimates, and tells nothing of the lips
+_BRIDGE_S = 0.1
+_REFITS = 2
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Echo:
 
     samples: np.ndarray  # [tones, periods, frames] complex
     changes: np.ndarray  # the same shape: differences between frames, without the clutter
+    lip_changes: np.ndarray  # the same, less a breathing chest, whose removal takes a little of the lips with it
     valid: np.ndarray  # [periods, frames]
     times_s: np.ndarray  # [periods * frames] in the recording
     rate_hz: float
@@ -35,34 +41,55 @@ class Echo:
     range_m: float | None = None  # beyond the direct path; a tone gives no range
 
 
-def moving_part(aligned: Aligned, grid: SamplingGrid, canceller: EchoCanceller | None) -> tuple[Aligned, np.ndarray]:
-    """Return the gain-normalised recording, and its residual after clutter removal and echo cancellation."""
-    cancelled = (lambda samples: samples - canceller.echoes(samples)) if canceller else lambda samples: samples
-    samples, valid = aligned.samples, aligned.valid
-    for _ in range(2):
-        gains = period_gains(cancelled(samples), valid, grid)
-        valid = valid & steady_periods(gains)[:, None]
-        samples = normalize_gain(samples, gains) * valid
-    return replace(aligned, samples=samples, valid=valid), remove_clutter(cancelled(samples), valid)
+@dataclass(frozen=True)
+class Residual:
+    """A stretch without what is static or was played: the echoes of what moves, and noise."""
+
+    aligned: Aligned  # with its gain normalised
+    moving: np.ndarray  # [periods, L]
+    weights: np.ndarray  # [periods * frames] 1 where all is well, down to 0 in bursts of noise and in breaks
+    noise: float  # its usual power in the probe's band, against the probe's
+    flutter: float  # how much the direct path's gain usually jumps from frame to frame
+
+    @classmethod
+    def of(cls, aligned: Aligned, grid: SamplingGrid, canceller: EchoCanceller | None) -> Self:
+        heard = aligned.samples - canceller.echoes if canceller else aligned.samples
+        gains, valid = Gains.of(heard, aligned.valid.astype(np.float32), grid), aligned.valid.copy()
+        for jump in gains.sudden():
+            valid.reshape(-1, grid.hop)[jump.start // grid.hop : jump.stop // grid.hop] = False
+        samples = gains.undone(aligned.samples) * valid
+        heard, weights = canceller.cancel(samples) if canceller else samples, valid.astype(np.float32)
+        frames, noise = burst_weights(moving := remove_clutter(heard, weights), valid, grid)
+        if (frames[valid.ravel()[:: grid.hop]] < _BURST).any():  # it has leaked into the gains and the clutter
+            weights = np.square(frames).repeat(grid.hop).reshape(valid.shape)
+            gains = Gains.of(heard, weights, grid)
+            samples, heard = gains.undone(samples), gains.undone(heard)
+            frames, noise = burst_weights(moving := (heard - mean_period(heard, weights)) * valid, valid, grid)
+        usual = mean_period(samples, weights)[0]
+        noise, shaking = noise * usual.size / (np.vdot(usual, usual).real + 1e-30), flutter(moving, usual, valid, grid)
+        return cls(replace(aligned, samples=samples, valid=valid), moving, frames, noise, shaking)
+
+    @property
+    def sample_weights(self) -> np.ndarray:
+        return self.weights.repeat(self.moving.size // len(self.weights)).reshape(self.moving.shape)
 
 
 def extract_echoes(
-    aligned: Aligned, grid: SamplingGrid, canceller: EchoCanceller | None, separating: bool = True
+    residual: Residual, grid: SamplingGrid, canceller: EchoCanceller | None, separating: bool, smooth: bool
 ) -> list[Echo]:
     """Return the echo of each beam."""
-    aligned, moving = moving_part(aligned, grid, canceller)
-    shifts_s, delays_s = np.array(grid.probe.shifts_s), find_delays_s(moving, grid)
-    carriers = grid.delayed(grid.spectrum, shifts_s + delays_s)
-    gates = RangeGates(carriers, len(moving), grid)
-    fitted = gates.fit(moving)
+    aligned, weights = residual.aligned, residual.sample_weights
+    shifts_s, delays_s = np.array(grid.probe.shifts_s), find_delays_s(residual.moving * np.sqrt(weights), grid)
+    response = device_response(mean_period(aligned.samples, weights)[0], delays_s.min(), grid)
+    carriers = grid.delayed(grid.spectrum * response, shifts_s + delays_s)
+    gates = RangeGates(carriers, residual.weights, grid, STIFF if smooth else SUPPLE)
+    fitted = gates.fit(residual.moving)
     if canceller:
-        fitted = _refit_without_audio(fitted, gates, carriers, delays_s, aligned, canceller)
+        fitted = _refit_without_audio(fitted, gates, carriers, delays_s, residual, canceller)
 
-    shape = len(shifts_s), len(moving), grid.frames
-    samples = gates.frames(fitted).reshape(shape)
-    valid = aligned.valid.reshape(*shape[1:], grid.hop).all(-1).ravel()
-    valid = (valid & np.roll(valid, 1) & np.roll(valid, 2) & np.roll(valid, -1)).reshape(shape[1:])
-    changes, offsets_hz = clutter_free_differences(samples, valid), _offsets_hz(carriers, grid)
+    shape = len(shifts_s), len(weights), grid.frames
+    samples, valid = gates.frames(fitted).reshape(shape), _bridged(residual.weights > _BURIED, grid).reshape(shape[1:])
+    changes, offsets_hz = clutter_free_differences(samples, valid), grid.sweep_hz(shifts_s + delays_s)
     if separating and len(shifts_s) > 1:
         turns = phasor(-offsets_hz[:, None] * (delays_s - delays_s[:, None])[..., None])[:, :, None]
         flat = partial(np.reshape, shape=(*shape[:1], -1))
@@ -71,19 +98,29 @@ def extract_echoes(
         )
         samples = samples - (leaks[..., None, None] * turns * samples).sum(1)
         changes = clutter_free_differences(samples, valid)
-    changes = remove_breathing(changes, valid, offsets_hz)
-    times_s, rate_hz = aligned.times_s[:: grid.hop], grid.rate_hz / grid.hop
+    lips = remove_breathing(changes, valid, offsets_hz)
+    times_s, rate_hz = aligned.times_s, grid.rate_hz / grid.hop
     carriers_hz, ranges_m = grid.probe.centre_hz + offsets_hz, (delays_s * SOUND_M_S / 2).tolist()
     return [
-        Echo(samples[beam, None], changes[beam, None], valid, times_s, rate_hz, carriers_hz[beam, None], range_m)
+        Echo(
+            samples[beam, None],
+            changes[beam, None],
+            lips[beam, None],
+            valid,
+            times_s,
+            rate_hz,
+            carriers_hz[beam, None],
+            range_m,
+        )
         for beam, range_m in enumerate(ranges_m)
     ]
 
 
-def _offsets_hz(carriers: np.ndarray, grid: SamplingGrid) -> np.ndarray:
-    """Return each carrier's frequency above the centre [beams, frames], around the start of each frame."""
-    steps = np.roll(np.roll(carriers, -1, 1) * carriers.conj(), grid.hop // 2, 1).reshape(len(carriers), -1, grid.hop)
-    return np.angle(steps.sum(-1)) * grid.rate_hz / (2 * np.pi)
+def _bridged(heard: np.ndarray, grid: SamplingGrid) -> np.ndarray:
+    """Say which frames have an echo: those that were heard, but for the edges, and those in short gaps."""
+    size = 2 * round(_BRIDGE_S / grid.frame_s / 2) + 1
+    padded = np.r_[np.zeros(size, bool), heard, np.zeros(size, bool)]
+    return minimum_filter1d(maximum_filter1d(padded, size), size + 4)[size:-size]
 
 
 def _refit_without_audio(
@@ -91,17 +128,16 @@ def _refit_without_audio(
     gates: RangeGates,
     carriers: np.ndarray,
     delays_s: np.ndarray,
-    aligned: Aligned,
+    residual: Residual,
     canceller: EchoCanceller,
 ) -> np.ndarray:
     """Refit the gates and the canceller in turn. Moving echoes bias it, and carry audio that no fixed filter models."""
-    samples, valid = aligned.samples, aligned.valid
-    late = phasor(-delays_s[:, None] * fft.fftfreq(samples.size, 1 / aligned.rate_hz))
-    envelopes = gates.envelopes(fitted)
-    people = (envelopes * carriers[:, None]).sum(0) * valid
-    riding = envelopes * fft.ifft(canceller.sidebands * late).reshape(envelopes.shape) * valid
-    audio = canceller.echoes(samples - people)
-    left = remove_clutter(samples - people - audio, valid).ravel()
-    depths = np.linalg.lstsq(riding.reshape(len(riding), -1).T, left, rcond=1e-4)[0]
-    samples = samples - np.tensordot(depths, riding, 1)
-    return gates.fit(remove_clutter(samples - canceller.echoes(samples - people), valid))
+    samples, weights, late = residual.aligned.samples, residual.sample_weights, canceller.sidebands(delays_s)
+    for _ in range(_REFITS):
+        envelopes = gates.envelopes(fitted)
+        people, riding = (envelopes * carriers[:, None]).sum(0), envelopes * late
+        left = remove_clutter(canceller.cancel(samples - people), weights)
+        riding = np.tensordot(least_squares(riding.reshape(len(riding), -1) * weights.ravel(), left.ravel()), riding, 1)
+        left = canceller.cancel(samples - people - riding, weights) + people
+        fitted = gates.fit(left - mean_period(left, weights))
+    return fitted

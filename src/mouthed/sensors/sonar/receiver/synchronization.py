@@ -1,26 +1,36 @@
-"""Synchronisation: estimating the probe's start, the clock drift and any dropped buffers, and resampling to match."""
+"""Synchronisation: following the direct path through a recording, and resampling it on the probe's own clock.
+
+Each frame is compared with a template of the period. Where one differs, the next span tells whether samples were lost
+or added, the probe has stopped, or only its level or the echoes have changed.
+"""
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
-from scipy import fft
 
 from mouthed.core.audio import Audio
 from mouthed.core.errors import NoSignalError
-from mouthed.sensors.sonar.probe import phasor
+from mouthed.sensors.sonar.receiver.acquisition import (
+    FEWEST_SPANS,
+    NO_PROBE,
+    Clock,
+    Template,
+    acquire,
+    coarse_lag_s,
+    lag_of_phase_s,
+)
 from mouthed.sensors.sonar.receiver.baseband import Baseband
+from mouthed.sensors.sonar.receiver.clutter_removal import mean_period
 from mouthed.sensors.sonar.receiver.matched_filter import SamplingGrid
 
-MIN_PERIODS = 3
-_PRESENT = 30.0  # the direct path's power over the median delay's; noise gives about 10
-_FAINTEST_BEAM = 8.0  # its direct path's power over the median delay's
-_PIECE = 32  # samples in a coarse spectrum
-_FAINTEST_END = 3e-4  # one end of the band against the other
-_GUARD_SAMPLES = 16  # on each side of a break, where the filters ring
-
-NO_PROBE = "the probe is not in it. Check --probe, and record without noise suppression, which removes ultrasound."
+_SPANS_TO_LOCK = 5
+_TOLERANCES = 0.15, 0.6  # the least and the most by which a frame's gain may differ from the template's
+_SETTLING = 2  # frames after one that differs, in which the break may lie
+_SILENT = 0.01  # of the template's energy
+_SAME_RAD, _WHOLE_SAMPLE_RAD = 0.2, 0.08  # a jump's phase may differ by this from none, or from that of whole samples
+_MOST_UNREST = 0.4
+_LONGEST_LOST_S = 1.5  # after which the probe is acquired anew
 
 
 @dataclass(frozen=True)
@@ -29,160 +39,263 @@ class Aligned:
 
     samples: np.ndarray  # [periods, L] complex, 0 where not valid
     valid: np.ndarray  # [periods, L]
-    times_s: np.ndarray  # [periods * L] in the recording
+    times_s: np.ndarray  # [periods * frames] in the recording; they stand still where samples were lost
     rate_hz: float
     drift_ppm: float  # how much faster the emitter's clock runs
     breaks_s: tuple[float, ...]  # where samples were dropped or added
+    first: int = 0  # its first frame on the probe's clock
 
 
-def align(audio: Audio, grid: SamplingGrid, start_s: float, end_s: float) -> Aligned:
-    period_s = grid.probe.period_s
-    periods = int((end_s - start_s) / period_s / 1.0005)
-    if periods < MIN_PERIODS:
-        raise NoSignalError(f"is shorter than {MIN_PERIODS + 1} periods of the probe. Record for longer.")
-    band = Baseband.of(audio, grid.probe.centre_hz, grid.reach_hz, start_s, end_s)
-    clock_s = np.arange(periods * grid.length) / grid.rate_hz
-    channels = band.at(start_s + clock_s).reshape(-1, periods, grid.length)
-    channel = int(np.abs(channels[:, :: max(periods // 4, 1)]).sum((1, 2)).argmax())  # one microphone is often mute
-    band = Baseband(band.samples[channel, None], band.start_s, band.rate_hz, band.centre_hz)
-    spectra = fft.fft(channels[channel]) * grid.in_band
-    present = _periods_with_probe(spectra, grid)
-    _check_band(channels[channel].ravel(), grid)
-    pace = 1 + _lag_per_period_s(spectra, grid) / period_s
+class Synchronizer:
+    """Turns a recording into frames on the probe's clock. They do not depend on how it is divided into chunks."""
 
-    heard = band.on_clock(start_s + pace * clock_s, clock_s).reshape(periods, grid.length)
-    spectra = fft.fft(heard) * grid.in_band
-    usual = spectra[_steadiest(spectra, present)]
-    direct_s = _direct_path_s(usual, grid)
-    lags_s, breaks = _unbroken_runs(heard, spectra, usual, direct_s, present, grid)
-    edges = [0, *breaks, (end_s - start_s) / pace * grid.rate_hz]
-    places, valid = _sample_positions(edges, (lags_s + direct_s) * grid.rate_hz, grid.length)
-    valid &= present[(places // grid.length).astype(int).clip(0, periods - 1)]
-    times_s = start_s + pace * places / grid.rate_hz
-    samples = band.on_clock(times_s, np.arange(len(places)) / grid.rate_hz)[0] * valid
-    breaks_s = tuple(start_s + pace * at / grid.rate_hz for at in breaks)
-    shape = -1, grid.length
-    return Aligned(samples.reshape(shape), valid.reshape(shape), times_s, grid.rate_hz, 1e6 * (1 / pace - 1), breaks_s)
+    def __init__(self, grid: SamplingGrid, start_s: float) -> None:
+        self.grid, self.problem = grid, NO_PROBE  # the problem is why the probe was last not acquired
+        self.first, self.breaks_s = 0, tuple[float, ...]()
+        self.samples = np.empty((0, grid.hop), np.complex64)  # the frames from `first` on
+        self.valid, self.times_s = np.empty(0, bool), np.empty(0)
+        self._clock, self._channel = Clock(start_s), 0
+        self._template: Template | None = None
+        self._gain, self._tolerance, self._lost = complex(1), _TOLERANCES[0], True
+        self._reached_s = self._followed_s = start_s
+        self._updated = 0
 
+    @property
+    def frames(self) -> int:
+        return self.first + len(self.valid)
 
-def _periods_with_probe(spectra: np.ndarray, grid: SamplingGrid) -> np.ndarray:
-    """Say which periods hold the probe."""
-    power = np.abs(fft.ifft(spectra * grid.matched)) ** 2
-    present = power.max(1) > _PRESENT * np.partition(power, grid.length // 2, axis=1)[:, grid.length // 2]
-    if present.sum() < MIN_PERIODS:
-        raise NoSignalError(NO_PROBE)
-    return present
+    @property
+    def locked(self) -> bool:
+        return self._template is not None
 
+    @property
+    def shortest_s(self) -> float:
+        """The least of a recording in which the probe can be found."""
+        return (FEWEST_SPANS + 0.2) * self.grid.span * self.grid.frame_s
 
-def _check_band(samples: np.ndarray, grid: SamplingGrid) -> None:
-    """A sweep that shares only part of the probe's band still correlates with it."""
-    pieces = samples[: len(samples) // _PIECE * _PIECE].reshape(-1, _PIECE) * np.hanning(_PIECE).astype(np.float32)
-    power, places = np.square(np.abs(fft.fft(pieces))).sum(0), fft.fftfreq(_PIECE, 1 / grid.rate_hz) / grid.reach_hz
-    low, high = (power[np.abs(places - end) < 0.2].sum() for end in (-0.7, 0.7))
-    if min(low, high) < _FAINTEST_END * max(low, high):
-        cause = f"the {'top' if high < low else 'bottom'} of the probe's band is missing"
-        raise NoSignalError(f"{cause}. Check --probe, or choose a band that the speaker and microphone pass.")
+    def advance(self, audio: Audio, until_s: float, final: bool) -> None:
+        """Work up to a time. Unless that is `final`, a decision that needs later samples waits for them."""
+        until_s = min(until_s, audio.seconds - Baseband.margin_s(self.grid.reach_hz))
+        while True:
+            ready = math.floor((until_s - self._time_s(self.frames)) / self._clock.pace / self.grid.frame_s)
+            step = self._acquire if not self.locked else self._relock if self._lost else self._follow
+            if not step(audio, ready, final):
+                return
 
+    def forget(self, before_s: float) -> None:
+        keep = min(int(np.searchsorted(self.times_s, before_s)), len(self.valid) - self.grid.epoch - self.grid.span)
+        if (drop := keep // self.grid.span * self.grid.span) > 0:
+            self.samples, self.valid, self.times_s = self.samples[drop:], self.valid[drop:], self.times_s[drop:]
+            self.first, self.breaks_s = self.first + drop, tuple(at for at in self.breaks_s if at >= self.times_s[0])
 
-def _period_correlation(spectra: np.ndarray) -> np.ndarray:
-    """Return the complex correlation of each period with the one before."""
-    sizes = np.linalg.norm(spectra, axis=1)
-    return np.vecdot(spectra[:-1], spectra[1:]) / (sizes[:-1] * sizes[1:] + 1e-20)
+    def between(self, start_s: float, end_s: float) -> Aligned:
+        """Return the periods that hold these times, without those at the ends that lack the probe."""
+        grid, (first, last) = self.grid, np.searchsorted(self.times_s, [start_s, end_s]).tolist()
+        found = first + np.flatnonzero(self.valid[first:last])
+        if len(found) < (FEWEST_SPANS - 0.5) * grid.span:
+            raise NoSignalError(self.problem)
+        first, last = int(found[0]) // grid.frames * grid.frames, int(found[-1]) + 1
+        count = -(-(last - first) // grid.frames) * grid.frames
+        samples, valid = np.zeros((count, grid.hop), np.complex64), np.zeros(count, bool)
+        valid[found - first], samples[found - first] = True, self.samples[found]
+        times_s = np.r_[
+            self.times_s[first:last], self.times_s[last - 1] + grid.frame_s * np.arange(1, count + first - last + 1)
+        ]
+        breaks_s, shape = tuple(at for at in self.breaks_s if start_s <= at < end_s), (-1, grid.length)
+        return Aligned(
+            samples.reshape(shape), valid.repeat(grid.hop).reshape(shape), times_s, grid.rate_hz,
+            1e6 * (1 / self._clock.pace - 1), breaks_s, self.first + first,
+        )  # fmt: skip
 
+    def _time_s(self, frame: int) -> float:
+        return self._clock.time_s(frame * self.grid.frame_s)
 
-def _steadiest(spectra: np.ndarray, present: np.ndarray) -> int:
-    correlation = np.abs(_period_correlation(spectra)) * present[1:] * present[:-1]
-    return int(np.minimum(correlation[:-1], correlation[1:]).argmax()) + 1
+    def _band(self, audio: Audio, frames: int, around_s: float = 0.0) -> Baseband:
+        grid, start_s = self.grid, self._time_s(self.frames)
+        end_s = self._time_s(self.frames + frames)
+        band = Baseband.of(audio, grid.probe.centre_hz, grid.reach_hz, start_s - around_s, end_s + around_s)
+        if not self.locked:  # one microphone is often mute
+            self._channel = int(np.vecdot(band.samples, band.samples).real.argmax())
+        return Baseband(band.samples[self._channel, None], band.start_s, band.rate_hz, band.centre_hz)
 
+    def _emit(self, samples: np.ndarray, valid: bool) -> None:
+        times_s = self._clock.start_s + self._clock.pace * self.grid.frame_s * np.arange(
+            self.frames, self.frames + len(samples)
+        )
+        self.times_s = np.concatenate([self.times_s, np.maximum(times_s, self._reached_s)])
+        self.samples = np.concatenate([self.samples, samples])
+        self.valid = np.concatenate([self.valid, np.full(len(samples), valid)])
+        self._reached_s = max(self._reached_s, self._time_s(self.frames))
+        self._followed_s = self._reached_s if valid and len(samples) else self._followed_s
 
-def _lag_per_period_s(spectra: np.ndarray, grid: SamplingGrid) -> float:
-    correlation = _period_correlation(spectra)
-    steady = np.flatnonzero(np.abs(correlation) > 0.8 * np.abs(correlation).max())
-    if np.abs(correlation).max() < 0.5:
-        return 0.0
-    lag_s = _common_lag_s(*_lags(spectra[steady + 1] * spectra[steady].conj(), grid), grid)
-    return lag_s if abs(lag_s) < 5e-4 * grid.probe.period_s else 0.0
+    def _skip(self, frames: int) -> None:
+        self._emit(np.zeros((frames, self.grid.hop), np.complex64), False)
 
+    def _acquire(self, audio: Audio, ready: int, final: bool) -> bool:
+        span = self.grid.span
+        if (spans := min(ready // span, _SPANS_TO_LOCK)) < (FEWEST_SPANS if final else _SPANS_TO_LOCK):
+            return False
+        grid, band = self.grid, self._band(audio, spans * span)
+        try:
+            clock, self._template = acquire(band, grid, self._reached_s, spans)
+        except NoSignalError as error:
+            self.problem = self.problem if str(error) == NO_PROBE else str(error)
+            self._skip(spans // 2 * span)
+            return True
+        # The template may be from any of these spans. Following starts at the first, whole periods earlier.
+        back_s = grid.probe.period_s * math.ceil(
+            (clock.time_s(self.frames * grid.frame_s) - self._reached_s) / grid.probe.period_s
+        )
+        self._clock, self._gain = clock.later(-back_s * clock.pace), np.exp(-2j * np.pi * grid.probe.centre_hz * back_s)
+        self._skip(math.ceil((self._reached_s - self._time_s(self.frames)) / grid.frame_s) + 1)
+        self._tolerance, self._lost, self._followed_s = (
+            _TOLERANCES[0],
+            False,
+            self._reached_s + spans * span * grid.frame_s,
+        )
+        self.problem, self._updated = NO_PROBE, self.frames
+        return True
 
-def _lags(products: np.ndarray, grid: SamplingGrid, roughly: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Return the delays of cross-spectra [N, L] by their envelopes, and by the carrier's phase in turns.
+    def _misses(self, heard: np.ndarray, first: int, gain: complex) -> np.ndarray:
+        """Return how far the complex gain of each frame and the next is from `gain`, as a share of it."""
+        assert self._template
+        whole = self._template.whole
+        frames, energies = np.arange(first, first + len(heard)) % len(whole), np.vecdot(whole, whole).real
+        misses = np.vecdot(whole[frames], heard) - gain * energies[frames]
+        sizes = energies[frames] + 0.2 * energies.sum() / len(whole)
+        return (misses[1:] + misses[:-1]) / (abs(gain) * (sizes[1:] + sizes[:-1]) + 1e-30)
 
-    The nearest whole sample is taken from the cross-spectra `roughly`, if there are any.
-    """
-    coarse = np.abs(fft.ifft(products if roughly is None else roughly)).argmax(1)
-    lags_s = ((coarse + grid.length // 2) % grid.length - grid.length // 2) / grid.rate_hz
-    powers = (grid.offsets_hz[:, None] ** np.arange(3)).astype(np.complex64)
-    for _ in range(2):  # Newton's method, toward the peak of the correlation
-        total, first, second = ((products * phasor(lags_s[:, None] * grid.offsets_hz)) @ powers).T
-        mean_hz, square_hz = first / (total + 1e-30), second / (total + 1e-30)
-        step_s = -mean_hz.imag / (2 * np.pi * np.maximum(square_hz.real - mean_hz.real**2, 1))
-        lags_s = lags_s + step_s.clip(-0.5 / grid.rate_hz, 0.5 / grid.rate_hz)
-    return lags_s, -np.angle(total) / (2 * np.pi)
+    def _differences(self, heard: np.ndarray, first: int, gain: complex) -> np.ndarray:
+        return np.abs(self._misses(heard, first, gain))
 
+    def _follow(self, audio: Audio, ready: int, final: bool) -> bool:
+        if self.frames >= self._updated + self.grid.epoch:
+            self._update()
+        if (count := min(ready - 1, self._updated + self.grid.epoch - self.frames)) < 1:
+            return False
+        heard = self._clock.read(self._band(audio, count + 1), self.grid, self.frames, count + 1)
+        differs = self._differences(heard, self.frames, self._gain) > self._tolerance
+        self._lost = bool(differs.any())
+        self._emit(heard[: differs.argmax() if self._lost else count], True)
+        return True
 
-def _common_lag_s(lags_s: np.ndarray, turns: np.ndarray, grid: SamplingGrid) -> float:
-    """Combine delays: the carrier's phase is precise but ambiguous by whole cycles, which the envelope resolves."""
-    middle = np.angle(phasor(turns).sum()) / (2 * np.pi)
-    phase = middle + np.median(_wrapped(turns - middle))
-    return float(phase + np.rint(np.median(lags_s) * grid.probe.centre_hz - phase)) / grid.probe.centre_hz
+    def _update(self) -> None:
+        """Take the pace, the template and the tolerance from the latest epoch."""
+        assert self._template
+        grid, self._updated = self.grid, self.frames
+        count = min(len(self.valid), grid.epoch + grid.span) // grid.span * grid.span
+        valid = self.valid[-count:].reshape(-1, grid.span, 1)
+        spans, template = (
+            self.samples[-count:].reshape(-1, grid.span, grid.hop),
+            self._template.at(self.frames, grid.span),
+        )
+        expected = valid[..., 0] @ np.vecdot(template.direct, template.whole)
+        gains = np.vecdot(template.direct, spans).sum(1) / (expected + 1e-30)
+        known = valid.mean((1, 2)) > 0.5
+        if not known[-1] or not len(steps := (gains[1:] * gains[:-1].conj())[known[1:] & known[:-1]]):
+            return
+        turn = np.exp(1j * np.median(np.angle(steps)))
+        self._clock = self._clock.slower(
+            lag_of_phase_s(turn, grid) / (grid.span * grid.frame_s), self.frames * grid.frame_s
+        )
+        steady, weights = spans[known] / gains[known, None, None].astype(np.complex64), valid[known]
+        periods = np.concatenate([steady.reshape(-1, grid.length), template.whole[: grid.frames].reshape(1, -1)])
+        shares = np.r_[
+            weights.repeat(grid.hop, 2).reshape(-1, grid.length), np.full((1, grid.length), np.float32(0.01))
+        ]
+        self._template = Template.of(np.roll(mean_period(periods, shares).reshape(-1, grid.hop), self.frames, 0), grid)
+        self._gain = complex(gains[-1] * np.sqrt(turn))
+        self._tolerate(self._differences(steady.reshape(-1, grid.hop), self.frames, 1)[weights.ravel()[1:]])
 
+    def _tolerate(self, differences: np.ndarray) -> None:
+        usual = np.partition(differences, rank := len(differences) * 4 // 5)[rank]
+        self._tolerance = min(max(3 * usual, _TOLERANCES[0]), _TOLERANCES[1])
 
-def _wrapped(turns: np.ndarray) -> np.ndarray:
-    return turns - np.rint(turns)
+    def _relock(self, audio: Audio, ready: int, final: bool) -> bool:
+        """Decide what happened at a frame that differs, from the span after it."""
+        assert self._template
+        grid, size = self.grid, min(ready - _SETTLING, self.grid.span)
+        if size < (grid.span // 4 if final else grid.span):
+            return False
+        band = self._band(audio, size + _SETTLING, 2 * grid.frame_s)
+        heard, expected = (
+            self._clock.read(band, grid, self.frames, size + _SETTLING),
+            self._template.at(self.frames, size + _SETTLING).whole,
+        )
+        sounding = np.vecdot(heard, heard).real > _SILENT * abs(self._gain) ** 2 * np.vecdot(expected, expected).real
+        if silent := np.flatnonzero(~sounding[: _SETTLING + 1]).tolist():
+            after = sounding[silent[-1] :]
+            self._skip(silent[-1] + int(after.argmax() if after.any() else len(after)))
+        elif not any(self._resume(audio, band, heard, count) for count in (size, size // 2, size // 4) if count > 3):
+            self._skip(max(size // 8, 1))
+        if self._reached_s - self._followed_s > _LONGEST_LOST_S:
+            self._template = None
+        return True
 
+    def _resume(self, audio: Audio, band: Baseband, heard: np.ndarray, count: int) -> bool:
+        """Follow the direct path again, if it is found in the `count` frames after the break."""
+        assert self._template
+        grid, after = self.grid, self.frames + _SETTLING
+        expected, lag_s = self._template.at(after, grid.span), 0.0
+        # While a near face moves, its echo may be louder than the direct path, and would draw the search to itself.
+        if abs(self._template.at(after, count).gain(heard[_SETTLING:][:count]) / self._gain - 1) > _MOST_UNREST:
+            lag_s = coarse_lag_s(heard[_SETTLING:][:count], expected.whole, grid)
+            # A jump is known only modulo the period. Lost samples are more common than added ones.
+            lag_s -= grid.probe.period_s * math.ceil(lag_s / grid.probe.period_s - 0.25)
+        first = after - round(lag_s / grid.frame_s)
+        template = self._template.at(first, count)
+        moved = self._clock.later(lag_s).read(band, grid, first, count)
+        gain = template.gain(moved)
+        unrest = min(float(np.median(np.abs(np.diff(self._misses(moved, first, gain))))), _MOST_UNREST)
+        envelope_s, gain = lag_s + template.lag_s(moved, grid), gain / self._gain
+        lag_s = self._jump_s(envelope_s, lag_s + lag_of_phase_s(gain, grid), audio.rate_hz, unrest)
+        if not lag_s and count == len(heard) - _SETTLING:  # only the level or the echoes have changed
+            self._carry_on(heard, count)
+            return True
+        clock, whole_span = self._clock.later(lag_s), count == grid.span
+        again = clock.read(band, grid, first, count)
+        matching = self._differences(again, first, found := template.gain(again)) < self._tolerance
+        if not (matching.mean() > 0.9 or (whole_span and abs(abs(gain) - 1) < 0.1)) or abs(gain) < _SILENT**0.5:
+            return False
+        self.breaks_s += (self._reached_s + grid.frame_s,) if lag_s and self.valid[-grid.epoch :].any() else ()
+        self._clock, self._gain, self._lost = clock, found, False
+        self._skip(max(first - self.frames, 1))
+        return True
 
-def _slipped(lags_s: np.ndarray, turns: np.ndarray, grid: SamplingGrid) -> np.ndarray:
-    """Say whether each period is out of step with the one before."""
-    apart_s = _wrapped(np.diff(lags_s) / grid.probe.period_s) * grid.probe.period_s
-    return (np.abs(apart_s) * grid.reach_hz > 0.06) | (np.abs(_wrapped(np.diff(turns))) > 0.06)
+    def _carry_on(self, heard: np.ndarray, count: int) -> None:
+        """Accept half of a span in which the direct path is where it was. After a gap, its start may be another's."""
+        assert self._template
+        self._gain = self._template.at(self.frames + _SETTLING, count).gain(heard[_SETTLING:])
+        differences = self._differences(heard, self.frames, self._gain)
+        foreign = differences[: count // 2] > max(self._tolerance, 2 * np.median(differences))
+        if foreign.any() and not self.valid[-1]:
+            self._skip(int(np.flatnonzero(foreign)[-1]) + 1)
+            return
+        self._tolerate(differences)
+        self._emit(heard[: count // 2], True)
+        self._lost = False
 
+    def _jump_s(self, envelope_s: float, phase_s: float, rate_hz: float, unrest: float) -> float:
+        """Return the delay near `envelope_s` that agrees with the carrier's phase.
 
-def _unbroken_runs(
-    heard: np.ndarray, spectra: np.ndarray, usual: np.ndarray, direct_s: float, present: np.ndarray, grid: SamplingGrid
-) -> tuple[np.ndarray, list[int]]:
-    """Return the delay of each unbroken run against the usual period, and the sample at which each next one starts."""
-    period_s, periods = grid.probe.period_s, np.flatnonzero(present)
-    whole = spectra[periods] * usual.conj()
-    lags_s, turns = _lags(spectra[periods] * grid.direct_path(usual, direct_s).conj(), grid, roughly=whole)
-    # Only a dropped buffer shifts both the direct path and the whole period. A near face or a glitch shifts one.
-    slipped = _slipped(lags_s, turns, grid) & _slipped(*_lags(whole, grid), grid)
-    runs = np.split(np.arange(len(periods)), np.flatnonzero(slipped) + 1)
-    if 2 * sum(len(run) == 1 for run in runs) < len(periods):  # a lone period then holds a break, and is no run
-        runs = [run for run in runs if len(run) > 1]
-    run_lags_s = np.array([_common_lag_s(lags_s[run], turns[run], grid) for run in runs])
-    expected, breaks = grid.delayed(usual, run_lags_s), [0]
-    for index, (before, after) in enumerate(pairwise(runs)):
-        first, disputed = periods[before[-1]], heard[periods[before[-1]] : periods[after[0]] + 1]
-        costs = np.abs(disputed - expected[index]) ** 2 - np.abs(disputed - expected[index + 1]) ** 2
-        breaks.append(max(first * grid.length + int(costs.cumsum().argmin()), breaks[-1]))
-    # A jump is known only modulo the period. Assume lost samples, which are more common than added ones.
-    lost = np.r_[0, np.ceil(np.diff(run_lags_s) / period_s - 0.25).cumsum()]
-    carried = _wrapped(lost * period_s * grid.probe.centre_hz) / grid.probe.centre_hz
-    return run_lags_s - lost * period_s + carried, breaks[1:]
+        Most jumps are none or whole samples, so these are preferred: they are exact. A face that is near and
+        loud disturbs the measurement, by about its `unrest`: how far the frames' gains vary.
+        """
+        hz, samples = self.grid.probe.centre_hz, round(envelope_s * rate_hz)
 
+        def misses_rad(lag_s: float) -> float:
+            return 2 * math.pi * math.remainder((phase_s - lag_s) * hz, 1)
 
-def _direct_path_s(spectrum: np.ndarray, grid: SamplingGrid) -> float:
-    """Return the delay at which every beam's probe first arrives."""
-    power, delays_s = np.abs(grid.upsampled_ifft(spectrum * grid.matched)) ** 2, grid.delays_s
-    beams = np.array([np.roll(power, -round(shift_s / delays_s[1])) for shift_s in grid.probe.shifts_s])
-    score = np.exp(np.log(beams + (floor := np.median(power))).mean(0))
-    best, reach = int(score.argmax()), min(round(0.012 / delays_s[1]), len(score) // 8)
-    earlier = score[np.arange(best - reach, best + 2) % len(score)]  # an echo may be louder than the direct path
-    shares = np.where(delays_s[reach::-1] > 0.001, 0.04, 0.25)  # a faint one just before is the case ringing
-    first = best - reach + int(np.argmax((earlier[:-1] >= earlier[1:]) & (earlier[:-1] > shares * score[best])))
-    if beams[:, first].min() < _FAINTEST_BEAM * floor:
-        cause = f"it holds fewer than the probe's {len(beams)} beams, so whose echo is whose is not known"
-        raise NoSignalError(f"{cause}. Give the probe that was played, with --probe.")
-    return delays_s[first]
-
-
-def _sample_positions(edges: list[float], lags: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return where in the recording each sample of the probe's clock lies, and whether it was recorded."""
-    lags = lags + length * math.floor((edges[0] - lags[0]) / length)
-    clock = np.arange(length * math.ceil((edges[-1] - lags[-1]) / length))
-    places, valid = clock + lags[0], np.zeros(len(clock), bool)
-    for (first, last), lag in zip(pairwise(edges), lags, strict=True):
-        start = max(math.ceil(first - lag), 0) if first else 0
-        places[start:] = clock[start:] + lag
-        valid[start:] = (places[start:] > first + _GUARD_SAMPLES) & (places[start:] < last - _GUARD_SAMPLES)
-    return places, valid
+        if abs(envelope_s) * hz < 1.5 + 8 * unrest and abs(misses_rad(0)) < _SAME_RAD + 1.5 * unrest:
+            return 0.0
+        near_s = ((samples + step) / rate_hz for step in range(-4, 5))
+        fitting_s = (
+            each
+            for each in near_s
+            if abs(misses_rad(each)) < _WHOLE_SAMPLE_RAD + unrest / 2 and abs(each - envelope_s) * hz < 1
+        )
+        return min(
+            fitting_s,
+            key=lambda each: abs(each - envelope_s),
+            default=envelope_s + misses_rad(envelope_s) / (2 * math.pi * hz),
+        )

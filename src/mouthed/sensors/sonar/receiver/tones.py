@@ -6,10 +6,11 @@ from scipy import fft
 from mouthed.core.audio import Audio
 from mouthed.core.errors import NoSignalError
 from mouthed.sensors.sonar.probe import phasor
+from mouthed.sensors.sonar.receiver.acquisition import NO_PROBE
 from mouthed.sensors.sonar.receiver.baseband import Baseband
 from mouthed.sensors.sonar.receiver.clutter_removal import clutter_free_differences, remove_clutter
 from mouthed.sensors.sonar.receiver.echoes import Echo
-from mouthed.sensors.sonar.receiver.synchronization import NO_PROBE, Aligned
+from mouthed.sensors.sonar.receiver.synchronization import Aligned
 
 RATE_HZ, REACH_HZ = 400.0, 145.0
 _SHORTEST_S = 0.3
@@ -27,9 +28,8 @@ def tone_echo(each: list[Aligned], tones_hz: tuple[float, ...], playing: bool) -
         size = fft.next_fast_len(len(valid) + round(RATE_HZ))
         gains = 1 / (1 + (fft.fftfreq(size, 1 / RATE_HZ)[:, None] / _BELOW_AUDIO_HZ) ** 16)
         samples = fft.ifft(fft.fft(samples, size, axis=1) * gains, axis=1)[:, : len(valid)].astype(np.complex64)
-    return Echo(
-        samples, clutter_free_differences(samples, valid), valid, each[0].times_s, RATE_HZ, np.array(tones_hz)[:, None]
-    )
+    changes = clutter_free_differences(samples, valid)
+    return Echo(samples, changes, changes, valid, each[0].times_s, RATE_HZ, np.array(tones_hz)[:, None])
 
 
 def align_tone(audio: Audio, frequency_hz: float, start_s: float, end_s: float) -> Aligned:

@@ -1,0 +1,72 @@
+"""Faults that would make a reading wrong. `check` reports them, and reading refuses with the same words."""
+
+import numpy as np
+
+from mouthed.core.audio import Audio
+from mouthed.sensors.sonar.receiver.diagnosis import SUPPRESSION
+from mouthed.sensors.sonar.receiver.stream import ReceivedStretch
+
+NOISE_BURST, NO_ECHO = 1, 2  # why a frame tells nothing
+_MOST_BREAKS_PER_S = 3.8
+_NEAREST_M, _CLICK = 0.2, 0.9  # the latter is a frame's weight
+_SHAKIEST = 0.004  # of the direct path's gain, from frame to frame
+_NOISIEST, _CLEAR_SPEECH = (
+    3e-4,
+    4.0,
+)  # above this noise in the probe's band, against the probe, speech must score so high
+_MOST_CLIPPED = 0.02
+_SAMPLED_S = 0.5
+_LONGEST_GAP_S = 0.35
+_EDGE_FRAMES = 3
+
+
+def clipped_share(samples: np.ndarray) -> float:
+    """Return the share of samples at full scale or, where the level was changed afterward, on a flat top."""
+    sizes = np.abs(samples)
+    peak = sizes.max(initial=0)
+    share = np.count_nonzero(sizes >= peak * (1 - 1e-4)) / sizes.size
+    return float(share) if peak > 0.999 or (peak and share > 0.05) else 0.0
+
+
+def clipping(share: float) -> str:
+    return f"{share:.2%} of its samples are clipped. Turn the probe or the microphone's gain down."
+
+
+def stretch_fault(heard: ReceivedStretch, audio: Audio, speaking: float) -> str | None:
+    """Return why nothing that is read from a stretch can be trusted, given the highest score of speech in it."""
+    aligned = heard.aligned
+    start_s, end_s = aligned.times_s[[0, -1]]
+    middle = round((start_s + end_s - _SAMPLED_S) / 2 * audio.rate_hz)
+    if (share := clipped_share(audio.read(middle, middle + round(_SAMPLED_S * audio.rate_hz)))) > _MOST_CLIPPED:
+        return clipping(share)
+    if heard.residual and heard.residual.flutter > _SHAKIEST:
+        return f"the probe's own level flutters, as under noise suppression. {SUPPRESSION}"
+    if (per_s := _breaks(heard) / (end_s - start_s)) > _MOST_BREAKS_PER_S:
+        cause = f"samples are dropped or added about {per_s:.0f} times a second, too often to follow the probe"
+        return f"{cause}. Play and record on one sound card, at one rate, with larger buffers."
+    if heard.residual and speaking < _CLEAR_SPEECH and heard.residual.noise > _NOISIEST:
+        cause = "noise fills the probe's band, and would hide any speech"
+        return f"{cause}. Turn the probe up or, if audio was playing on it, give that with --played."
+    return None
+
+
+def _breaks(heard: ReceivedStretch) -> int:
+    """Where no period is whole, breaks are not found. They show as clicks, and as motion of the direct path itself."""
+    if heard.residual and min(echo.range_m or 0 for echo in heard.echoes) < _NEAREST_M:
+        return int(np.diff(heard.residual.weights < _CLICK).sum()) // 2 - 1
+    return len(heard.aligned.breaks_s) - 1
+
+
+def utterance_fault(lost: np.ndarray, power: np.ndarray, speech: tuple[float, float], rate_hz: float) -> str | None:
+    """Return why some of the words are missing from frames [T], of which `lost` tells those without an echo."""
+    first, last, longest = max(round(speech[0]) - 1, 0), round(speech[1]) + 1, round(_LONGEST_GAP_S * rate_hz)
+    within = lost[first:last]
+    if np.count_nonzero(within) > longest and np.count_nonzero(within == NOISE_BURST) > longest / 2:
+        return "a burst of noise, such as a cough, buries some of the words. Say them again."
+    if np.count_nonzero(within) > longest:
+        return "the probe is missing for some of the words: it stopped, or buffers were dropped. Say them again."
+    for order, event in (1, "starts"), (-1, "stops"):
+        absent = int((lost[::order] == 0).argmax())
+        if absent > longest and power[::order][absent + 1 :][:_EDGE_FRAMES].mean() > 0.7 * power[first:last].mean():
+            return f"the probe {event} while the lips are moving, so words are missing. Play it from before to after."
+    return None
