@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, Typer
 
+from mouthed.api import sonar as api
 from mouthed.cli import options
 from mouthed.cli.output import notice, plain, print_table
-from mouthed.core.errors import MouthedError, about
 
 if TYPE_CHECKING:
+    from mouthed.sensors.sonar.emitter.quality import Quality
     from mouthed.sensors.sonar.probe import Probe
 
 sonar = Typer(help="Probes, audio on beams, and motion from echoes.", no_args_is_help=True, rich_markup_mode=None)
@@ -42,42 +43,30 @@ def probe(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write a probe as JSON, and as a WAV for an ordinary speaker."""
-    from mouthed.core.files import refuse_existing
-    from mouthed.sensors.sonar.emitter.emitter import Emission, Emitter, write_emission
-    from mouthed.sensors.sonar.probe import Sweep, Tones, write_probe
-
-    if frequency_hz and shape != "tone":
-        raise MouthedError("--frequency-hz is for tones. Give --shape tone, or --low-hz and --high-hz.")
-    shifts_s = tuple(round(beam * shift_s, 9) for beam in range(beams))
-    tones_hz = tuple(frequency_hz or (20_000 + 500 * beam for beam in range(beams)))
-    chosen = Tones(tones_hz, shifts_s) if shape == "tone" else Sweep(shape, low_hz, high_hz, period_s, shifts_s)
+    chosen = api.make_probe(
+        shape, low_hz=low_hz, high_hz=high_hz, period_s=period_s, frequencies_hz=frequency_hz, beams=beams,
+        shift_s=shift_s,
+    )  # fmt: skip
     if compare:
-        return _compare(compare, chosen)
-    emission = Emission(
-        probe=chosen, rate_hz=rate, equalize=False, allow_audible=allow_audible, allow_aliasing=allow_aliasing
-    )
-    emitter, files = Emitter(emission), (out.with_suffix(".json"), out.with_suffix(".wav"))
-    for file in files:
-        refuse_existing(file, overwrite)
-    write_emission(files[1], emitter, emission, seconds, level_db)
-    write_probe(files[0], chosen)
+        return _print_comparison(api.compare_probes(compare, chosen))
+    files = api.write_probe(
+        chosen, out, seconds=seconds, rate_hz=rate, level_db=level_db, allow_audible=allow_audible,
+        allow_aliasing=allow_aliasing, overwrite=overwrite,
+    )  # fmt: skip
     notice(_EXPOSURE)
-    print(f"Wrote {plain(files[0])} and {plain(files[1])}: {seconds:g} s, peaking at {level_db:g} dB.")
+    print(f"Wrote {plain(files.probe)} and {plain(files.sound)}: {seconds:g} s, peaking at {level_db:g} dB.")
 
 
-def _compare(speech: Path, chosen: Probe) -> None:
-    from mouthed.core.audio import Audio
-    from mouthed.sensors.sonar.emitter.quality import compare_probes
+def _print_comparison(scored: list[tuple[Probe, Quality]]) -> None:
     from mouthed.sensors.sonar.probe import SOUND_M_S, Sweep
 
     lines: list[tuple[object, ...]] = [("shape", "bandwidth (Hz)", "period (s)", "resolution (cm)", "STOI", "SDR (dB)")]
-    with about(speech):
-        for each, quality in compare_probes(Audio.open(speech), chosen):
-            kind: tuple[object, ...] = ("tone", 0, "", "")
-            if isinstance(each, Sweep):
-                hz = each.high_hz - each.low_hz
-                kind = each.shape, f"{hz:g}", f"{each.period_s:g}", f"{50 * SOUND_M_S / hz:.0f}"
-            lines.append((*kind, f"{quality.stoi:.3f}", quality.sdr_db))
+    for each, quality in scored:
+        kind: tuple[object, ...] = ("tone", 0, "", "")
+        if isinstance(each, Sweep):
+            hz = each.high_hz - each.low_hz
+            kind = each.shape, f"{hz:g}", f"{each.period_s:g}", f"{50 * SOUND_M_S / hz:.0f}"
+        lines.append((*kind, f"{quality.stoi:.3f}", quality.sdr_db))
     notice("These come from a model of the transducer and the air, with nothing corrected.")
     print_table(lines)
 
@@ -104,42 +93,14 @@ def emit(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Play audio to each listener on their beam. Also writes the probe and the played audio, for the receiver."""
-    from dataclasses import replace
-
-    from mouthed.core.audio import Audio
-    from mouthed.core.files import refuse_existing
-    from mouthed.sensors.sonar.beamforming import LinearArray
-    from mouthed.sensors.sonar.emitter.demodulation import DemodulationModel
-    from mouthed.sensors.sonar.emitter.emitter import Emission, Emitter, write_emission
-    from mouthed.sensors.sonar.probe import default_probe, read_probe, write_probe
-
-    emission = Emission(
-        probe=read_probe(probe) if probe else default_probe(len(audio)),
-        angles_deg=angles or (0,),
-        array=LinearArray(elements, spacing_m),
-        rate_hz=rate,
-        modulation=modulation,
-        depth=depth,
-        air=DemodulationModel(air, transducer_q, resonance_hz),
-        allow_audible=allow_audible,
-        allow_aliasing=allow_aliasing,
-    )
-    emission = emission if predistort else replace(emission, equalize=False, steps=0)
-    played, described = out.with_name(f"{out.stem}-played.wav"), out.with_name(f"{out.stem}-probe.json")
-    for file in filter(None, (out, played, described, plot)):
-        refuse_existing(file, overwrite and not any(file.resolve() == given.resolve() for given in audio))
-    sounds = list(map(Audio.open, audio))
-    emitter, seconds = Emitter(emission, sounds), max(sound.seconds for sound in sounds)
-    if plot:
-        from mouthed.core.figures import picture
-        from mouthed.sensors.sonar.plot import draw_pattern
-
-        with picture(plot) as figure:
-            draw_pattern(figure, emission.array, emission.angles_deg, emission.probe.centre_hz)
-    write_emission(out, emitter, emission, seconds, level_db, played)
-    write_probe(described, emission.probe)
+    files = api.emit(
+        audio, out=out, angles_deg=angles, probe=probe, modulation=modulation, depth=depth, air=air,
+        transducer_q=transducer_q, resonance_hz=resonance_hz, predistort=predistort, elements=elements,
+        spacing_m=spacing_m, rate_hz=rate, level_db=level_db, plot=plot, allow_audible=allow_audible,
+        allow_aliasing=allow_aliasing, overwrite=overwrite,
+    )  # fmt: skip
     notice(_EXPOSURE)
-    print(f"Wrote {plain(out)}. Read its echoes with --probe {plain(described)} --played {plain(played)}")
+    print(f"Wrote {plain(out)}. Read its echoes with --probe {plain(files.probe)} --played {plain(files.played)}")
 
 
 @sonar.command()
@@ -152,15 +113,5 @@ def motion(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write how far each person's mouth moved. Away from the device is positive."""
-    from mouthed.core.files import refuse_existing
-    from mouthed.sensors.base import Hints
-    from mouthed.sensors.sonar.clips import SonarClip
-    from mouthed.sensors.sonar.motion import write_motion
-    from mouthed.sensors.sonar.sensor import SENSOR
-
-    refuse_existing(out, overwrite)
-    with about(recording):
-        write_motion(
-            out, SonarClip.read(recording, SENSOR.hints_for(recording, Hints(probe=probe, played=played))), separate
-        )
+    api.measure_displacement(recording, out=out, probe=probe, played=played, separate=separate, overwrite=overwrite)
     print(f"Wrote {plain(out)}.")
