@@ -1,0 +1,288 @@
+"""Train starter:sonar on a GPU, while the other cores simulate ever more people for it.
+
+python -m tools.train_sonar_starter TRAIN.csv VALID.csv src/mouthed/sensors/sonar/starter --minutes 15
+
+The manifests hold point clips of GRID's first speaker, with word_times_s. `mouthed train` varies each recording on the
+CPU, which cannot keep a GPU busy, so this holds all features on the GPU and varies them there.
+"""
+
+import multiprocessing
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import asdict, dataclass, replace
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+import typer
+from torch import Tensor
+from torch.nn import functional
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+from mouthed.core.errors import NoSignalError
+from mouthed.core.files import scratch_folder
+from mouthed.core.model import TrainingInfo, write_model
+from mouthed.core.parallel import cores
+from mouthed.core.provenance import Provenance
+from mouthed.data.dataset import read_manifest
+from mouthed.data.grid import SENTENCE
+from mouthed.data.manifest import Row
+from mouthed.data.provenance import uses_of
+from mouthed.recognition.card import model_card
+from mouthed.recognition.metadata import GRAPH, Inference, RecognizerInfo
+from mouthed.sensors.face.prompts import SONAR_GRAMMAR
+from mouthed.sensors.sonar.frontend import RATE_HZ, SAMPLES
+from mouthed.sensors.sonar.probe import default_probe
+from mouthed.sensors.sonar.sensor import SENSOR
+from mouthed.sensors.sonar.simulator.corpus import Scene
+from mouthed.text.alphabet import BLANK, MIN_EXAMPLES, Alphabet
+from mouthed.text.confidence import fit_calibration
+from mouthed.text.language import Language
+from mouthed.training.compression.quantization import quantized
+from mouthed.training.config import make_recipe, preset
+from mouthed.training.examples import Example as Stored
+from mouthed.training.export import export_recognizer, library_versions
+from mouthed.training.models.recognizer import RecognizerNetwork
+from mouthed.training.plan import TrainingPlan
+from mouthed.training.recognition import word_errors
+from tools.sonar_scenes import Turn, draw_scene, person, recorded_turn, recorded_turns, simulated_turn
+
+GRAMMAR = Language("grammar", f"{SONAR_GRAMMAR}public <grid> = {SENTENCE};\n")
+ALPHABET = Alphabet().extended(sorted(GRAMMAR.automaton.words) * MIN_EXAMPLES)
+RECIPE = make_recipe(preset(SENSOR, "large"), None)
+_RECORDED, _OTHER, _PLAYING = 0.22, 0.15, 0.25  # shares of the scenes, of the simulated turns, and of the scenes
+_SHARD, _LONGEST_FRAMES = 400, 200
+_BATCH_FRAMES, _FRAME_SHAPE, _VALID = 20_000, (SAMPLES, 5), 1000
+_CREDIT = (
+    "All of its echoes were simulated. Most are of simulated people, and the others follow the lip motion of one real "
+    "person, speaker 1 of the GRID corpus (Cooke, Barker, Cunningham and Shao, 2006; CC BY 4.0). It has never heard "
+    "the echo of real lips, so teach or train it before you rely on it."
+)
+
+
+@dataclass(frozen=True)
+class Example:
+    frames: np.ndarray  # [T, SAMPLES, 5]
+    text: str
+    times_s: Sequence[float]
+
+    def labels(self) -> np.ndarray:
+        """Return the letter and the word part [T * 4, 2], four times a frame. A word's units share its time."""
+        labels, times_s = (
+            np.full((4 * len(self.frames), 2), BLANK),
+            (np.arange(4 * len(self.frames)) + 0.5) / (4 * RATE_HZ),
+        )
+        for word, start_s, end_s in zip(self.text.split(), self.times_s, self.times_s[1:], strict=False):
+            during = (times_s >= start_s) & (times_s < end_s)
+            along = (times_s[during] - start_s) / (end_s - start_s)
+            for head, units in enumerate((ALPHABET.letters(word), ALPHABET.parts(word))):
+                labels[during, head] = np.array(units)[(along * len(units)).astype(int)]
+        return labels
+
+
+def heard(scene: Scene, turns: Sequence[Turn], rng: np.random.Generator) -> Iterator[Example]:
+    clip = scene.hear([turn.face for turn in turns], [rng] * len(turns))
+    for beam, turn in enumerate(turns):
+        with suppress(NoSignalError):
+            yield Example(SENSOR.features(clip.on_beam(beam), RECIPE.front_end).frames, turn.text, turn.times_s)
+
+
+def examples_of(real: Path, least: int, rng: np.random.Generator) -> list[Example]:
+    examples: list[Example] = []
+    while len(examples) < least:
+        scene, recorded = draw_scene(rng, _PLAYING), rng.random() < _RECORDED
+        turns = [
+            recorded_turn(recorded_turns(real), rng) if recorded else simulated_turn(person(rng), rng, _OTHER)
+            for _ in scene.angles_deg
+        ]
+        examples += heard(scene, turns, rng)
+    return examples
+
+
+def simulate(folder: Path, real: Path, seed: int) -> None:
+    """Write shards of examples until the process is ended."""
+    rng = np.random.default_rng([1_000_003, seed])
+    for shard in count():
+        examples = examples_of(real, _SHARD, rng)
+        np.savez(
+            draft := folder / f"{seed}.npz",
+            samples=np.concatenate([each.frames.reshape(-1, 5) for each in examples]).astype(np.float16),
+            labels=np.concatenate([each.labels() for each in examples]).astype(np.uint8),
+            spans=[
+                (len(each.frames), *(np.take(each.times_s, [0, -1]) * RATE_HZ if each.text else (0, 0)))
+                for each in examples
+            ],
+            texts=[each.text for each in examples],
+        )
+        draft.rename(folder / f"{seed}-{shard}.shard")
+
+
+class Pool:
+    """All the examples so far, on one device."""
+
+    def __init__(self, folder: Path, device: torch.device) -> None:
+        self._folder, self._device, self._read = folder, device, set[Path]()
+        self._samples, self._labels = (
+            torch.empty(0, 5, dtype=torch.half, device=device),
+            torch.empty(0, 2, dtype=torch.uint8, device=device),
+        )
+        self._spans, self.texts = np.empty((0, 3)), list[str]()
+
+    def refresh(self) -> None:
+        if not (new := sorted(set(self._folder.glob("*.shard")) - self._read)):
+            return
+        shards, self._read = [dict(np.load(path)) for path in new], self._read | set(new)
+        self._samples, self._labels = (
+            torch.cat([held, *(torch.from_numpy(shard[name]).to(self._device) for shard in shards)])
+            for held, name in ((self._samples, "samples"), (self._labels, "labels"))
+        )
+        self._spans = np.concatenate([self._spans, *(shard["spans"] for shard in shards)])
+        self.texts += [str(text) for shard in shards for text in shard["texts"]]
+        self._firsts = np.cumsum(self._spans[:, 0]) - self._spans[:, 0]
+
+    def batch(self, rng: np.random.Generator) -> tuple[Tensor, Tensor, list[str]]:
+        """Return features [B, T, SAMPLES, 5] of about one length, their labels [B, T * 2, 2], and their texts."""
+        frames, first, last = self._spans.T
+        spoken = last - first
+        length = int(
+            min(16 * ((1.12 * rng.choice(spoken[spoken > 0]) + 10 + rng.exponential(12)) // 16 + 1), _LONGEST_FRAMES)
+        )
+        fitting = np.flatnonzero((1.12 * spoken + 6 < length) & ((spoken > 0.7 * length - 30) | (spoken == 0)))
+        silent = spoken[fitting] == 0
+        odds = np.where(silent, _OTHER / (silent.sum() + 1), (1 - _OTHER) / ((~silent).sum() + 1))
+        chosen = rng.choice(fitting, min(_BATCH_FRAMES // length, len(fitting)), p=odds / odds.sum())
+        frames, first, last = self._spans[chosen].T
+        paces = rng.uniform(0.9, 1.1, len(chosen))
+        earliest, latest = np.where(
+            last > 0, [last + 3 - paces * length, first - 3], [0 * last, frames - paces * length]
+        )
+        starts = earliest + (latest - earliest) * rng.random(len(chosen))
+        starts = np.where(last > 0, np.clip(starts, np.minimum(0, latest), None), starts)
+        table = torch.from_numpy(np.stack([paces, starts, frames, self._firsts[chosen]])).to(self._device)[..., None]
+        places = table[1] * SAMPLES + table[0] * torch.arange(length * SAMPLES, device=self._device)
+        inside = (places >= 0) & (places < table[2] * SAMPLES - 1)
+        places = places * inside + table[3] * SAMPLES
+        samples = torch.lerp(
+            self._samples[places.long()].float(),
+            self._samples[places.long() + 1].float(),
+            places.frac().float()[..., None],
+        )
+        labels = self._labels[places[:, 4::8].long() // 4].long() * inside[:, 4::8, None]
+        return (
+            (varied(samples) * inside[..., None]).unflatten(1, (length, SAMPLES)),
+            labels,
+            [self.texts[i] for i in chosen],
+        )
+
+
+def varied(samples: Tensor) -> Tensor:
+    """Vary echoes [B, N, 5] in level and phase, and add noise and a little of another."""
+    size, count, _ = samples.shape
+    echoes = torch.view_as_complex(samples[..., :4].reshape(size, count, 2, 2).contiguous())
+
+    def normal(*shape: int) -> Tensor:
+        return torch.randn(size, *shape, device=samples.device)
+
+    def wander(every: int, channels: int = 1) -> Tensor:
+        return functional.interpolate(normal(channels, count // every + 2), count, mode="linear").transpose(1, 2)
+
+    noise = torch.view_as_complex(wander(4, 2).contiguous())[..., None]
+    echoes = (
+        echoes
+        + 0.08 * normal(1, 1) * noise
+        + 0.05 * torch.complex(normal(1, 1), normal(1, 1)) * echoes.roll(1, 0).flip(1)
+    )
+    gains = torch.polar((0.2 * normal(1, 1) + 0.1 * wander(160)).exp(), 1.0 * normal(1, 1) + 0.06 * wander(64))
+    return torch.cat([torch.view_as_real(echoes * gains).flatten(2), samples[..., 4:]], 2)
+
+
+def loss_of(network: RecognizerNetwork, features: Tensor, labels: Tensor) -> Tensor:
+    """Return the cross-entropy of each frame against the true times of the words. The heads' priors follow along."""
+    with torch.autocast(features.device.type, torch.bfloat16):
+        embeddings = network.embed(features)
+        letters, parts = network.letters(embeddings), network.parts(embeddings)
+    for head, log_probs in (network.letters, letters), (network.parts, parts):
+        head.prior.lerp_(log_probs.detach().exp().mean((0, 1)), 0.02)
+    # A frame spans two labels, and is trained on both.
+    on_parts = -parts.gather(2, labels[..., 1].unflatten(1, (-1, 2))).mean()
+    return on_parts - 0.3 * letters.gather(2, labels[..., :1]).mean()
+
+
+def fit(network: RecognizerNetwork, pool: Pool, seconds: float, learning_rate: float) -> tuple[RecognizerNetwork, int]:
+    """Return the exponential moving average of the weights, and the number of steps."""
+    average, rng, began = deepcopy(network).eval(), np.random.default_rng(0), time.monotonic()
+    optimizer = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), weight_decay=0.05, fused=True)
+    trained, averaged = (list(each.state_dict().values()) for each in (network, average))
+    for step in count(1):
+        if (done := (time.monotonic() - began) / seconds) >= 1:
+            break
+        optimizer.param_groups[0]["lr"] = learning_rate * min(step / 200, 1, 1.6 * (1 - done))
+        features, labels, _ = pool.batch(rng)
+        optimizer.zero_grad()
+        (loss := loss_of(network, features, labels)).backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
+        optimizer.step()
+        get_ema_multi_avg_fn(min(0.997, 1 - 10 / (9 + step)))(averaged, trained, None)
+        if step % 250 == 0:
+            pool.refresh()
+            print(f"step {step}, {done:.0%}: loss {loss.item():.3f}, {len(pool.texts)} examples", flush=True)
+    return average, step
+
+
+def new_network() -> RecognizerNetwork:
+    return RecognizerNetwork(RECIPE.network, _FRAME_SHAPE, ALPHABET.sizes)
+
+
+def write_starter(
+    out: Path, network: RecognizerNetwork, real: Path, valid: Sequence[Example], facts: TrainingInfo
+) -> None:
+    """Calibrate the confidence on `valid`, and write the model. Its weights are kept at half precision."""
+    weights = {name: each.cpu().half().contiguous() for name, each in network.state_dict().items()}
+    (network := new_network().eval()).load_state_dict(weights)
+    inference = Inference(**asdict(ALPHABET), frame_s=1 / (RATE_HZ * RECIPE.network.upsample), language=GRAMMAR)
+    plan = TrainingPlan(SENSOR, RECIPE, ALPHABET, GRAMMAR, None, torch.device("cpu"))
+    rows = [Row(Path(), each.text) for each in valid]
+    counts = word_errors(
+        network, plan, [Stored(row, "", each.frames, ()) for row, each in zip(rows, valid, strict=True)]
+    )
+    used = [
+        *(replace(row, columns={**row.columns, "source": "public"}) for row in read_manifest(real)),
+        Row(Path(), columns={"source": "simulated"}),
+    ]
+    info = RecognizerInfo(
+        sensor=SENSOR.name,
+        front_end_version=SENSOR.version,
+        front_end={**RECIPE.front_end, "probe": default_probe(2).to_json()},
+        inference=replace(inference, calibration=fit_calibration(counts.tolist())),
+        recipe=RECIPE.model_dump(),
+        training=replace(
+            facts, parameters=sum(each.numel() for each in network.parameters()), simulated=False, credit=_CREDIT,
+            valid_wer=float(counts[:, 0].sum() / counts[:, 1].sum()), versions=library_versions(),
+        ),
+        provenance=Provenance().grown(uses_of("train", [(row, None) for row in used])),
+    )  # fmt: skip
+    graph = export_recognizer(network, _FRAME_SHAPE)
+    graphs = {GRAPH: quantized(graph) if RECIPE.export.int8 else graph}
+    write_model(out, info, graphs, safetensors.torch.save(weights), model_card(info))
+
+
+def main(real: Path, valid: Path, out: Path, minutes: float = 15, learning_rate: float = 0.003) -> None:
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    with (
+        scratch_folder() as folder,
+        multiprocessing.get_context("spawn").Pool(workers := max(cores() - 1, 1)) as simulators,
+    ):
+        simulators.starmap_async(simulate, [(folder, real, seed) for seed in range(workers)], 1)
+        held, pool = examples_of(valid, _VALID, np.random.default_rng(0)), Pool(folder, device)
+        pool.refresh()
+        network, steps = fit(new_network().to(device), pool, 60 * minutes, learning_rate)
+    facts = TrainingInfo(0, device=device.type, recordings=len(pool.texts), steps=steps, minutes=minutes)
+    write_starter(out, network, real, held, facts)
+
+
+if __name__ == "__main__":
+    typer.run(main)
