@@ -54,7 +54,7 @@ def main(
 ) -> None:
     """Each epoch holds SPEAKERS simulated people, and the real rows REPEATS times.
 
-    START_FROM is a model of the default preset that has seen only simulated people.
+    START_FROM is a model of the default preset that has seen no other real people.
     """
     grammar = mouthed.Language("grammar", f"{prompt_grammar()}public <grid> = {SENTENCE};\n")
     with scratch_folder() as scratch, progress_bar() as progress:
@@ -77,7 +77,7 @@ def main(
             steps=steps, minutes=minutes, start_from=start_from, progress=progress,
         )  # fmt: skip
         credit, distinct = _CREDIT.format(how=_HOW[sensor]), len(people) + len(recorded)
-        origin = start_from and "a model of simulated people alone"
+        origin = start_from and "an earlier model of the same data"
         training = replace(model.info.training, credit=credit, recordings=distinct, started_from=origin)
         write_beside(model.folder, out, replace(model.info, training=training))
 

@@ -21,6 +21,7 @@ from mouthed.text.transcript import Transcript, Word
 
 # The share of the filler's gain over silence that a sentence must reach: always, and where the filler is far ahead.
 _LEAST_EXPLAINED, _WELL_EXPLAINED = 0.28, 0.55
+_SPEECH_MARGIN, _WORD_MARGIN = 10.0, 12.0  # by which a sentence must beat silence, and for each of its words
 _LEAST_COMMAND_FIT = 0.25  # on simulated people, listed commands score above this and other speech below 0.2
 _FAR_AHEAD = 3.0  # for each frame of speech; real strangers who keep to the grammar stay below it
 _LETTER_WEIGHT = 0.3  # against 1 for word parts
@@ -118,7 +119,7 @@ class CtcSearch:
             words,
             [rival for rival in rivals if rival[0]],
             Evidence.of([deficit for _, deficit in rivals], fits, explained),
-            is_speech=best.score > silence,
+            is_speech=best.score > silence + _SPEECH_MARGIN + _WORD_MARGIN * len(words),
             in_language=explained > (_WELL_EXPLAINED if far_behind else _LEAST_EXPLAINED)
             and not (self._commands and self._mean_fit(words, parts) < _LEAST_COMMAND_FIT),
         )

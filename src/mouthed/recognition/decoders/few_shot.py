@@ -86,7 +86,7 @@ class FewShotClassifier:
         *scores, other_movement = self._scores(self._templates.distances(query)[:, None])[0]
         threshold, spread = self._threshold
         log_odds = -np.array([*scores, min(threshold, other_movement)]) / spread
-        log_odds[:-1] -= _TOO_SHORT * (len(query.frames) < _SHORTEST * self._shortest)
+        log_odds[-1] += _TOO_SHORT * (len(query.frames) < _SHORTEST * self._shortest[np.argmin(scores)])
         return np.exp(log_odds - np.logaddexp.reduce(log_odds))
 
     @cached_property
