@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from mouthed.sensors.base import RATE_HZ
 from mouthed.sensors.depth.clips import Clip, DepthClip
-from mouthed.sensors.depth.features import NO_FACE, is_moving, motion_maps
+from mouthed.sensors.depth.features import NO_FACE, amplitude_of, is_moving, motion_maps, smoothed_motion
 from mouthed.sensors.depth.frontend import FrontEnd
 from mouthed.sensors.frames import LazyFrames
 from mouthed.sensors.frontend import seen_frames
@@ -26,6 +26,17 @@ _LIMIT = 4.0  # standard deviations
 _CAVITY_M = 0.03
 _WARM_UP_FRAMES, _BLOCK_FRAMES, _RECENT_FRAMES = (round(seconds * RATE_HZ) for seconds in (2, 0.2, 1))
 _MEMORY_FRAMES = round(20 * RATE_HZ)
+_STALE = 0.2  # the share of a stream's memory that may be newer than its baseline
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Means over a stretch of one person's speech, against which each frame is read."""
+
+    rest: np.ndarray
+    amplitude: np.ndarray
+    hidden: np.ndarray  # of the encoder's first layer
+    signals: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -40,12 +51,23 @@ class NeutralFace:
     patterns: np.ndarray  # [signals, 2, cells, cells]: what one unit adds to the height (m) and the opening
     opening: np.ndarray  # [cells, cells] at rest; the lips are apart where it is above 0
 
-    def signals(self, maps: np.ndarray) -> np.ndarray:
-        """Return [T, signals] of a face's maps. Each frame is read with the one before, and the mean of them all."""
-        now = _silu(_layer(symmetric_motion(maps), self.first))
-        context = np.r_[now[:1], now[:-1]], np.broadcast_to(now.mean(0), now.shape)
-        signals = _layer(_silu(_layer(np.hstack([now, *context]), self.second)), self.last)
-        return signals - signals.mean(0)
+    def signals(self, maps: np.ndarray, baseline: Baseline | None = None) -> np.ndarray:
+        """Return [T, signals] of a face's maps, each read with the one before. The baseline defaults to their own."""
+        baseline = baseline or self.baseline(maps)
+        now = self._hidden(smoothed_motion(maps, baseline.rest) / baseline.amplitude)
+        return self._output(now, baseline.hidden) - baseline.signals
+
+    def baseline(self, maps: np.ndarray) -> Baseline:
+        motion = smoothed_motion(maps, rest := maps.mean(0))
+        now = self._hidden(motion / (amplitude := amplitude_of(motion)))
+        return Baseline(rest, amplitude, now.mean(0), self._output(now, now.mean(0)).mean(0))
+
+    def _hidden(self, motion: np.ndarray) -> np.ndarray:
+        return _silu(_layer(_symmetric(motion), self.first))
+
+    def _output(self, now: np.ndarray, usual: np.ndarray) -> np.ndarray:
+        context = np.r_[now[:1], now[:-1]], np.broadcast_to(usual, now.shape)
+        return _layer(_silu(_layer(np.hstack([now, *context]), self.second)), self.last)
 
     def clip(self, signals: np.ndarray, begins: bool = True) -> DepthClip:
         """Return the face moving by signals [T, signals]. Its frames are drawn when they are used.
@@ -71,9 +93,13 @@ def neutral_face() -> NeutralFace:
 
 
 def symmetric_motion(maps: np.ndarray) -> np.ndarray:
+    """Return what the encoder takes of a whole recording."""
+    return _symmetric(motion_maps(maps))
+
+
+def _symmetric(motion: np.ndarray) -> np.ndarray:
     """Return half of each motion map, averaged with its mirror image: asymmetry tells of the face, not the word."""
-    motion = motion_maps(maps)
-    return (motion + motion[..., ::-1])[..., : motion.shape[-1] // 2].reshape(len(maps), -1) / 2
+    return (motion + motion[..., ::-1])[..., : motion.shape[-1] // 2].reshape(len(motion), -1) / 2
 
 
 def _layer(inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -105,6 +131,8 @@ class Anonymizer:
         self._waiting: list[np.ndarray] = []
         self._memory: deque[np.ndarray] = deque(maxlen=_MEMORY_FRAMES)
         self._recent: deque[np.ndarray] = deque(maxlen=_RECENT_FRAMES)
+        self._baseline: Baseline | None = None
+        self._newer = 0  # frames in the memory since the baseline was taken
 
     def push(self, chunk: Clip) -> DepthClip | None:
         return self._release(self._front_end.push(chunk), ended=False)
@@ -130,8 +158,16 @@ class Anonymizer:
         signals = np.zeros((len(block), len(face.patterns)))
         self._recent.extend(block[seen])
         if seen.any() and is_moving(np.array(self._recent) if self._memory else block[seen]):
-            self._memory.extend(block[seen])
-            signals[seen] = face.signals(np.array(self._memory))[-seen.sum() :]
+            signals[seen] = self._signals(block[seen], face)
         elif not self._memory:
             self._memory.extend(block[seen])
         return signals
+
+    def _signals(self, maps: np.ndarray, face: NeutralFace) -> np.ndarray:
+        """The baseline is renewed less often as the memory grows, so that a frame costs the same throughout."""
+        before = [self._memory[-1]] if self._memory else []
+        self._memory.extend(maps)
+        self._newer += len(maps)
+        if not self._baseline or self._newer > _STALE * len(self._memory):
+            self._baseline, self._newer = face.baseline(np.array(self._memory)), 0
+        return face.signals(np.array([*before, *maps]), self._baseline)[len(before) :]
