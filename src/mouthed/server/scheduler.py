@@ -10,9 +10,10 @@ import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from queue import SimpleQueue
@@ -22,15 +23,30 @@ from typing import Any, BinaryIO
 from mouthed.core.errors import MouthedError
 
 type Task = Callable[[], Any]
-type Call = Callable[..., Awaitable[Any]]
-"""Takes a method of an object that lives in a worker, and its arguments."""
 
 _POLL_S = 0.002
+_CROWD = 4  # tasks that are waiting for one worker
 _keys = count()
 
 # In a worker. Making an object may load a model or compile a grammar, so a thread does it while the others go on.
 _objects: dict[int, Future[Any]] = {}
 _maker = ThreadPoolExecutor(2)
+
+
+@dataclass(frozen=True)
+class Placed:
+    """An object that lives in a worker."""
+
+    _worker: _Worker
+    _key: int
+
+    async def call(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        return await self._worker.ask(_call, self._key, method, *arguments)
+
+    @property
+    def crowded(self) -> bool:
+        """Whether the worker is falling behind, so that optional work had better be left out."""
+        return self._worker.unanswered >= _CROWD
 
 
 class Scheduler:
@@ -40,15 +56,15 @@ class Scheduler:
         self._most, self._workers = workers, list[_Worker]()
 
     @asynccontextmanager
-    async def place(self, make: Task) -> AsyncIterator[Call]:
-        """Make an object in the worker that has the fewest, and yield a way to call its methods."""
+    async def place(self, make: Task) -> AsyncIterator[Placed]:
+        """Make an object in the worker that has the fewest."""
         worker, key = self._least_busy(make), next(_keys)
         worker.objects += 1
         try:
             worker.submit(_make, key, make)
             while not await worker.ask(_is_made, key):
                 await asyncio.sleep(_POLL_S)
-            yield partial(worker.ask, _call, key)
+            yield Placed(worker, key)
         finally:
             worker.objects -= 1
             worker.submit(_drop, key)
@@ -65,7 +81,7 @@ class Scheduler:
 
 class _Worker:
     def __init__(self, in_process: bool) -> None:
-        self.objects, self._waiting = 0, SimpleQueue[tuple[Task, Future[Any]]]()
+        self.objects, self.unanswered, self._waiting = 0, 0, SimpleQueue[tuple[Task, Future[Any]]]()
         self._process = None if in_process else _start_process()
         Thread(target=self._hand_over, daemon=True).start()
 
@@ -80,7 +96,11 @@ class _Worker:
         return future
 
     async def ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return await asyncio.wrap_future(self.submit(function, *arguments))
+        self.unanswered += 1
+        try:
+            return await asyncio.wrap_future(self.submit(function, *arguments))
+        finally:
+            self.unanswered -= 1
 
     def _hand_over(self) -> None:
         """All that is waiting goes at once, so the busier the worker, the less each task costs to hand over."""

@@ -14,7 +14,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from mouthed.core.errors import MouthedError, parsing
 from mouthed.recognition.recognizer import Recognizer
-from mouthed.server.scheduler import Call
+from mouthed.server.scheduler import Placed
 from mouthed.server.service import BusyError, Service
 from mouthed.server.vosk_session import Config, ServedModel, Session, wire_format, without_wav_header
 
@@ -42,16 +42,17 @@ async def converse(socket: WebSocket) -> None:
 async def _exchange(socket: WebSocket, service: Service) -> None:
     """A client's next message waits for its last, so nobody can pile up work."""
     config, message = await _configured(socket, service)
-    async with _session(service, config) as call:
-        turn_bytes = await call(Session.turn_bytes)
+    async with _session(service, config) as session:
+        turn_bytes = await session.call(Session.turn_bytes)
         while True:
             if isinstance(message, bytes):
                 *earlier, last = range(0, max(len(message), 1), turn_bytes)
                 for start in earlier:
-                    await call(Session.take, message[start : start + turn_bytes])
-                await _send(socket, await call(Session.feed, message[last:]), service)
+                    await session.call(Session.take, message[start : start + turn_bytes])
+                reply = await session.call(Session.feed, message[last:], not session.crowded)
+                await _send(socket, reply, service)
             elif "config" not in message:  # as in Vosk, a late one changes nothing and gets no reply
-                await _send(socket, await call(Session.finish), service)
+                await _send(socket, await session.call(Session.finish), service)
                 if "eof" in message:
                     return
             message = await _receive(socket, service)
@@ -78,11 +79,11 @@ async def _configured(socket: WebSocket, service: Service) -> tuple[Config, Mess
 
 
 @asynccontextmanager
-async def _session(service: Service, config: Config) -> AsyncIterator[Call]:
+async def _session(service: Service, config: Config) -> AsyncIterator[Placed]:
     served = await run_in_threadpool(lambda: service.recognizer(wire_format(config, service.hints)[0].name))
     model = ServedModel(served.folder, served.threshold, _editions.setdefault(served, next(_new_editions)))
-    async with service.scheduler.place(partial(Session, model, config, service.hints)) as call:
-        yield call
+    async with service.scheduler.place(partial(Session, model, config, service.hints)) as session:
+        yield session
 
 
 async def _send(socket: WebSocket, reply: str, service: Service) -> None:

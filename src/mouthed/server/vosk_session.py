@@ -78,17 +78,17 @@ class Session:
         """How much to give at once, so that the other streams soon get their turn."""
         return self._turn_bytes
 
-    def take(self, data: bytes, last: bool = False) -> None:
-        """Read a part of a message. Only the `last` part needs partial results, since only it gets a reply."""
+    def take(self, data: bytes, partials: bool = False) -> None:
+        """Read a part of a message that gets no reply of its own, and so needs no partial results."""
         self._waiting += data
         if whole := len(self._waiting) - len(self._waiting) % self._format.frame_bytes:
             frames, self._waiting = bytes(self._waiting[:whole]), self._waiting[whole:]
-            self._stream.partials = last
+            self._stream.partials = partials
             self._keep(self._stream.push(self._format.chunk(frames)))
 
-    def feed(self, data: bytes) -> str:
-        """Read a message, or its last part, and return the reply."""
-        self.take(data, last=True)
+    def feed(self, data: bytes, partials: bool = True) -> str:
+        """Read a message, or its last part, and return the reply. Partial results are most of the work."""
+        self.take(data, partials)
         return self._reply(final=bool(self._finals))
 
     def finish(self) -> str:
