@@ -93,8 +93,8 @@ def start(root: Path) -> None:
     _against("`mouthed --help`", ["--help"], "numpy", 15)
     for sensor, name in CLIPS.items():
         command = ["transcribe", f"starter:{sensor}", root / "1" / name]
-        _against(f"`transcribe` of one {sensor} clip", command, "torch", 3)
-        _against("The same, first after installing", command, "torch", 2, compiled=False)
+        _against(f"`transcribe` of one {sensor} clip", command, "torch", 2)
+        _against("The same, first after installing", command, "torch", 1, compiled=False)
 
 
 def _against(label: str, arguments: list[object], library: str, runs: int, compiled: bool = True) -> None:

@@ -36,7 +36,7 @@ def kernel[Function: Callable[..., Any]](**options: Any) -> Callable[[Function],
     """
 
     def compiled(function: Function) -> Function:
-        dispatcher = njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+        dispatcher = njit(nogil=True, **{"no_cfunc_wrapper": True, **options})(function)
         with suppress(RuntimeError):  # no folder can be written
             dispatcher._cache = _LeanCache(function)
         return dispatcher

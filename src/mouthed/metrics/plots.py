@@ -1,6 +1,7 @@
 """An evaluation's figures, sized for one column of a paper. The report shows some of them too."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,7 +12,7 @@ from mouthed.metrics.evaluation import Evaluation
 
 type Draw = Callable[[Figure, Evaluation], None]
 
-STYLE = {"font.size": 8, "text.parse_math": False, "legend.frameon": False}
+STYLE: dict[Any, Any] = {"font.size": 8, "text.parse_math": False, "legend.frameon": False}
 _WIDTH_IN, _ROW_IN = 3.4, 0.16
 _BLUE, _ORANGE, _GREY = "#4a86c5", "#e08a1e", "#8c8c8c"  # told apart on white and on black, and without colour vision
 _MOST_GROUPS, _MOST_WORDS, _MOST_NUMBERED, _LONGEST_LABEL = 60, 20, 25, 28

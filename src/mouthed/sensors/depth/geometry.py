@@ -146,7 +146,7 @@ def _splat(
 
 
 @helper
-def _share(sums: np.ndarray, cell: int, z: float, left: float, right: float) -> None:
+def _share(sums: np.ndarray, cell: np.uint64, z: float, left: float, right: float) -> None:
     """Indices are unsigned, or Numba would check each for being negative."""
     sums[cell] += left * z
     sums[cell + np.uint64(1)] += left

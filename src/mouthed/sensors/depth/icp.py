@@ -72,7 +72,7 @@ def _match_surface(
         steepness = f(1) + c[_NX, i] * c[_NX, i] + c[_NY, i] * c[_NY, i]
         c[_NZ, i], c[_WEIGHT, i] = 1, trust / (steepness + square * f(1 / (softness_m * softness_m)))
         near, total = near + (trust if square < f(INLIER_M * INLIER_M) * steepness else f(0)), total + trust
-    return near / (total if total > 20 else 20.0)
+    return np.float64(near) / (total if total > 20 else 20.0)
 
 
 @kernel(fastmath=True, error_model="numpy")

@@ -129,7 +129,7 @@ def _back_project(
     for i in range(rows * columns):
         room[0, count], room[1, count], room[2, count] = room[0, i], room[1, i], room[2, i]
         count += index(room[3, i] > 0)
-    return count
+    return int(count)
 
 
 @helper
