@@ -12,7 +12,7 @@ from mouthed.core.progress import NO_PROGRESS
 from mouthed.metrics.detection import Trials
 from mouthed.sensors.vibration.sensor import SENSOR
 from mouthed.sensors.vibration.utterance import Utterance
-from mouthed.verification.evaluation import EmbeddedLog, Evaluation, hear
+from mouthed.verification.evaluation import EmbeddedLog, VerifierEvaluation, hear
 from mouthed.verification.model import VerificationModel
 from mouthed.verification.takes import named_rows
 
@@ -31,7 +31,7 @@ def at_800_hz(model: VerificationModel, heard: EmbeddedLog) -> EmbeddedLog:
     return replace(heard, voice=model.embed(utterance), is_live=model.is_live(utterance))
 
 
-def print_identification(result: Evaluation, candidates: int) -> None:
+def print_identification(result: VerifierEvaluation, candidates: int) -> None:
     """Offer each log to a few people drawn at random: once without its speaker among them, and once with."""
     rng, threshold = np.random.default_rng(0), result.model.calibration.threshold(candidates)
     scores, own = (values.reshape(len(result.tests), -1) for values in (result.trials.scores, result.trials.genuine))
@@ -47,21 +47,24 @@ def main(model: str, corpus: Path, quick: bool = False) -> None:
         hear(loaded, named_rows(corpus / f"{name}.csv"), Hints(), NO_PROGRESS)
         for name in ("enroll", "test", "test-walking")
     )
-    results = {"still": Evaluation(loaded, enrolment, still), "walking": Evaluation(loaded, enrolment, walking)}
+    results = {
+        "still": VerifierEvaluation(loaded, enrolment, still),
+        "walking": VerifierEvaluation(loaded, enrolment, walking),
+    }
     if not quick:
-        results["800 Hz"] = Evaluation(
+        results["800 Hz"] = VerifierEvaluation(
             loaded, *([at_800_hz(loaded, one) for one in part] for part in (enrolment, still))
         )
     usual = results["still"]
     for name, result in results.items():
         print(f"{name}: {sum(one.failure is not None for one in result.tests)} of {len(result.tests)} logs unusable")
-        for figure, rate in result.rates().items():
+        for figure, rate in result.overall.items():
             print(f"  {figure}: {rate.value:.2%} ({rate.low:.2%} to {rate.high:.2%})")
         print_gap(name, result.trials, usual.trials)
     for logs in (1, 2, 4):
         print_gap(f"enrolled on {logs}", usual.with_first(logs), usual.trials)
-    if silence := usual.silence():
-        print(f"silence alone: EER {silence.estimate(silence.eer)}")
+    if silence := usual.silence:
+        print(f"silence alone: EER {silence.eer_estimate()}")
     for value, chosen in usual.groups("gender").items():
         rates = usual.rates(chosen)
         print(f"gender {value}: " + ", ".join(f"{name} {rates[name]}" for name in ("eer", "tpr", "tnr")))

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import safetensors.torch
@@ -13,6 +12,7 @@ import torch
 import typer
 
 from mouthed import Hints, Verifier, VibrationLog
+from mouthed.core.files import scratch_folder
 from mouthed.core.model import WEIGHTS
 from mouthed.sensors.vibration.motion_removal import reverse_diffusion
 from mouthed.sensors.vibration.sensor import SENSOR
@@ -35,7 +35,7 @@ def exported(model: VerificationModel, enrolment: VibrationLog) -> Verify:
     template = model.scorer.enroll([model.embed(Utterance.of(enrolment))])
 
     def verify(log: VibrationLog) -> object:
-        utterance = Utterance.of(log)
+        utterance = model.align(Utterance.of(log))
         return model.scorer.score(template, model.embed(utterance)), model.is_live(utterance)
 
     return verify
@@ -88,7 +88,7 @@ def main(default: str, paper: str, corpus: Path) -> None:
     }.items():
         print(f"{name}: {(ms := median_ms(verify, logs)):.1f} ms, {ms / ours_ms:.1f} times as long")
 
-    with TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         verifier, tried = Verifier(ours, Store(folder, os.urandom(32))), rows[1::10]
         for row in tried:
             verifier.enroll(row.speaker, [one.path for one in rows[2:] if one.speaker == row.speaker][-5:])

@@ -1,6 +1,7 @@
 """How often a simulated loudspeaker that plays a user's own voice is rejected, also with tricks that add movement.
 
-The corpus folder has enroll.csv and test.csv. The voice is taken from each genuine test log.
+The corpus folder has enroll.csv and test.csv. The voice is taken from each genuine test log. If test-walking.csv has
+the same logs with real walking added, that walking is tried too.
 """
 
 from collections import defaultdict
@@ -11,9 +12,11 @@ import numpy as np
 import typer
 from scipy.ndimage import gaussian_filter1d
 
-from mouthed import Hints, NoSignalError, VibrationLog
+from mouthed import Hints, MouthedError, VibrationLog
 from mouthed.core.progress import NO_PROGRESS
 from mouthed.metrics.detection import Trials
+from mouthed.sensors.vibration.sensor import SENSOR
+from mouthed.sensors.vibration.simulator.body import MOVING
 from mouthed.sensors.vibration.simulator.headset import HeadsetFit
 from mouthed.sensors.vibration.simulator.signals import at_level, band_noise
 from mouthed.sensors.vibration.utterance import Utterance
@@ -21,16 +24,29 @@ from mouthed.verification.model import VerificationModel
 from mouthed.verification.takes import named_rows, read_people
 
 
-def replays(heard: Utterance, rng: np.random.Generator) -> Iterator[tuple[str, VibrationLog]]:
+def replays(heard: Utterance, steps: np.ndarray | None, rng: np.random.Generator) -> Iterator[tuple[str, VibrationLog]]:
     headset, voice = HeadsetFit.draw(rng), heard.signal
     plain = headset.replayed(voice, rng)
     shake = band_noise(len(voice), 3, rng.uniform(2, 12), 1, rng)
     in_time = shake * gaussian_filter1d(np.abs(voice), 100)[:, None]
     yield "held still", plain
-    yield "while walking", headset.replayed(voice, rng, "walking")
+    for motion in MOVING:
+        yield f"simulated {motion}", headset.replayed(voice, rng, motion)
+    if steps is not None:
+        yield "real walking", VibrationLog(plain.samples + steps[: len(voice)], plain.rate_hz)
+        untouched = heard.bands.voice * heard.voice_ms2 + plain.samples.mean(0)
+        yield "real walking, no push", VibrationLog(untouched + steps[: len(voice)], plain.rate_hz)
     yield "with white noise", VibrationLog(plain.samples + rng.normal(0, 0.008, plain.samples.shape), plain.rate_hz)
     for name, movement in (("shaken", shake), ("shaken in time", in_time)):
         yield name, VibrationLog(plain.samples + at_level(movement, 0.02 * 25 ** rng.random()), plain.rate_hz)
+
+
+def real_steps(corpus: Path) -> dict[Path, np.ndarray]:
+    """Return what walking adds to each still test log."""
+    if not (corpus / "test-walking.csv").exists():
+        return {}
+    pairs = zip(named_rows(corpus / "test.csv"), named_rows(corpus / "test-walking.csv"), strict=True)
+    return {a.path: SENSOR.read(b.path, Hints()).samples - SENSOR.read(a.path, Hints()).samples for a, b in pairs}
 
 
 def main(model: str, corpus: Path, seed: int = 0) -> None:
@@ -40,12 +56,12 @@ def main(model: str, corpus: Path, seed: int = 0) -> None:
         name: loaded.scorer.enroll([loaded.embed(take.utterance) for take in enrolment if take.speaker == name])
         for name in {take.speaker for take in enrolment}
     }
-    outcomes = defaultdict(list)
+    outcomes, steps = defaultdict(list), real_steps(corpus)
     for take in tests:
-        for kind, log in replays(take.utterance, rng):
+        for kind, log in replays(take.utterance, steps.get(take.row.path), rng):
             try:
                 utterance = Utterance.of(log)
-            except NoSignalError:  # not scored, and so not counted
+            except MouthedError:  # not scored, and so not counted
                 continue
             score = loaded.scorer.score(templates[take.speaker], loaded.embed(utterance))
             outcomes[kind].append((take.speaker, score > loaded.calibration.threshold(), loaded.is_live(utterance)))

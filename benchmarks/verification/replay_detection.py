@@ -1,4 +1,7 @@
-"""Replay detection: its recall on disguised logs, its false alarms on new ones, and its time with a long history."""
+"""Replay detection on a corpus folder with enroll.csv and test.csv: altered copies that pass, and false alarms.
+
+A copy passes if its voice matches, it is live, and it is not found among the fingerprints of the whole corpus.
+"""
 
 import time
 from collections.abc import Callable
@@ -7,42 +10,84 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from scipy.signal import resample
+from scipy.signal import butter, lfilter, resample
 
-from mouthed import Hints, VibrationLog
-from mouthed.sensors.vibration.fingerprint import energy_peaks
+from mouthed import Hints, MouthedError
+from mouthed.core.progress import NO_PROGRESS
+from mouthed.sensors.vibration.fingerprint import Contour
 from mouthed.sensors.vibration.sensor import SENSOR
 from mouthed.sensors.vibration.utterance import Utterance
-from mouthed.verification.replay_detection import is_replay
-from mouthed.verification.takes import named_rows
+from mouthed.verification.model import VerificationModel
+from mouthed.verification.replay_detection import replayed
+from mouthed.verification.takes import named_rows, read_people
 
 RNG = np.random.default_rng(0)
-DISGUISES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "scaled, shifted and cut": lambda samples: 1 - 3 * samples[RNG.integers(150) : -RNG.integers(1, 150), ::-1],
-    "shifted by half a sample": lambda samples: resample(samples, 2 * len(samples))[1::2],
-    "up to 4% faster or slower": lambda samples: resample(samples, round(RNG.uniform(0.96, 1.04) * len(samples))),
-    "noise of 0.002 m/s2": lambda samples: samples + RNG.normal(0, 0.002, samples.shape),
-    "noise of 0.006 m/s2": lambda samples: samples + RNG.normal(0, 0.006, samples.shape),
+
+
+def noisy(samples: np.ndarray, level_ms2: float) -> np.ndarray:
+    return samples + RNG.normal(0, level_ms2, samples.shape)
+
+
+def stretched(samples: np.ndarray, most: float) -> np.ndarray:
+    return resample(samples, round(RNG.uniform(1 - most, 1 + most) * len(samples)))
+
+
+def without(samples: np.ndarray, share: float, run: int) -> np.ndarray:
+    """The times are renumbered, so that the losses do not show."""
+    return samples[(RNG.random(len(samples)) > share).repeat(run)[: len(samples)]]
+
+
+def filtered(samples: np.ndarray) -> np.ndarray:
+    return lfilter(*butter(2, RNG.uniform(250, 450), fs=1000), samples - samples[0], axis=0) + samples[0]
+
+
+ALTERATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "scaled, shifted and cut": lambda samples: 3 * samples[RNG.integers(500) : -RNG.integers(1, 500)],
+    "noise of 0.01 m/s2": lambda samples: noisy(samples, 0.01),
+    "noise of 0.02 m/s2": lambda samples: noisy(samples, 0.02),
+    "noise of 0.04 m/s2": lambda samples: noisy(samples, 0.04),
+    "up to 8% faster or slower": lambda samples: stretched(samples, 0.08),
+    "low-pass at 250 to 450 Hz": filtered,
+    "2% of samples lost": lambda samples: without(samples, 0.02, 1),
+    "5% of packets lost": lambda samples: without(samples, 0.05, 20),
+    "filtered, 3% off, losses and noise": lambda x: noisy(without(stretched(filtered(x), 0.03), 0.01, 5), 0.01),
 }
 
 
-def fingerprint_of(log: VibrationLog) -> np.ndarray:
-    return energy_peaks(Utterance.of(log))
+def main(model: str, corpus: Path, copies: int = 200) -> None:
+    loaded = VerificationModel(model)
+    enrolment, tests = (read_people(named_rows(corpus / f"{n}.csv"), Hints(), NO_PROGRESS) for n in ("enroll", "test"))
+    templates = {
+        name: loaded.scorer.enroll([loaded.embed(take.utterance) for take in enrolment if take.speaker == name])
+        for name in {take.speaker for take in enrolment}
+    }
 
+    def accepted(utterance: Utterance, speaker: str) -> bool:
+        score = loaded.scorer.score(templates[speaker], loaded.embed(utterance))
+        return score > loaded.calibration.threshold() and loaded.is_live(utterance)
 
-def main(manifest: Path, disguised: int = 200) -> None:
-    logs = [SENSOR.read(row.path, Hints()) for row in named_rows(manifest)]
-    history = list(map(fingerprint_of, logs))
-    mistaken = sum(is_replay(history[at], history[:at]) for at in range(len(history)))
-    print(f"new logs taken for an earlier one: {mistaken} of {len(logs)}")
-    for name, disguise in DISGUISES.items():
-        detected = [
-            is_replay(fingerprint_of(replace(log, samples=disguise(log.samples))), history) for log in logs[:disguised]
-        ]
-        print(f"{name}: {sum(detected)} of {len(detected)} detected")
-    began = time.perf_counter()
-    is_replay(history[0], (history[1:] * 100)[:10_000])
-    print(f"against 10,000 logs: {1000 * (time.perf_counter() - began):.0f} ms")
+    contours = [Contour.of(take.utterance) for take in (*enrolment, *tests)]
+    history = [contour.fingerprint() for contour in contours]
+    mistaken = sum(bool(replayed(contour, history[:at])) for at, contour in enumerate(contours))
+    print(f"new logs taken for an earlier one: {mistaken} of {len(contours)}")
+    originals = [take for take in tests if accepted(take.utterance, take.speaker)]
+    logs = [
+        (SENSOR.read(originals[at].row.path, Hints()), originals[at].speaker)
+        for at in RNG.permutation(len(originals))[:copies]
+    ]
+    for name, alter in ALTERATIONS.items():
+        matching = passing = 0
+        for log, speaker in logs:
+            try:
+                copy = Utterance.of(replace(log, samples=alter(log.samples)))
+            except MouthedError:
+                continue
+            if accepted(copy, speaker):
+                matching, passing = matching + 1, passing + (not replayed(Contour.of(copy), history))
+        print(f"{name}: of {len(logs)}, {matching} would be accepted without replay detection, and {passing} with it")
+    began = time.process_time()
+    replayed(contours[0], (history[1:] * 10_000)[:10_000])
+    print(f"against 10,000 logs: {1000 * (time.process_time() - began):.0f} ms")
 
 
 if __name__ == "__main__":

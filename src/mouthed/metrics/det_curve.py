@@ -24,7 +24,7 @@ def draw_det(figure: Figure, curves: Mapping[str, Trials], operating_point: tupl
         axis.set_ticks(ndtri(_TICKS), [f"{100 * tick:g}" for tick in _TICKS])
     axes.set(xlim=limits, ylim=limits, xlabel="false accepts (%)", ylabel="false rejects (%)", aspect="equal")
     axes.grid(alpha=0.3)
-    for label in axes.legend(loc="upper right", frameon=False, fontsize="small").get_texts():
+    for label in figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize="small").get_texts():
         label.set_parse_math(False)
 
 
@@ -38,7 +38,7 @@ def draw_scores(figure: Figure, trials: Trials, accept: float, undecided: float)
         axes.axvspan(undecided, accept, color="0.5", alpha=0.25, linewidth=0, label="asks for one more")
     axes.axvline(accept, color="k", linewidth=1, label="threshold")
     axes.set(xlabel="score", ylabel="attempts (%)")
-    axes.legend(frameon=False, fontsize="small")
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize="small")
 
 
 def _probit(rates: np.ndarray | float) -> np.ndarray:

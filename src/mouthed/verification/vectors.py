@@ -57,7 +57,7 @@ def _front_end(log: VibrationLog, utterance: Utterance) -> _Stages:
     yield "movement_band", "samples voice_rms", "below 50 Hz, at 100 Hz", utterance.bands.movement
     yield "signal", "voice_band", "its first principal component", utterance.signal
     yield "spectra", "signal", "50 a second: real and imaginary parts", np.stack([spectra.real, spectra.imag], -1)
-    yield "sounding", "spectra", "1 for each frame that holds voice", utterance.sounding.astype(np.int8)
+    yield "sounding", "signal", "1 for each frame that holds voice", utterance.sounding.astype(np.int8)
     yield "fingerprint", "signal sounding", "slopes of pitch and level", Contour.of(utterance).fingerprint()
 
 

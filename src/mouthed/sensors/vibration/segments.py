@@ -40,7 +40,7 @@ def prominent_visemes(utterance: Utterance, movement: np.ndarray) -> list[Viseme
 
 def vowel_energy_db(utterance: Utterance) -> np.ndarray:
     """Return the energy above 100 Hz of each hop, in dB."""
-    energies = voice.upper_energy(voice.spectra(voice.windows(utterance.signal)))
+    energies = voice.upper_energy(voice.windows(utterance.signal))
     return 10 * np.log10(gaussian_filter1d(energies, 0.7) + 1e-9)
 
 

@@ -77,13 +77,13 @@ class Utterance:
     @classmethod
     def _measured(cls, bands: Bands, intact: np.ndarray, *, all_of_it: bool = False, **facts: Any) -> Self:
         signal = bands.voice @ (axis := voice.main_axis(bands.voice))
-        spectra = voice.spectra(voice.windows(signal))
-        sounding = (voice.sounding(spectra) | all_of_it) & intact
+        frames = voice.windows(signal)
+        sounding = (voice.sounding(frames) | all_of_it) & intact
         level = float(signal[np.repeat(sounding, voice.HOP)[: len(signal)]].std()) if sounding.any() else 0
         if not level:
             nothing = np.zeros((0, voice.CHANNELS), np.float32)
             return cls(bands, axis, signal, sounding, intact, nothing, 0, **facts)
-        scaled, described = bands.scaled(1 / level), voice.harmonics(spectra[sounding] * (1 / level))
+        scaled, described = bands.scaled(1 / level), voice.harmonics(voice.spectra(frames[sounding] * (1 / level)))
         return cls(scaled, axis, signal / level, sounding, intact, described, level, **facts)
 
     def _changed(self, bands: Bands, rate_hz: float) -> Self:
@@ -156,7 +156,7 @@ def _intact_hops(log: VibrationLog, damage: Damage | None, length: int) -> np.nd
 
 def _damaged_share(utterance: Utterance) -> float:
     """Of the frames from the first sound to the last, since a gap leaves no sound behind."""
-    heard = np.flatnonzero(voice.sounding(voice.spectra(voice.windows(utterance.signal))))
+    heard = np.flatnonzero(voice.sounding(voice.windows(utterance.signal)))
     return 1 - utterance.intact[heard[0] : heard[-1] + 1].mean() if len(heard) else 1 - utterance.intact.mean()
 
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.fft import rfft, rfftfreq
+from scipy.fft import rfftfreq
 
 from mouthed.sensors.vibration.bands import VOICE_RATE_HZ
 
@@ -19,9 +19,12 @@ _POINTS = 256
 HZ = rfftfreq(_POINTS, 1 / VOICE_RATE_HZ)
 WINDOW = np.hanning(2 * REACH + 3)[1:-1].astype(np.float32)
 _FIRST_UPPER_BIN = np.searchsorted(HZ, 125)  # 100 Hz, and the blur of the window
-_CENTRED = np.exp(2j * np.pi * HZ * REACH / VOICE_RATE_HZ).astype(np.complex64)
+# A frame is so much shorter than its transform that a matrix is three times as fast as the FFT.
+_DFT = np.exp(-2j * np.pi * np.outer(np.arange(-REACH, REACH + 1), HZ) / VOICE_RATE_HZ).astype(np.complex64).view(np.float32)
+_UPPER_BAND = np.linalg.qr(_DFT[:, 2 * _FIRST_UPPER_BIN :].T, mode="r").T  # keeps those bins' energy, in fewer columns
 _LOWEST_HZ, _HIGHEST_HZ, _STEPS = 70, 400, 120
-_PITCHES_HZ = np.geomspace(_LOWEST_HZ, _HIGHEST_HZ, _STEPS + 1)
+_PITCHES_HZ = np.geomspace(_UPPER_BAND = np.linalg.qr(_DFT[:, 2 * _FIRST_UPPER_BIN :].T, mode="r").T  # keeps those bins' energy, in fewer columns
+_LOWEST_HZ, _HIGHEST_HZ, _STEPS + 1)
 _HARMONICS = np.arange(1, 5, dtype=np.float32)
 _PERIODIC_FIT = 0.4  # noise and taps reach this in 1% of frames, a voice in 90%
 _PITCH_CELLS = np.arange(24, dtype=np.float32)
@@ -58,20 +61,21 @@ def energy(frames: np.ndarray) -> np.ndarray:
     return np.einsum("...i,...i", frames, frames)
 
 
-def upper_energy(spectra: np.ndarray) -> np.ndarray:
+def upper_energy(frames: np.ndarray) -> np.ndarray:
     """Return each frame's energy above 100 Hz, which footsteps hardly reach and even a deep voice fills."""
-    return energy(np.abs(spectra[..., _FIRST_UPPER_BIN:]))
+    return energy(frames @ _UPPER_BAND)
 
 
-def sounding(spectra: np.ndarray) -> np.ndarray:
+def sounding(frames: np.ndarray) -> np.ndarray:
     """Mark the frames [T] whose upper energy is within 20 dB of the loudest, and well above the quietest."""
-    ranked = np.sort(energies := upper_energy(spectra))
+    ranked = np.sort(energies := upper_energy(frames))
     return energies > max(4 * ranked[len(ranked) // 20], 0.01 * ranked[-1 - len(ranked) // 20])
 
 
 def spectra(frames: np.ndarray) -> np.ndarray:
     """Return [..., F], complex, with phases measured at each frame's centre."""
-    return rfft(frames, _POINTS) * _CENTRED
+    flat = frames.reshape(-1, len(WINDOW)).astype(np.float32, copy=False)
+    return (flat @ _DFT).view(np.complex64).reshape(*frames.shape[:-1], len(HZ))
 
 
 def pitch(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

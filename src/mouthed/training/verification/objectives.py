@@ -129,7 +129,7 @@ class VisemeObjective:
 
 def _voiced_frames(signal: np.ndarray, speed: float) -> np.ndarray:
     frames = voice.windows(resample_poly(signal, 100, round(100 * speed)))
-    sounding = voice.sounding(voice.spectra(frames))
+    sounding = voice.sounding(frames)
     return frames[sounding] if sounding.any() else frames
 
 
