@@ -19,6 +19,7 @@ from mouthed.sensors.vibration.orientation import Orientation
 from mouthed.sensors.vibration.sensor import SENSOR
 from mouthed.sensors.vibration.synchrony import synchrony
 from mouthed.sensors.vibration.utterance import Utterance
+from mouthed.sensors.vibration.voice import CHANNELS
 from mouthed.verification.calibration import Calibration
 from mouthed.verification.scoring import Embedded, scorer_for
 
@@ -32,7 +33,8 @@ def _visemes(utterance: Utterance, remove_motion: MotionRemover) -> np.ndarray:
 
 
 VIEWS: dict[str, Callable[[Utterance, MotionRemover], np.ndarray]] = {
-    "harmonics": lambda utterance, _: utterance.harmonics[None],
+    "harmonics": lambda utterance, _: utterance.harmonics[None, :, : CHANNELS["harmonics"]],
+    "detailed": lambda utterance, _: utterance.harmonics[None],
     "visemes": _visemes,
 }
 """The kinds of input of a voice network, each [K, ...]. The network gives K embeddings."""

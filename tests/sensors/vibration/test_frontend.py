@@ -32,9 +32,9 @@ def test_each_band_keeps_its_own_tone_at_any_rate(rate_hz):
 def test_pitch_and_pulse_shape_are_those_of_the_waveform(pitch_hz):
     phase = 2 * np.pi * pitch_hz * np.arange(1000) / 1000 + 0.7
     spectra = voice.spectra(voice.windows(np.cos(phase) + 0.6 * np.cos(2 * phase + 1.0))[3:-3])
-    np.testing.assert_allclose(voice.pitch(np.abs(spectra))[0], pitch_hz, rtol=0.025)
     described = voice.harmonics(spectra)
-    np.testing.assert_allclose(np.arctan2(described[:, -3], described[:, -6]), 1.0, atol=0.05)
+    np.testing.assert_allclose(voice.pitch_hz(described), pitch_hz, rtol=0.025)
+    np.testing.assert_allclose(np.arctan2(described[:, 34], described[:, 31]), 1.0, atol=0.05)
     assert voice.periodic(described).all()
 
 

@@ -50,7 +50,7 @@ class Utterance:
     signal: np.ndarray  # [N] the voice along it
     sounding: np.ndarray  # [hops] where the voice is
     intact: np.ndarray  # [hops] where no sample was lost or clipped
-    harmonics: np.ndarray  # [sounding hops, voice.CHANNELS]
+    harmonics: np.ndarray  # [sounding hops, features]
     voice_ms2: float  # that rms
     simulated: bool = False
     rate_hz: float = VOICE_RATE_HZ  # of the sensor, or less if the voice was narrowed
@@ -81,7 +81,7 @@ class Utterance:
         sounding = (voice.sounding(frames) | all_of_it) & intact
         level = float(signal[np.repeat(sounding, voice.HOP)[: len(signal)]].std()) if sounding.any() else 0
         if not level:
-            nothing = np.zeros((0, voice.CHANNELS), np.float32)
+            nothing = np.zeros((0, voice.CHANNELS["detailed"]), np.float32)
             return cls(bands, axis, signal, sounding, intact, nothing, 0, **facts)
         scaled, described = bands.scaled(1 / level), voice.harmonics(voice.spectra(frames[sounding] * (1 / level)))
         return cls(scaled, axis, signal / level, sounding, intact, described, level, **facts)

@@ -6,22 +6,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mouthed.sensors.vibration.voice import CHANNELS
-
-_SHRINKAGE = 0.2
+_SHRINKAGE = 0.1
 
 
 class Voiceprint(nn.Module):
-    def __init__(self, width: int, layers: int, features: int) -> None:
+    def __init__(self, channels: int, width: int, layers: int, features: int, embedding: int | None) -> None:
         super().__init__()
         stack: list[nn.Module] = []
-        for inputs, kernel in [(CHANNELS, 3)] + [(width, 1)] * (layers - 1):
+        for inputs, kernel in [(channels, 3)] + [(width, 1)] * (layers - 1):
             stack += [nn.Conv1d(inputs, width, kernel, padding=kernel // 2), nn.ReLU(), nn.BatchNorm1d(width)]
         self.frames = nn.Sequential(*stack, nn.Conv1d(width, features, 1), nn.ReLU())
-        self.whiten = nn.Linear(2 * features, 2 * features).requires_grad_(False)
+        self.whiten = nn.Linear(2 * features, min(embedding or 2 * features, 2 * features)).requires_grad_(False)
 
     def pooled(self, harmonics: Tensor) -> Tensor:
-        """From [B, T, CHANNELS] to the mean and the deviation of each feature."""
+        """From [B, T, channels] to the mean and the deviation of each feature."""
         frames = self.frames(harmonics.transpose(1, 2))
         mean = frames.mean(2)
         return torch.cat([mean, ((frames * frames).mean(2) - mean * mean).clamp(min=0).add(1e-4).sqrt()], 1)
@@ -36,9 +34,12 @@ class Voiceprint(nn.Module):
         """
         mean, scale = pooled.mean(0), pooled.std(0) + 0.05 * pooled.std(0).mean()
         scaled = ((pooled - mean) / scale).double()
-        within = torch.cat([scaled[speakers == one] - scaled[speakers == one].mean(0) for one in speakers.unique()])
+        sums = torch.zeros(int(speakers.max()) + 1, scaled.shape[1], dtype=scaled.dtype).index_add(0, speakers, scaled)
+        within = scaled - sums[speakers] / speakers.bincount()[speakers, None]
         spread, axes = torch.linalg.eigh(within.T @ within / len(within))
-        weight = (axes / (spread + _SHRINKAGE * spread.mean()).sqrt()).T.float() / scale
+        whitening = axes / (spread + _SHRINKAGE * spread.mean()).sqrt()
+        principal = torch.linalg.eigh(torch.cov((scaled @ whitening).T))[1][:, -self.whiten.out_features :]
+        weight = (whitening @ principal).T.float() / scale
         self.whiten.load_state_dict({"weight": weight, "bias": -weight @ mean})
 
 

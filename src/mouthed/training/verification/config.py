@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from mouthed.core.config import Share, Strict
 from mouthed.sensors.vibration.motion_removal import CUTOFF_HZ, STEPS
@@ -19,11 +19,13 @@ class FrontEnd(Strict):
 
 
 class Harmonics(Strict):
-    view: Literal["harmonics"]
+    view: Literal["harmonics", "detailed"]
     members: Annotated[int, Field(ge=1, le=16)]  # of the ensemble; each holds out other speakers
     width: PositiveInt
     layers: PositiveInt
     features: PositiveInt
+    embedding: PositiveInt | None = None  # of each member: its principal components after whitening. Default: all.
+    cohort: NonNegativeInt = 0  # embeddings against which scores are normalised
     batch: Batch
     frames: Batch  # in one example
     margin: Share

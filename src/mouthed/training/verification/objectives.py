@@ -1,6 +1,7 @@
 """Training examples and losses for the speaker embeddings and for the liveness detector."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import starmap
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,6 +22,9 @@ from mouthed.training.verification.config import Face, Harmonics, Visemes
 _BUMPS = np.exp(-(((voice.HZ - np.linspace(50, 500, 7)[:, None]) / 70) ** 2) / 2)
 _RUMBLE = np.exp(-(((voice.HZ[voice.HZ < 150] - 98) / 22) ** 2))
 _LOW_RATE_SHARE = 0.15  # the share of examples that lose the top of the band
+_NARROW_EVERY = 3
+# Of whole logs: a place in the range of speeds, and a share of a turn of the phase.
+_VARIANTS = ((0.5, 0), (0, 0), (1, 0), (0.25, 0.5), (0.75, 0.5), (0.5, 0.25), (0.5, 0.75))
 _SPOOF_ACCEPT_RATES = {
     None: 0.005,
     "loudspeaker": 0.002,
@@ -49,13 +53,14 @@ class HarmonicObjective:
     def __init__(self, design: Harmonics, utterances: Sequence[Utterance], speakers: np.ndarray) -> None:
         self._design, self._utterances, self._speakers = design, utterances, speakers
         self._frames = [[_voiced_frames(one.signal, speed) for one in utterances] for speed in design.speeds]
-        self._narrow = [one.narrowed().harmonics for one in utterances]
+        self._narrow = [one.narrowed().harmonics for one in utterances[::_NARROW_EVERY]]
+        self._channels = voice.CHANNELS[design.view]
         self._classes = (speakers.max() + 1, len(design.speeds), design.turns)
 
     def member(self) -> tuple[nn.Module, nn.Module]:
         design = self._design
         loss = AdditiveMarginSoftmax(2 * design.features, int(np.prod(self._classes)), design.margin)
-        return Voiceprint(design.width, design.layers, design.features), loss
+        return Voiceprint(self._channels, design.width, design.layers, design.features, design.embedding), loss
 
     def batch(self, logs: np.ndarray, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         design, count = self._design, self._design.batch
@@ -69,18 +74,37 @@ class HarmonicObjective:
         detune = rng.normal(0, design.detune, (count, 1, 1)).astype(np.float32)
         spectra = voice.spectra(frames) * response[:, None].astype(np.complex64)
         spectra[..., : len(_RUMBLE)] += self._footsteps(rng)
-        features = voice.harmonics(spectra, detune)
+        features = voice.harmonics(spectra, detune)[..., : self._channels]
         labels = np.ravel_multi_index((self._speakers[chosen], speeds, turns), self._classes)
         return torch.from_numpy(features), torch.from_numpy(labels)
 
     def finish(self, member: Voiceprint, logs: np.ndarray) -> np.ndarray:
-        heard = [*(self._utterances[log].harmonics for log in logs), *(self._narrow[log] for log in logs[::3])]
-        pooled = torch.cat([member.pooled(torch.from_numpy(harmonics)[None]) for harmonics in heard])
-        member.fit_whitening(pooled, torch.from_numpy(self._speakers[np.r_[logs, logs[::3]]]))
+        """Fit the whitening on the speakers, on their augmented selves, and on some logs at a low rate."""
+        speakers, narrow = self._speakers[logs], logs[logs % _NARROW_EVERY == 0]
+        heard = [*self._variants(logs), (self._narrow[log // _NARROW_EVERY] for log in narrow)]
+        labels = [*(speakers + number * self._classes[0] for number in range(len(heard) - 1)), self._speakers[narrow]]
+        pooled = torch.cat([member.pooled(self._input(one)) for variant in heard for one in variant])
+        member.fit_whitening(pooled, torch.from_numpy(np.concatenate(labels)))
         return np.zeros((0, 0))
 
     def cohort(self, network: nn.Module, logs: np.ndarray) -> np.ndarray | None:
-        return None
+        """Each speed and turn makes a new speaker here too, so that a few people cover more kinds of voice."""
+        if not self._design.cohort:
+            return None
+        count = min(-(-self._design.cohort // len(_VARIANTS)), len(logs))
+        chosen = logs[np.argsort(self._speakers[logs], kind="stable")][np.linspace(0, len(logs) - 1, count, dtype=int)]
+        return torch.cat([network(self._input(one)) for variant in self._variants(chosen) for one in variant]).numpy()
+
+    def _variants(self, logs: np.ndarray) -> Iterator[Iterator[np.ndarray]]:
+        def described(pace: float, turn: float) -> Iterator[np.ndarray]:
+            frames = self._frames[np.argsort(self._design.speeds)[round(pace * (len(self._frames) - 1))]]
+            for log in logs:
+                yield voice.harmonics(voice.spectra(frames[log]) * np.complex64(np.exp(2j * np.pi * turn)))
+
+        return starmap(described, _VARIANTS)
+
+    def _input(self, harmonics: np.ndarray) -> Tensor:
+        return torch.from_numpy(harmonics[None, :, : self._channels])
 
     def _footsteps(self, rng: np.random.Generator) -> np.ndarray:
         """Knocks [B, T, low bins] that reach the bottom of the voice band, in a third of the examples."""
