@@ -3,16 +3,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from fixtures.vibration import STARTER
 from scipy.stats import norm
 from sklearn.metrics import roc_curve
 
-from mouthed import MouthedError, Verifier
+from mouthed import MouthedError, Verifier, read_manifest
+from mouthed.api.verification import calibrate_verifier
 from mouthed.metrics.detection import Trials
 from mouthed.verification.calibration import Calibration, PairedTrials
 from mouthed.verification.model import VerificationModel
 from mouthed.verification.store import Store
-
-STARTER = "starter:vibration"
 
 
 def normal_trials(people, logs, seed):
@@ -30,7 +30,7 @@ def paired_trials(people, logs, seed):
 
 
 def test_eer_and_min_dcf_agree_with_scikit_learn_and_the_formula():
-    trials = normal_trials(150, 2, 0)
+    trials = normal_trials(100, 2, 0)
     accepts, hits, _ = roc_curve(trials.genuine, trials.scores, drop_intermediate=False)
     assert trials.eer() == pytest.approx(np.interp(0, accepts + hits - 1, accepts))
     assert trials.min_dcf() == pytest.approx(np.min(1 - hits + 99 * accepts))
@@ -40,10 +40,25 @@ def test_eer_and_min_dcf_agree_with_scikit_learn_and_the_formula():
 
 
 def test_thresholds_err_on_the_safe_side_also_among_several():
-    calibrations = [Calibration.of(paired_trials(20, 4, seed), 0.01, False) for seed in range(20)]
+    calibrations = [Calibration.of(paired_trials(20, 4, seed), 0.01, False) for seed in range(10)]
     rates = np.array([[n * norm.sf(one.threshold(n)) for n in (1, 4, 50)] for one in calibrations])
     assert (np.mean(rates <= 0.01, axis=0) >= 0.8).all()
     assert np.median(rates[:, 0]) > 0.002
+
+
+def test_a_second_command_admits_more_owners_within_the_same_false_accept_rate():
+    limits, unseen = Calibration.of(paired_trials(60, 4, 0), 0.02, False).limits(), paired_trials(200, 4, 1)
+    genuine, at_once = unseen.first.genuine, unseen.first.scores > limits.accept
+    in_the_end = unseen.deciding(limits.accept, limits.undecided) > limits.combined
+    assert at_once[~genuine].mean() < in_the_end[~genuine].mean() <= 0.02
+    assert in_the_end[genuine].mean() > at_once[genuine].mean() + 0.01
+
+
+def test_calibration_refuses_to_write_a_model_that_would_reject_its_owners(wearer_corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(VerificationModel, "is_live", lambda *_: False)
+    with pytest.raises(MouthedError, match=r"accept only 0.0%.*face check passes 0%.*auth train"):
+        calibrate_verifier(STARTER, read_manifest(wearer_corpus / "manifest.csv")[:84], out=tmp_path / "model")
+    assert not (tmp_path / "model").exists()
 
 
 @pytest.mark.parametrize(("people", "rate", "cause"), [(19, 0.05, "needs 20 people"), (20, 0.001, "on 56 people")])

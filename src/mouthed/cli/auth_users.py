@@ -76,13 +76,16 @@ def listen(
     as_json: options.Json = False,
 ) -> None:
     """Decide on each command in a stream of a log's lines, as soon as it ends. Each is an attempt."""
-    secret, hints = shared.passphrase_in(passphrase_file), shared.log_hints(None, fps)
     code = None
-    for decision in api.verify_lines(model, source, user=user, store=store, secret=secret, score=score, hints=hints):
-        code = _print_decision(decision, score, as_json)
-    if code is None:
-        complain(f"{source.name}: ended without a spoken command. Speak aloud with the headset on.")
-    raise Exit(BAD_INPUT if code is None else code)
+    try:
+        secret, hints = shared.passphrase_in(passphrase_file), shared.log_hints(None, fps)
+        for one in api.verify_lines(model, source, user=user, store=store, secret=secret, score=score, hints=hints):
+            code = _print_decision(one, score, as_json)
+        if code is None:
+            raise MouthedError(f"{source.name}: ended without a spoken command. Speak aloud with the headset on.")
+    except MouthedError as error:
+        code = _print_decision(Decision(False, user, "bad_input", str(error)), score, as_json)
+    raise Exit(code)
 
 
 def _print_decision(decision: Decision, score: bool, as_json: bool) -> int:

@@ -2,10 +2,14 @@ import tomllib
 
 import numpy as np
 import pytest
+import safetensors.numpy
+from fixtures.vibration import STARTER
 
-from mouthed import MouthedError, Verifier
+from mouthed import MouthedError, Verifier, read_manifest
 from mouthed.api.verification import train_verifier
+from mouthed.core.model import WEIGHTS
 from mouthed.core.progress import ProgressCallback
+from mouthed.sensors.registry import locate
 from mouthed.sensors.vibration.utterance import Utterance
 from mouthed.training.verification.task import held_out
 from mouthed.verification.model import VerificationModel
@@ -29,7 +33,10 @@ def test_training_resumes_and_gives_a_calibrated_model_that_tells_new_people_apa
         if stage == "Training" and done > 0.5:
             raise Killed
 
-    options, notices = {"out": tmp_path / "model", "preset": "small", "config": tomllib.loads(FACE), "steps": 12}, []
+    tiny = tomllib.loads(
+        FACE + "[voice]\nmembers = 2\nwidth = 32\nfeatures = 32\nbatch = 32\nspeeds = [1]\ncohort = 70\n"
+    )
+    options, notices = {"out": tmp_path / "model", "config": tiny, "steps": 12}, []
     with pytest.raises(Killed):
         train_verifier(wearer_corpus / "manifest.csv", progress=ProgressCallback(update=kill), **options)
     info = train_verifier(wearer_corpus / "manifest.csv", progress=ProgressCallback(notices.append), **options).info
@@ -40,6 +47,22 @@ def test_training_resumes_and_gives_a_calibrated_model_that_tells_new_people_apa
         model.embed(Utterance.of(wearers.spoken(*log))).vectors[0] for log in ((0, 0), (0, 1), (1, 0))
     )
     assert first @ first == pytest.approx(1) and first @ again > first @ other
+    assert model.cohort.shape == (70, len(first))
+    with pytest.raises(MouthedError, match="never heard, and there are 0"):
+        train_verifier(wearer_corpus / "manifest.csv", out=tmp_path / "again", start_from=options["out"])
+
+
+def test_training_from_a_model_starts_at_its_weights_and_keeps_its_record(wearer_corpus, tmp_path):
+    options = {"out": tmp_path / "model", "start_from": STARTER, "steps": 1}
+    people, quick = read_manifest(wearer_corpus / "manifest.csv")[:80], {"face": {"pairs": 2, "forgeries": 200}}
+    info = train_verifier(people, config=quick, **options).info
+    weights = safetensors.numpy.load_file(tmp_path / "model" / WEIGHTS)
+    starter_weights = safetensors.numpy.load_file(locate(STARTER) / WEIGHTS)
+    for name in ("voice.members.1.frames.0.weight", "face.frames.0.weight"):
+        np.testing.assert_allclose(weights[name], starter_weights[name], atol=0.01)
+    assert info.training.started_from == STARTER and len(info.seen.recordings) == 2398 + 80
+    with pytest.raises(MouthedError, match="Leave out --preset"):
+        train_verifier(people, preset="paper", overwrite=True, **options)
 
 
 def test_the_paper_preset_trains_enrols_and_votes(wearers, cli, wearer_corpus, tmp_path):
