@@ -1,12 +1,13 @@
 """Training examples and losses for the speaker embeddings and for the liveness detector."""
 
-from collections.abc import Iterator, Sequence
-from itertools import starmap
+import math
+from collections.abc import Sequence
+from functools import cache, cached_property
 from typing import Any, Protocol
 
 import numpy as np
 import torch
-from scipy.signal import resample_poly
+from scipy.signal import firwin, resample_poly
 from torch import Tensor, nn
 
 from mouthed.sensors.vibration import voice
@@ -22,9 +23,9 @@ from mouthed.training.verification.config import Face, Harmonics, Visemes
 _BUMPS = np.exp(-(((voice.HZ - np.linspace(50, 500, 7)[:, None]) / 70) ** 2) / 2)
 _RUMBLE = np.exp(-(((voice.HZ[voice.HZ < 150] - 98) / 22) ** 2))
 _LOW_RATE_SHARE = 0.15  # the share of examples that lose the top of the band
-_NARROW_EVERY = 3
+_VARIANT_EVERY = 3
 # Of whole logs: a place in the range of speeds, and a share of a turn of the phase.
-_VARIANTS = ((0.5, 0), (0, 0), (1, 0), (0.25, 0.5), (0.75, 0.5), (0.5, 0.25), (0.5, 0.75))
+_VARIANTS = ((0, 0), (1, 0), (0.25, 0.5), (0.75, 0.5), (0.5, 0.25), (0.5, 0.75))
 _SPOOF_ACCEPT_RATES = {
     None: 0.005,
     "loudspeaker": 0.002,
@@ -53,7 +54,7 @@ class HarmonicObjective:
     def __init__(self, design: Harmonics, utterances: Sequence[Utterance], speakers: np.ndarray) -> None:
         self._design, self._utterances, self._speakers = design, utterances, speakers
         self._frames = [[_voiced_frames(one.signal, speed) for one in utterances] for speed in design.speeds]
-        self._narrow = [one.narrowed().harmonics for one in utterances[::_NARROW_EVERY]]
+        self._pooled: dict[Voiceprint, Tensor] = {}
         self._channels = voice.CHANNELS[design.view]
         self._classes = (speakers.max() + 1, len(design.speeds), design.turns)
 
@@ -80,28 +81,36 @@ class HarmonicObjective:
 
     def finish(self, member: Voiceprint, logs: np.ndarray) -> np.ndarray:
         """Fit the whitening on the speakers, on their augmented selves, and on some logs at a low rate."""
-        speakers, narrow = self._speakers[logs], logs[logs % _NARROW_EVERY == 0]
-        heard = [*self._variants(logs), (self._narrow[log // _NARROW_EVERY] for log in narrow)]
-        labels = [*(speakers + number * self._classes[0] for number in range(len(heard) - 1)), self._speakers[narrow]]
-        pooled = torch.cat([member.pooled(self._input(one)) for variant in heard for one in variant])
-        member.fit_whitening(pooled, torch.from_numpy(np.concatenate(labels)))
+        sources, variants, features = self._whole_logs
+        if member not in self._pooled:
+            self._pooled[member] = torch.cat([member.pooled(self._input(one)) for one in features])
+        labels, chosen = self._speakers[sources] + variants * self._classes[0], np.isin(sources, logs)
+        member.fit_whitening(self._pooled[member][chosen], torch.from_numpy(labels[chosen]))
         return np.zeros((0, 0))
 
     def cohort(self, network: nn.Module, logs: np.ndarray) -> np.ndarray | None:
         """Each speed and turn makes a new speaker here too, so that a few people cover more kinds of voice."""
-        if not self._design.cohort:
-            return None
-        count = min(-(-self._design.cohort // len(_VARIANTS)), len(logs))
-        chosen = logs[np.argsort(self._speakers[logs], kind="stable")][np.linspace(0, len(logs) - 1, count, dtype=int)]
-        return torch.cat([network(self._input(one)) for variant in self._variants(chosen) for one in variant]).numpy()
+        sources, _, features = self._whole_logs
+        augmented = np.flatnonzero(np.isin(sources, logs))
+        augmented = augmented[augmented >= len(self._utterances)]
+        chosen = augmented[np.linspace(0, len(augmented) - 1, min(self._design.cohort, len(augmented)), dtype=int)]
+        return torch.cat([network(self._input(features[at])) for at in chosen]).numpy() if len(chosen) else None
 
-    def _variants(self, logs: np.ndarray) -> Iterator[Iterator[np.ndarray]]:
-        def described(pace: float, turn: float) -> Iterator[np.ndarray]:
-            frames = self._frames[np.argsort(self._design.speeds)[round(pace * (len(self._frames) - 1))]]
-            for log in logs:
-                yield voice.harmonics(voice.spectra(frames[log]) * np.complex64(np.exp(2j * np.pi * turn)))
+    @cached_property
+    def _whole_logs(self) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+        """Return the log, the variant and the features of each log, and then of a third of them in each variant.
 
-        return starmap(described, _VARIANTS)
+        A narrowed log has the variant 0, so that it counts as its own speaker's.
+        """
+        by_speaker, by_speed = np.argsort(self._speakers, kind="stable"), np.argsort(self._design.speeds)
+        found = [(log, 0, one.harmonics) for log, one in enumerate(self._utterances)]
+        found += [(log, 0, self._utterances[log].narrowed().harmonics) for log in by_speaker[::_VARIANT_EVERY]]
+        for variant, (pace, turn) in enumerate(_VARIANTS, 1):
+            frames, turned = self._frames[by_speed[round(pace * (len(by_speed) - 1))]], np.exp(2j * np.pi * turn)
+            for log in by_speaker[variant % _VARIANT_EVERY :: _VARIANT_EVERY]:
+                found.append((log, variant, voice.harmonics(voice.spectra(frames[log]) * np.complex64(turned))))
+        sources, variants, features = zip(*found, strict=True)
+        return np.array(sources), np.array(variants), list(features)
 
     def _input(self, harmonics: np.ndarray) -> Tensor:
         return torch.from_numpy(harmonics[None, :, : self._channels])
@@ -151,8 +160,17 @@ class VisemeObjective:
         return None
 
 
+@cache
+def _resampling_filter(down: int) -> np.ndarray:
+    """What `resample_poly` designs anew at each call."""
+    most = max(100, down) // math.gcd(100, down)
+    return firwin(20 * most + 1, 1 / max(most, 2), window=("kaiser", 5.0)).astype(np.float32)
+
+
 def _voiced_frames(signal: np.ndarray, speed: float) -> np.ndarray:
-    frames = voice.windows(resample_poly(signal, 100, round(100 * speed)))
+    frames = voice.windows(
+        resample_poly(signal, 100, round(100 * speed), window=_resampling_filter(round(100 * speed)))
+    )
     sounding = voice.sounding(frames)
     return frames[sounding] if sounding.any() else frames
 

@@ -128,7 +128,8 @@ def _reserve_calibration_time(
     log_s = (time.monotonic() - began) / 8
     network.face(task.faces.batch()[0])
     forgery_s = (time.monotonic() - began - 8 * log_s) / recipe.face.pairs
-    logs = sum(2.5 * len(held) for _, held in task.folds)  # each at two rates, and some for the whitening
+    # Each member hears every log and its variants for the whitening, and those that it held out at two rates.
+    logs = sum(2.5 * len(takes) + 2 * len(held) for _, held in task.folds)
     needed_s = logs * log_s + recipe.face.forgeries * forgery_s
     return replace(stop, minutes=max(stop.seconds - needed_s, stop.seconds / 2) / 60)
 
