@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_SHRINKAGE = 0.1
+_SHRINKAGE = 0.02
 
 
 class Voiceprint(nn.Module):

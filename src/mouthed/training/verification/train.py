@@ -34,8 +34,8 @@ from mouthed.verification.model import Cohort, VerificationModel, VerifierInfere
 from mouthed.verification.recalibration import jaw_couplings, warn_of_low_liveness
 from mouthed.verification.takes import Take, read_people
 
-# The bootstrap quantile that sets the threshold. Cross-fitting scores each member alone, which gives impostors higher
-# scores than the ensemble does, so a lower quantile is as safe.
+# The bootstrap quantile that sets the threshold. Cross-fitting scores each member alone, on a share of the pairs of
+# people, so its samples spread widely and a lower quantile leaves as much margin.
 _CONFIDENCE = {"alone": 0.9, "cross-fitted": 0.75}
 
 
