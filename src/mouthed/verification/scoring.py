@@ -62,7 +62,8 @@ class CosineScorer(Scorer):
         tried, enrolled = slice(len(logs)), slice(len(logs), None)
         scores = both[tried] @ both[enrolled].T
         if self.cohort is not None:
-            nearest = np.sort(both @ self.cohort.T)[:, -max(round(_NEAREST_SHARE * len(self.cohort)), _MIN_NEAREST) :]
+            count = min(max(round(_NEAREST_SHARE * len(self.cohort)), _MIN_NEAREST), len(self.cohort))
+            nearest = np.partition([self.cohort @ one for one in both], -count)[:, -count:]
             mean, spread = nearest.mean(1), nearest.std(1) + 1e-6
             scores = ((scores - mean[enrolled]) / spread[enrolled] + ((scores.T - mean[tried]) / spread[tried]).T) / 2
         return scores - _margins(logs)

@@ -1,5 +1,6 @@
 """A log that holds voiced speech, made ready for the networks."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -79,8 +80,8 @@ class Utterance:
         signal = bands.voice @ (axis := voice.main_axis(bands.voice))
         frames = voice.windows(signal)
         sounding = (voice.sounding(frames) | all_of_it) & intact
-        level = float(signal[np.repeat(sounding, voice.HOP)[: len(signal)]].std()) if sounding.any() else 0
-        if not level:
+        voiced = signal[np.repeat(sounding, voice.HOP)[: len(signal)]]
+        if not (level := math.sqrt(voiced @ voiced / max(len(voiced), 1))):
             nothing = np.zeros((0, voice.CHANNELS["detailed"]), np.float32)
             return cls(bands, axis, signal, sounding, intact, nothing, 0, **facts)
         scaled, described = bands.scaled(1 / level), voice.harmonics(voice.spectra(frames[sounding] * (1 / level)))
@@ -131,7 +132,7 @@ class Utterance:
 
     def gesture(self) -> Gesture:
         """Return the stretch that holds the speech, for liveness detection. The silence around it is no evidence."""
-        loudness = movement_band(np.sqrt((self.bands.voice.T**2).sum(0))[:, None])[:, 0]
+        loudness = movement_band(np.sqrt(voice.energy(self.bands.voice))[:, None])[:, 0]
         return Gesture(loudness, self.bands.movement)[self._speech]
 
     def silence(self) -> Self | None:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_SHRINKAGE = 0.02
+_MIN_SHRINKAGE = 0.02
 
 
 class Voiceprint(nn.Module):
@@ -30,14 +30,16 @@ class Voiceprint(nn.Module):
     def fit_whitening(self, pooled: Tensor, speakers: Tensor) -> None:
         """Fit within-class covariance normalisation (WCCN): scale down the directions in which one speaker varies.
 
-        With few speakers, this generalises to new ones better than the layer that the loss trains.
+        With few speakers, this generalises to new ones better than the layer that the loss trains. The
+        principal components of the result are kept.
         """
         mean, scale = pooled.mean(0), pooled.std(0) + 0.05 * pooled.std(0).mean()
         scaled = ((pooled - mean) / scale).double()
         sums = torch.zeros(int(speakers.max()) + 1, scaled.shape[1], dtype=scaled.dtype).index_add(0, speakers, scaled)
         within = scaled - sums[speakers] / speakers.bincount()[speakers, None]
         spread, axes = torch.linalg.eigh(within.T @ within / len(within))
-        whitening = axes / (spread + _SHRINKAGE * spread.mean()).sqrt()
+        shrinkage = max(_MIN_SHRINKAGE, 0.1 * len(spread) / len(within))  # more where the logs are few
+        whitening = axes / (spread + shrinkage * spread.mean()).sqrt()
         principal = torch.linalg.eigh(torch.cov((scaled @ whitening).T))[1][:, -self.whiten.out_features :]
         weight = (whitening @ principal).T.float() / scale
         self.whiten.load_state_dict({"weight": weight, "bias": -weight @ mean})
