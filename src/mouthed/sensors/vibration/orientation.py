@@ -12,6 +12,7 @@ from mouthed.sensors.vibration.utterance import Utterance
 _ONE_INVERTED = 1 - 2 * np.eye(3)
 _CLEARLY_BETTER = 0.2  # in cosine: fittings of one headset differ by less
 _OPPOSITE = -0.5  # a cosine that no posture of a speaking head gives
+_MIN_JAW_LOGS, _MIN_JAW_AGREEMENT = 3, 0.7  # the length of the mean direction, without which it may be chance
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,9 @@ class Orientation:
     def of(cls, utterances: Sequence[Utterance]) -> Self:
         """Take logs that agree with each other, as `agreeing` returns them."""
         voices = np.array([one.voice_axis for one in utterances])
-        means = [
-            sum(_unit(one.gravity) for one in utterances),
-            np.sign(voices @ voices[0]) @ voices,
-            sum(map(_jaw, utterances)),
-        ]
+        jaw = np.mean(list(map(_jaw, utterances)), 0)
+        agreed = len(utterances) >= _MIN_JAW_LOGS and np.linalg.norm(jaw) > _MIN_JAW_AGREEMENT
+        means = [sum(_unit(one.gravity) for one in utterances), np.sign(voices @ voices[0]) @ voices, jaw * agreed]
         return cls(*(_unit(np.asarray(mean, float)).round(3).tolist() for mean in means))
 
     def align(self, utterance: Utterance) -> Utterance:
@@ -44,7 +43,7 @@ class Orientation:
         if any(self.gravity) and utterance.gravity.any():
             inverted = signs * _unit(utterance.gravity) @ self.gravity < _OPPOSITE
         else:
-            inverted = signs * _jaw(utterance) @ self.jaw < _OPPOSITE
+            inverted = any(self.jaw) and signs * _jaw(utterance) @ self.jaw < _OPPOSITE - _CLEARLY_BETTER
         return utterance.with_signs(-signs if inverted else signs) if mirrored or inverted else utterance
 
 
