@@ -280,7 +280,7 @@ def main(real: Path, valid: Path, out: Path, minutes: float = 15, learning_rate:
         held, pool = examples_of(valid, _VALID, np.random.default_rng(0)), Pool(folder, device)
         pool.refresh()
         network, steps = fit(new_network().to(device), pool, 60 * minutes, learning_rate)
-    facts = TrainingInfo(0, device=device.type, recordings=len(pool.texts), steps=steps, minutes=minutes)
+    facts = TrainingInfo(parameters=0, device=device.type, recordings=len(pool.texts), steps=steps, minutes=minutes)
     write_starter(out, network, real, held, facts)
 
 
