@@ -84,6 +84,15 @@ def test_a_probe_may_start_late_and_stop_early(clean, late_s):
     assert (found.facts["breaks"], [missing in problem for problem in found.problems]) == (0, [True])
 
 
+@pytest.mark.parametrize("pause_s", [0.3, 2.2])
+@pytest.mark.parametrize("start_s", [0.1, 0.81234])
+def test_a_probe_may_pause_and_begin_anew(clean, pause_s, start_s):
+    again = signal.hilbert(hear(ONE, 4, start=start_s)) * np.exp(2j * start_s * 10)
+    table = follow(np.r_[clean, noise(at(pause_s), 2e-4), again.real], Sweep())
+    assert errors_mm(table[table[:, 0] < 3.9])[0] < 0.15
+    assert errors_mm(table[table[:, 0] > 4.2 + pause_s], lambda t: t - 4 - pause_s)[0] < 0.15
+
+
 def test_a_window_on_each_sweep_is_no_break():
     t, spec = np.arange(3 * RATE) / RATE, {"shape": "sawtooth", "low_hz": 10_000, "high_hz": 20_000, "period_s": 0.1}
 
@@ -121,6 +130,7 @@ CAUSES = (
         (lambda x: (x / x.std()).clip(-1, 1), RATE, "clipped"),
         (lambda x: (x / x.std()).clip(-1, 1) / 3, RATE, "clipped"),
         (lambda x: np.delete(x, np.arange(0, len(x), at(0.15))), RATE, "dropped"),
+        (lambda x: np.delete(x, np.arange(1000, len(x), at(0.25))), RATE, "dropped"),
         (lambda x: x + noise(len(x), 0.05), RATE, "noise fills"),
         (lambda x: with_burst(x, 1.8, 0.7, 0.25), RATE, "burst of noise"),
     ],

@@ -86,7 +86,7 @@ def track_of(heard: ReceivedStretch, receiver: Receiver, times_s: np.ndarray, se
     """Return the frames at `times_s`, from one stretch of the recording. Raises NoSignalError if it has a fault."""
     probe, echo = receiver.probe, heard.echoes[0]
     levels = np.array([np.interp(times_s, echo.times_s, beam, 0, 0) for beam in speaking(heard.echoes)])
-    if fault := stretch_fault(heard, receiver.audio, levels.max(initial=0)):
+    if fault := stretch_fault(heard, receiver, levels.max(initial=0)):
         raise NoSignalError(fault)
     causes = (
         np.where(heard.aligned.valid.reshape(echo.valid.size, -1)[:, 0], NOISE_BURST, NO_ECHO) * ~echo.valid.ravel()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Self
 
@@ -33,21 +33,23 @@ class Clock:
 
     start_s: float
     pace: float = 1.0
+    turns: float = 0.0  # that are added to the carrier's phase
 
     def time_s(self, probe_s: float) -> float:
         return self.start_s + self.pace * probe_s
 
     def later(self, lag_s: float) -> Self:
-        return type(self)(self.start_s + lag_s, self.pace)
+        return replace(self, start_s=self.start_s + lag_s)
 
     def slower(self, share: float, from_s: float) -> Self:
         """Return a clock that agrees with this one at the probe's time `from_s`."""
-        return type(self)(self.start_s - share * from_s, self.pace + share)
+        return replace(self, start_s=self.start_s - share * from_s, pace=self.pace + share)
 
     def read(self, band: Baseband, grid: SamplingGrid, first: int, count: int) -> np.ndarray:
         """Return frames [count, hop] of the band's first channel, on the probe's clock."""
         probe_s = np.arange(first * grid.hop, (first + count) * grid.hop) / grid.rate_hz
-        return band.on_clock(self.start_s + self.pace * probe_s, probe_s)[0].reshape(count, grid.hop)
+        samples = band.on_clock(self.start_s + self.pace * probe_s, probe_s - self.turns / band.centre_hz)
+        return samples[0].reshape(count, grid.hop)
 
 
 @dataclass(frozen=True)

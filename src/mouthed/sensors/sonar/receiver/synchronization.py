@@ -5,7 +5,7 @@ or added, the probe has stopped, or only its level or the echoes have changed.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,7 +29,8 @@ _TOLERANCES = 0.15, 0.6  # the least and the most by which a frame's gain may di
 _SETTLING = 2  # frames after one that differs, in which the break may lie
 _SILENT = 0.01  # of the template's energy
 _SAME_RAD, _WHOLE_SAMPLE_RAD = 0.2, 0.08  # a jump's phase may differ by this from none, or from that of whole samples
-_MOST_UNREST = 0.4
+_CALM, _MOST_UNREST = 0.02, 0.4
+_RESTARTED = 0.15  # cycles by which the envelope of a calm span disagrees with the phase, when the probe began anew
 _LONGEST_LOST_S = 1.5  # after which the probe is acquired anew
 
 
@@ -58,15 +59,11 @@ class Synchronizer:
         self._template: Template | None = None
         self._gain, self._tolerance, self._lost = complex(1), _TOLERANCES[0], True
         self._reached_s = self._followed_s = start_s
-        self._updated = 0
+        self._updated, self._searching, self._confirmed = 0, True, False
 
     @property
     def frames(self) -> int:
         return self.first + len(self.valid)
-
-    @property
-    def locked(self) -> bool:
-        return self._template is not None
 
     @property
     def shortest_s(self) -> float:
@@ -78,7 +75,7 @@ class Synchronizer:
         until_s = min(until_s, audio.seconds - Baseband.margin_s(self.grid.reach_hz))
         while True:
             ready = math.floor((until_s - self._time_s(self.frames)) / self._clock.pace / self.grid.frame_s)
-            step = self._acquire if not self.locked else self._relock if self._lost else self._follow
+            step = self._acquire if self._searching else self._relock if self._lost else self._follow
             if not step(audio, ready, final):
                 return
 
@@ -98,9 +95,8 @@ class Synchronizer:
         count = -(-(last - first) // grid.frames) * grid.frames
         samples, valid = np.zeros((count, grid.hop), np.complex64), np.zeros(count, bool)
         valid[found - first], samples[found - first] = True, self.samples[found]
-        times_s = np.r_[
-            self.times_s[first:last], self.times_s[last - 1] + grid.frame_s * np.arange(1, count + first - last + 1)
-        ]
+        padding = np.arange(1, count + first - last + 1)
+        times_s = np.r_[self.times_s[first:last], self.times_s[last - 1] + grid.frame_s * padding]
         breaks_s, shape = tuple(at for at in self.breaks_s if start_s <= at < end_s), (-1, grid.length)
         return Aligned(
             samples.reshape(shape), valid.repeat(grid.hop).reshape(shape), times_s, grid.rate_hz,
@@ -114,19 +110,18 @@ class Synchronizer:
         grid, start_s = self.grid, self._time_s(self.frames)
         end_s = self._time_s(self.frames + frames)
         band = Baseband.of(audio, grid.probe.centre_hz, grid.reach_hz, start_s - around_s, end_s + around_s)
-        if not self.locked:  # one microphone is often mute
+        if self._searching:  # one microphone is often mute
             self._channel = int(np.vecdot(band.samples, band.samples).real.argmax())
         return Baseband(band.samples[self._channel, None], band.start_s, band.rate_hz, band.centre_hz)
 
     def _emit(self, samples: np.ndarray, valid: bool) -> None:
-        times_s = self._clock.start_s + self._clock.pace * self.grid.frame_s * np.arange(
-            self.frames, self.frames + len(samples)
-        )
+        times_s = self._time_s(self.frames) + self._clock.pace * self.grid.frame_s * np.arange(len(samples))
         self.times_s = np.concatenate([self.times_s, np.maximum(times_s, self._reached_s)])
         self.samples = np.concatenate([self.samples, samples])
         self.valid = np.concatenate([self.valid, np.full(len(samples), valid)])
         self._reached_s = max(self._reached_s, self._time_s(self.frames))
-        self._followed_s = self._reached_s if valid and len(samples) else self._followed_s
+        if valid and len(samples):
+            self._followed_s, self._confirmed = self._reached_s, True
 
     def _skip(self, frames: int) -> None:
         self._emit(np.zeros((frames, self.grid.hop), np.complex64), False)
@@ -137,24 +132,26 @@ class Synchronizer:
             return False
         grid, band = self.grid, self._band(audio, spans * span)
         try:
-            clock, self._template = acquire(band, grid, self._reached_s, spans)
+            clock, template = acquire(band, grid, self._reached_s, spans)
         except NoSignalError as error:
             self.problem = self.problem if str(error) == NO_PROBE else str(error)
             self._skip(spans // 2 * span)
             return True
-        # The template may be from any of these spans. Following starts at the first, whole periods earlier.
-        back_s = grid.probe.period_s * math.ceil(
-            (clock.time_s(self.frames * grid.frame_s) - self._reached_s) / grid.probe.period_s
-        )
-        self._clock, self._gain = clock.later(-back_s * clock.pace), np.exp(-2j * np.pi * grid.probe.centre_hz * back_s)
-        self._skip(math.ceil((self._reached_s - self._time_s(self.frames)) / grid.frame_s) + 1)
-        self._tolerance, self._lost, self._followed_s = (
-            _TOLERANCES[0],
-            False,
-            self._reached_s + spans * span * grid.frame_s,
-        )
-        self.problem, self._updated = NO_PROBE, self.frames
+        # After a pause the old lock gets a chance first, so that the frames on both sides of it agree.
+        if not self._confirmed:
+            self._adopt(clock, template)
+        self._followed_s, self._updated = self._time_s(self.frames + spans * span), self.frames
+        self._searching, self._confirmed, self.problem = False, False, NO_PROBE
         return True
+
+    def _adopt(self, clock: Clock, template: Template) -> None:
+        """The template may be from any of the spans ahead. Following starts at the first, whole periods earlier."""
+        grid, probe = self.grid, self.grid.probe
+        ahead_s = clock.time_s(self.frames * grid.frame_s) - self._reached_s
+        back_s = probe.period_s * math.ceil(ahead_s / probe.period_s)
+        self._clock = replace(clock.later(-back_s * clock.pace), turns=probe.centre_hz * back_s % 1)
+        self._template, self._gain, self._tolerance, self._lost = template, 1, _TOLERANCES[0], False
+        self._skip(math.ceil((self._reached_s - self._time_s(self.frames)) / grid.frame_s) + 1)
 
     def _misses(self, heard: np.ndarray, first: int, gain: complex) -> np.ndarray:
         """Return how far the complex gain of each frame and the next is from `gain`, as a share of it."""
@@ -185,24 +182,20 @@ class Synchronizer:
         grid, self._updated = self.grid, self.frames
         count = min(len(self.valid), grid.epoch + grid.span) // grid.span * grid.span
         valid = self.valid[-count:].reshape(-1, grid.span, 1)
-        spans, template = (
-            self.samples[-count:].reshape(-1, grid.span, grid.hop),
-            self._template.at(self.frames, grid.span),
-        )
+        spans = self.samples[-count:].reshape(-1, grid.span, grid.hop)
+        template = self._template.at(self.frames, grid.span)
         expected = valid[..., 0] @ np.vecdot(template.direct, template.whole)
         gains = np.vecdot(template.direct, spans).sum(1) / (expected + 1e-30)
         known = valid.mean((1, 2)) > 0.5
         if not known[-1] or not len(steps := (gains[1:] * gains[:-1].conj())[known[1:] & known[:-1]]):
             return
         turn = np.exp(1j * np.median(np.angle(steps)))
-        self._clock = self._clock.slower(
-            lag_of_phase_s(turn, grid) / (grid.span * grid.frame_s), self.frames * grid.frame_s
-        )
+        share = lag_of_phase_s(turn, grid) / (grid.span * grid.frame_s)
+        self._clock = self._clock.slower(share, self.frames * grid.frame_s)
         steady, weights = spans[known] / gains[known, None, None].astype(np.complex64), valid[known]
-        periods = np.concatenate([steady.reshape(-1, grid.length), template.whole[: grid.frames].reshape(1, -1)])
-        shares = np.r_[
-            weights.repeat(grid.hop, 2).reshape(-1, grid.length), np.full((1, grid.length), np.float32(0.01))
-        ]
+        # Where no frame of the epoch is valid, the old template stays.
+        periods = np.concatenate([steady, template.whole[None]]).reshape(-1, grid.length)
+        shares = np.r_[weights, np.full_like(weights[:1], 0.01, np.float32)].repeat(grid.hop).reshape(periods.shape)
         self._template = Template.of(np.roll(mean_period(periods, shares).reshape(-1, grid.hop), self.frames, 0), grid)
         self._gain = complex(gains[-1] * np.sqrt(turn))
         self._tolerate(self._differences(steady.reshape(-1, grid.hop), self.frames, 1)[weights.ravel()[1:]])
@@ -218,18 +211,15 @@ class Synchronizer:
         if size < (grid.span // 4 if final else grid.span):
             return False
         band = self._band(audio, size + _SETTLING, 2 * grid.frame_s)
-        heard, expected = (
-            self._clock.read(band, grid, self.frames, size + _SETTLING),
-            self._template.at(self.frames, size + _SETTLING).whole,
-        )
+        heard = self._clock.read(band, grid, self.frames, size + _SETTLING)
+        expected = self._template.at(self.frames, size + _SETTLING).whole
         sounding = np.vecdot(heard, heard).real > _SILENT * abs(self._gain) ** 2 * np.vecdot(expected, expected).real
         if silent := np.flatnonzero(~sounding[: _SETTLING + 1]).tolist():
             after = sounding[silent[-1] :]
             self._skip(silent[-1] + int(after.argmax() if after.any() else len(after)))
         elif not any(self._resume(audio, band, heard, count) for count in (size, size // 2, size // 4) if count > 3):
             self._skip(max(size // 8, 1))
-        if self._reached_s - self._followed_s > _LONGEST_LOST_S:
-            self._template = None
+        self._searching = self._reached_s - self._followed_s > _LONGEST_LOST_S
         return True
 
     def _resume(self, audio: Audio, band: Baseband, heard: np.ndarray, count: int) -> bool:
@@ -248,11 +238,14 @@ class Synchronizer:
         gain = template.gain(moved)
         unrest = min(float(np.median(np.abs(np.diff(self._misses(moved, first, gain))))), _MOST_UNREST)
         envelope_s, gain = lag_s + template.lag_s(moved, grid), gain / self._gain
-        lag_s = self._jump_s(envelope_s, lag_s + lag_of_phase_s(gain, grid), audio.rate_hz, unrest)
+        lag_s = _jump_s(envelope_s, lag_s + lag_of_phase_s(gain, grid), grid.probe.centre_hz, audio.rate_hz, unrest)
+        turns, off = 0.0, (envelope_s - lag_s) * grid.probe.centre_hz
+        if count == grid.span and unrest < _CALM and abs(off) > _RESTARTED:  # the carrier has a new phase
+            lag_s, turns = envelope_s, -off
         if not lag_s and count == len(heard) - _SETTLING:  # only the level or the echoes have changed
             self._carry_on(heard, count)
             return True
-        clock, whole_span = self._clock.later(lag_s), count == grid.span
+        clock, whole_span = replace(self._clock.later(lag_s), turns=self._clock.turns + turns), count == grid.span
         again = clock.read(band, grid, first, count)
         matching = self._differences(again, first, found := template.gain(again)) < self._tolerance
         if not (matching.mean() > 0.9 or (whole_span and abs(abs(gain) - 1) < 0.1)) or abs(gain) < _SILENT**0.5:
@@ -275,27 +268,23 @@ class Synchronizer:
         self._emit(heard[: count // 2], True)
         self._lost = False
 
-    def _jump_s(self, envelope_s: float, phase_s: float, rate_hz: float, unrest: float) -> float:
-        """Return the delay near `envelope_s` that agrees with the carrier's phase.
 
-        Most jumps are none or whole samples, so these are preferred: they are exact. A face that is near and
-        loud disturbs the measurement, by about its `unrest`: how far the frames' gains vary.
-        """
-        hz, samples = self.grid.probe.centre_hz, round(envelope_s * rate_hz)
+def _jump_s(envelope_s: float, phase_s: float, centre_hz: float, rate_hz: float, unrest: float) -> float:
+    """Return the delay near `envelope_s` that agrees with the carrier's phase, as `phase_s` does.
 
-        def misses_rad(lag_s: float) -> float:
-            return 2 * math.pi * math.remainder((phase_s - lag_s) * hz, 1)
+    Most jumps are none or whole samples, so these are preferred: they are exact. A face that is near and loud disturbs
+    the measurement, by about its `unrest`: how far the gain changes from frame to frame.
+    """
 
-        if abs(envelope_s) * hz < 1.5 + 8 * unrest and abs(misses_rad(0)) < _SAME_RAD + 1.5 * unrest:
-            return 0.0
-        near_s = ((samples + step) / rate_hz for step in range(-4, 5))
-        fitting_s = (
-            each
-            for each in near_s
-            if abs(misses_rad(each)) < _WHOLE_SAMPLE_RAD + unrest / 2 and abs(each - envelope_s) * hz < 1
-        )
-        return min(
-            fitting_s,
-            key=lambda each: abs(each - envelope_s),
-            default=envelope_s + misses_rad(envelope_s) / (2 * math.pi * hz),
-        )
+    def miss_rad(lag_s: float) -> float:
+        return 2 * math.pi * math.remainder((phase_s - lag_s) * centre_hz, 1)
+
+    def cycles_off(lag_s: float) -> float:
+        return abs(lag_s - envelope_s) * centre_hz
+
+    if cycles_off(0) < 1.5 + 8 * unrest and abs(miss_rad(0)) < _SAME_RAD + 1.5 * unrest:
+        return 0.0
+    for lag_s in sorted(((round(envelope_s * rate_hz) + step) / rate_hz for step in range(-4, 5)), key=cycles_off):
+        if cycles_off(lag_s) < 1 and abs(miss_rad(lag_s)) < _WHOLE_SAMPLE_RAD + unrest / 2:
+            return lag_s
+    return envelope_s + miss_rad(envelope_s) / (2 * math.pi * centre_hz)
