@@ -149,7 +149,7 @@ class TrainingPlan:
     def inherited(self) -> Provenance:
         """The record of the model that the run starts from, and of its teacher."""
         record = Provenance()
-        for model in filter(None, (self.start_from, self.teacher and self.teacher.name)):
+        for model in filter(None, (self.start_from, self.teacher.name if self.teacher else None)):
             parent = read_info(model).provenance.of_weights(digest(locate(model) / WEIGHTS))
             record = record.joined(parent, epsilon_of)
         return record
@@ -289,7 +289,8 @@ def _recipe(options: TrainingOptions, sensor: LipSensor, base: RecognizerInfo | 
             f"{options.start_from}: reads {base.sensor}, and these are {sensor.name} recordings. Leave out --from."
         )
     settings = base.recipe if base and not options.preset else preset(sensor, options.preset or "default")
-    if base and not options.preset and not base.provenance.private_runs:  # it never used its [private] table
+    chose_its_own = base and any(not run.counts_speakers for run in base.provenance.private_runs)
+    if base and not options.preset and not chose_its_own:  # its [private] table is only the defaults of its day
         settings = settings | {"private": preset(sensor, "default").get("private", {})}
     recipe = make_recipe(settings, options.config)
     if options.network is not None:

@@ -29,7 +29,7 @@ def anonymized(clip: Clip) -> LandmarkClip:
         # The measures are centred, so the lips are moved toward each other until they touch at their closest.
         articulators[seen] = spoken - np.quantile(spoken @ gaps_mm, _CLOSED_QUANTILE) * gaps_mm / (gaps_mm @ gaps_mm)
     points = canonical_face().rest + np.tensordot(articulators, shapes, 1) + _PICTURE * (0.5, 0.4, 0)
-    return LandmarkClip((points / _PICTURE).astype(np.float32), *_PICTURE[:2].tolist(), RATE_HZ)
+    return LandmarkClip((points / _PICTURE).astype(np.float32), int(_PICTURE[0]), int(_PICTURE[1]), RATE_HZ)
 
 
 @cache

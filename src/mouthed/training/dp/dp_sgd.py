@@ -20,6 +20,7 @@ from mouthed.core.ledger import Spend
 from mouthed.privacy import entropy
 from mouthed.privacy.accounting import DELTA_RANGE, EPSILON_RANGE, NOISE_RANGE, check_range, noise_for
 from mouthed.privacy.mechanisms import separation_for
+from mouthed.sensors.augmentation import AugmentationConfig
 from mouthed.training import distributed
 from mouthed.training.checkpoint import Checkpoint
 from mouthed.training.compression.pruning import settle_gates
@@ -28,14 +29,15 @@ from mouthed.training.examples import Example, make_batch
 from mouthed.training.loop import StepHook, TrainingLoop
 from mouthed.training.models.recognizer import RecognizerNetwork
 from mouthed.training.objective import training_loss
-from mouthed.training.plan import TrainingPlan
+from mouthed.training.plan import TrainingPlan, alphabet_of
 from mouthed.training.stop_criteria import StopCriteria
 
 DEFAULT_DELTA = 1e-5
 _COUNT_SHARE = 0.2  # of the run's signal, which costs the gradients 2% of theirs
 # A run's signal is how many standard deviations of its noise the speakers would move it by, if they all agreed.
 _LEAST_SIGNAL = 3.0
-_AMPLE_SIGNAL = 200.0  # with less, steps shrink in proportion, so that the noise does not undo the public model
+_AMPLE_SIGNAL = 60.0  # with less, steps shrink in proportion, so that the noise does not undo the public model
+_ALWAYS_VARIED = {"mirror", "non_speech", "familiar", "audio_noise"}  # without these, the model would unlearn something
 _MAX_THREADS = 4  # each spends part of its time holding the interpreter's lock
 
 
@@ -92,13 +94,13 @@ def private_gradient(
 
     def gradient_of(loss: Callable[[], Tensor]) -> Tensor:
         parts = torch.autograd.grad(loss(), parameters, materialize_grads=True)
-        return torch.cat([part.flatten() for part in parts]).double()
+        return torch.cat([part.flatten() for part in parts])
 
     sizes = [parameter.numel() for parameter in parameters]
     total = parameters[0].new_zeros(sum(sizes), dtype=torch.float64)
     with _a_speaker_per_thread() as pool:
         for gradient in pool.map(gradient_of, losses):
-            if (norm := gradient.norm()).isfinite():
+            if (norm := gradient.norm(dtype=torch.float64)).isfinite():
                 total.add_(gradient, alpha=clip_norm / max(float(norm), clip_norm))
     distributed.collect(total)
     if distributed.is_rank_zero():
@@ -162,7 +164,22 @@ def private_plan(plan: TrainingPlan, learning_rate: float) -> TrainingPlan:
     recipe = plan.recipe
     schedule = recipe.schedule.model_copy(update={"learning_rate": learning_rate, "weight_decay": 0, "consistency": 0})
     design = recipe.network.model_copy(update={"dropout": 0})
-    return replace(plan, recipe=recipe.model_copy(update={"schedule": schedule, "network": design}))
+    varied = recipe.augmentation
+    if plan.base and not recipe.private.augment:
+        varied = AugmentationConfig(**varied.model_dump(include=_ALWAYS_VARIED))
+    changes = {"schedule": schedule, "network": design, "augmentation": varied}
+    return replace(plan, recipe=recipe.model_copy(update=changes))
+
+
+def freeze(network: nn.Module, plan: TrainingPlan) -> None:
+    """Only what the public model has learned is frozen: not a head that has gained units, nor a gate that prunes."""
+    known, ours = alphabet_of(plan.base), plan.alphabet
+    gained = {"letters": {*ours.characters} - {*known.characters}, "parts": {*ours.words} - {*known.words}}
+    for name, parameter in network.named_parameters():
+        learned = plan.base and not gained.get(name.partition(".")[0]) and "gate" not in name
+        parameter.requires_grad &= not (learned and name.startswith(plan.recipe.private.frozen))
+    if not any(parameter.requires_grad for parameter in network.parameters()):
+        raise MouthedError("private.frozen leaves nothing to train. Shorten it.")
 
 
 def fit_privately(
@@ -181,9 +198,6 @@ def fit_privately(
     rate = recipe.private.learning_rate * (min(signal / _AMPLE_SIGNAL, 1) if plan.base else 1)
     plan = private_plan(plan, rate)
     network = plan.network(examples[0].frame_shape)
-    for name, parameter in network.named_parameters():
-        parameter.requires_grad &= not (plan.base and name.startswith(recipe.private.frozen))
-    if not any(parameter.requires_grad for parameter in network.parameters()):
-        raise MouthedError("private.frozen leaves nothing to train. Shorten it.")
+    freeze(network, plan)
     loop = TrainingLoop(network, PrivateRecognition(plan, examples, spend, count), plan.recipe.schedule, checkpoint)
     return loop.run(replace(stop, steps=spend.steps, paced_by_time=False), on_step)
