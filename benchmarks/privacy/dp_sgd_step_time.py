@@ -1,7 +1,9 @@
 """Time one speaker-level DP-SGD step against a plain step and Opacus's per-example step, on the same recordings."""
 
+import time
 import timeit
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +16,14 @@ from mouthed.core.ledger import Spend
 from mouthed.core.progress import NO_PROGRESS
 from mouthed.data.dataset import read_manifest
 from mouthed.recognition.metadata import read_info
-from mouthed.training.dp.dp_sgd import PrivateRecognition, private_plan
+from mouthed.training.dp.config import Private
+from mouthed.training.dp.dp_sgd import PrivateRecognition, freeze, private_plan
 from mouthed.training.examples import Example, epoch, load_examples, make_batch
 from mouthed.training.objective import training_loss
 from mouthed.training.plan import TrainingPlan
 
 Step = Callable[[], None]
+TAKES = 3
 
 
 def plain_step(plan: TrainingPlan, examples: list[Example], batch_frames: int, wrap: bool = False) -> Step:
@@ -50,8 +54,10 @@ def plain_step(plan: TrainingPlan, examples: list[Example], batch_frames: int, w
     return step
 
 
-def private_step(plan: TrainingPlan, examples: list[Example], speakers: int) -> Step:
+def private_step(plan: TrainingPlan, examples: list[Example], speakers: int, frozen: bool) -> Step:
     network = plan.network(examples[0].frame_shape)
+    if frozen:
+        freeze(network, plan)
     optimizer = torch.optim.AdamW(network.parameters(), 0, fused=True)
     task = PrivateRecognition(plan, examples, Spend(1, 1, 1), speakers)
 
@@ -65,16 +71,22 @@ def private_step(plan: TrainingPlan, examples: list[Example], speakers: int) -> 
 def main(manifest: Path, speakers: int = 50) -> None:
     rows = read_manifest(manifest)
     names = list(dict.fromkeys(row.speaker for row in rows))[:speakers]
-    plan = private_plan(TrainingPlan.of_model(read_info("starter:depth"), "starter:depth"), learning_rate=1e-3)
-    examples = load_examples([row for row in rows if row.speaker in names], {}, Hints(), NO_PROGRESS)
+    plan = TrainingPlan.of_model(read_info("starter:depth"), "starter:depth")
+    plan = private_plan(replace(plan, recipe=plan.recipe.model_copy(update={"private": Private()})), learning_rate=1e-3)
+    chosen = [row for name in names for row in rows.filter(speaker=name)[:TAKES]]
+    examples = load_examples(chosen, {}, Hints(), NO_PROGRESS)
     steps = {
-        "private": private_step(plan, examples, len(names)),
+        "private": private_step(plan, examples, len(names), frozen=True),
+        "private, nothing frozen": private_step(plan, examples, len(names), frozen=False),
         **{f"plain, batches of {frames} frames": plain_step(plan, examples, frames) for frames in (1200, 4000, 10**6)},
         "Opacus": plain_step(plan, examples, 4000, wrap=True),
     }
     print(f"{len(examples)} recordings of {len(names)} speakers, {torch.get_num_threads()} threads")
     for name, step in steps.items():
-        print(f"{name}: {1000 * min(timeit.repeat(step, number=1, repeat=5)):.0f} ms", flush=True)
+        print(
+            f"{name}: {1000 * min(timeit.repeat(step, timer=time.process_time, number=1, repeat=4)):.0f} ms of CPU",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

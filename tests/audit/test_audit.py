@@ -35,9 +35,10 @@ WORDS = ("up", "down", "left", "right", "stop", "go")
 def plan():
     """A small network without augmentation, which learns anything by heart."""
     starter = TrainingPlan.of_model(read_info("starter:depth"), None)
-    settings = starter.recipe.model_dump() | {"augmentation": {}, "network": {"width": 48, "dropout": 0}}
+    settings = starter.recipe.model_dump() | {"network": {"width": 48, "dropout": 0}}
     settings["schedule"] |= {"consistency": 0, "learning_rate": 0.01}
-    settings["private"] |= {"learning_rate": 0.01}
+    settings["augmentation"] = {"non_speech": 0}
+    settings["private"] = {"learning_rate": 0.01}
     alphabet, language = Alphabet().extended(WORDS * 3), Language("words", " ".join(WORDS))
     return replace(starter, recipe=make_recipe(settings, None), alphabet=alphabet, language=language)
 
