@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from mouthed import Hints, MouthedError, VibrationLog
 from mouthed.data.manifest import is_manifest
+from mouthed.sensors.vibration.damage import Damage, mended
 from mouthed.sensors.vibration.sensor import SENSOR
 
 G = 9.80665
@@ -123,9 +124,11 @@ def test_samples_that_polling_repeated_count_once(read, polled_hz):
     np.testing.assert_allclose(log.samples, SAMPLES)
 
 
-def test_a_coarse_sensor_at_rest_repeats_itself_and_is_left_alone(read):
-    log = read(plain(samples=SAMPLES.round(1)))
-    assert (len(log.samples), log.problems, len(log.lost)) == (len(SAMPLES), (), 0)
+@pytest.mark.parametrize("step_ms2", [0.005, 0.02, 0.04])
+def test_a_coarse_sensor_repeats_itself_by_chance_and_is_left_alone(wearers, step_ms2):
+    for take in range(6):
+        log = mended(VibrationLog((wearers.spoken(0, take).samples / step_ms2).round() * step_ms2, 1000))
+        assert (log.rate_hz, Damage.of(log)) == (1000, None)
 
 
 @pytest.mark.parametrize("unit_ms2", [1, G, G / 1000])

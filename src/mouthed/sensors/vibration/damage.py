@@ -7,7 +7,10 @@ import numpy as np
 
 from mouthed.sensors.vibration.log import VibrationLog
 
-_CLEAR_STEP = 6  # in the sensor's smallest steps: after one this large, an equal sample is no chance
+_NEAR_STEP, _CLEAR_STEP = (
+    1.5,
+    6,
+)  # in the sensor's smallest steps. After a clear one, a run of equal samples is no chance.
 _POLLED_SHARE = 0.03
 _MIN_HELD = 3
 _MIN_CLIPPED = 8
@@ -39,8 +42,11 @@ def _without_repeats(log: VibrationLog) -> VibrationLog:
         return log
     starts = np.r_[0, 1 + np.flatnonzero(changed)]
     lengths, into = np.diff(np.r_[starts, len(log.samples)]), np.abs(np.diff(log.samples[starts].T))
-    clear = np.r_[False, (into.sum(0) > _CLEAR_STEP * into[into > 0].min()) & into.all(0)]
-    if clear.sum() < 1 / _POLLED_SHARE:
+    steps = np.r_[0, into.sum(0) / into[into > 0].min()]
+    clear = (steps > _CLEAR_STEP) & np.r_[False, into.all(0)]
+    # On a coarse sensor samples are equal by chance, but then they are nearly equal more often still.
+    equal, nearly = lengths[clear] - 1, (lengths[:-1] == 1)[clear[:-1]] & (steps[1:][clear[:-1]] < _NEAR_STEP)
+    if clear.sum() < 1 / _POLLED_SHARE or equal.sum() < 2 * nearly.sum() + _MIN_HELD:
         return log
     polls = int(np.quantile(lengths[clear], 1 - _POLLED_SHARE))  # the most that return one sample
     counts = -(-lengths // polls)
