@@ -19,6 +19,15 @@ if TYPE_CHECKING:
         privacy_budget,
     )
     from mouthed.api.recognition import Model, TaughtModel, teach
+    from mouthed.api.sonar import (
+        Displacement,
+        EmissionFiles,
+        compare_probes,
+        emit,
+        make_probe,
+        measure_displacement,
+        write_probe,
+    )
     from mouthed.api.training import train
     from mouthed.api.verification import (
         VerifierModel,
@@ -58,6 +67,8 @@ _MODULES = {
     "api.live": "Listening Recorded listen record",
     "api.privacy": "anonymize clip_norms erase fit_head noise_guarantee privacy_audit privacy_budget",
     "api.recognition": "Model TaughtModel teach",
+    "api.sonar": "Displacement EmissionFiles compare_probes emit make_probe measure_displacement "
+        "write_probe",
     "api.training": "train",
     "api.verification": "VerifierModel calibrate_verifier enroll evaluate_verifier list_users revoke "
         "train_verifier verify verify_lines write_test_vectors",
@@ -83,14 +94,15 @@ _MODULES = {
 }  # fmt: skip
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 __all__ = [
-    "Alternative", "Anonymizer", "Dataset", "Decision", "DepthClip", "Evaluation", "FeatureClip", "Features", "Hints",
-    "LandmarkClip", "Language", "LipSensor", "Listening", "Model", "MouthedError", "NoSignalError", "PointClip",
-    "ProgressCallback", "Recognizer", "Recorded", "SonarClip", "TaughtModel", "Transcript", "Verifier",
-    "VerifierEvaluation", "VerifierModel", "VibrationLog", "VideoClip", "Word", "anonymize", "calibrate_verifier",
-    "check", "clip_norms", "compare", "crossval", "enroll", "erase", "evaluate", "evaluate_verifier", "fit_head",
-    "list_users", "listen", "noise_guarantee", "prepare_grid", "privacy_audit", "privacy_budget", "read",
-    "read_manifest", "record", "register_sensor", "revoke", "serve", "simulate", "teach", "train", "train_verifier",
-    "verify", "verify_lines", "write_test_vectors",
+    "Alternative", "Anonymizer", "Dataset", "Decision", "DepthClip", "Displacement", "EmissionFiles", "Evaluation",
+    "FeatureClip", "Features", "Hints", "LandmarkClip", "Language", "LipSensor", "Listening", "Model", "MouthedError",
+    "NoSignalError", "PointClip", "ProgressCallback", "Recognizer", "Recorded", "SonarClip", "TaughtModel",
+    "Transcript", "Verifier", "VerifierEvaluation", "VerifierModel", "VibrationLog", "VideoClip", "Word", "anonymize",
+    "calibrate_verifier", "check", "clip_norms", "compare", "compare_probes", "crossval", "emit", "enroll", "erase",
+    "evaluate", "evaluate_verifier", "fit_head", "list_users", "listen", "make_probe", "measure_displacement",
+    "noise_guarantee", "prepare_grid", "privacy_audit", "privacy_budget", "read", "read_manifest", "record",
+    "register_sensor", "revoke", "serve", "simulate", "teach", "train", "train_verifier", "verify", "verify_lines",
+    "write_probe", "write_test_vectors",
 ]  # fmt: skip
 
 
