@@ -23,7 +23,6 @@ from mouthed.training.objective import training_loss
 from mouthed.training.plan import TrainingPlan
 
 Step = Callable[[], None]
-TAKES = 3
 
 
 def plain_step(plan: TrainingPlan, examples: list[Example], batch_frames: int, wrap: bool = False) -> Step:
@@ -68,12 +67,12 @@ def private_step(plan: TrainingPlan, examples: list[Example], speakers: int, fro
     return step
 
 
-def main(manifest: Path, speakers: int = 50) -> None:
+def main(manifest: Path, speakers: int = 50, takes: int = 3) -> None:
     rows = read_manifest(manifest)
     names = list(dict.fromkeys(row.speaker for row in rows))[:speakers]
     plan = TrainingPlan.of_model(read_info("starter:depth"), "starter:depth")
     plan = private_plan(replace(plan, recipe=plan.recipe.model_copy(update={"private": Private()})), learning_rate=1e-3)
-    chosen = [row for name in names for row in rows.filter(speaker=name)[:TAKES]]
+    chosen = [row for name in names for row in rows.filter(speaker=name)[:takes]]
     examples = load_examples(chosen, {}, Hints(), NO_PROGRESS)
     steps = {
         "private": private_step(plan, examples, len(names), frozen=True),

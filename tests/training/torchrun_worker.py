@@ -23,7 +23,7 @@ from mouthed.training.plan import TrainingPlan
 def private_step(rows, spend):
     """Return the sum that one step releases, in clip norms, and how many speakers this process took."""
     plan = TrainingPlan.of_model(read_info("starter:depth"), "starter:depth")
-    plain = plan.recipe.model_copy(update={"augmentation": AugmentationConfig()})
+    plain = plan.recipe.model_copy(update={"augmentation": AugmentationConfig(non_speech=0)})
     plan = dp_sgd.private_plan(replace(plan, recipe=plain), 1)
     examples = load_examples([replace(row, text="pause") for row in rows], {}, mouthed.Hints(), NO_PROGRESS)
     examples = [replace(example, stored=example.array[:12]) for example in examples]
