@@ -74,7 +74,8 @@ def main(
         held = replace(held, rows=tuple(replace(row, columns={**row.columns, "source": "public"}) for row in held))
         model = mouthed.train(
             people + _pieces(people) + recorded * repeats, out=Path(scratch, "model"), valid=held, grammar=grammar,
-            steps=steps, minutes=minutes, start_from=start_from, progress=progress,
+            steps=steps, minutes=minutes, start_from=start_from, config={"augmentation": {"non_speech": 0.2}},
+            progress=progress,
         )  # fmt: skip
         credit, distinct = _CREDIT.format(how=_HOW[sensor]), len(people) + len(recorded)
         origin = start_from and "an earlier model of the same data"

@@ -112,7 +112,7 @@ def non_speech_frames(
     """
     flat = frames.reshape(len(frames), -1)
     shown = length if rng.random() < 0.6 else int(rng.integers(min(_SHORTEST_FRAMES, length), length + 1))
-    if rng.random() < 0.3:
+    if rng.random() < 0.55:
         moved = resampled(flat, non_speech_times(speech, len(flat), shown, rng))
     else:
         curves = move(RATE_HZ * rng.uniform(0.7, 1.3), rng, str(rng.choice(list(MOUTH)))).articulators
