@@ -45,7 +45,8 @@ def anonymize(
     rows, hints = as_dataset(manifest, need_text=False), options.parse_hints(intrinsics, depth_scale, fps)
     with progress_bar() as progress:
         written = api.anonymize(rows, out=out, keep=keep or (), hints=hints, progress=progress)
-    print(f"Wrote {plain(written.name)}: {len(written)} of {len(rows)} recordings. Words and habits of speech remain.")
+    remains = "Words and habits of speech remain, and can still identify a person."
+    print(f"Wrote {plain(written.name)}: {len(written)} of {len(rows)} recordings. {remains}")
 
 
 @privacy.command()
