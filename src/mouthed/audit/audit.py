@@ -35,7 +35,7 @@ from mouthed.training.plan import TrainingPlan
 SWEEP = (0.5, 1.5, 4.0, 8.0)
 _MIN_RECORDINGS, _MIN_SPEAKERS = 5, 4
 _MAX_VALUES = 20
-_NOT_ATTRIBUTES = {"path", "text", "speaker", "audio", "played"}
+_NOT_ATTRIBUTES = {"path", "text", "speaker", "audio", "played", "word_times_s"}
 _NOT_PRIVATE = "This report is computed from the recordings without noise. It is not itself private."
 
 
