@@ -10,7 +10,9 @@ from scipy.signal import resample_poly
 from mouthed import MouthedError, VibrationLog
 from mouthed.sensors.vibration.formats import write_table
 from mouthed.sensors.vibration.simulator.body import walking
+from mouthed.sensors.vibration.utterance import Utterance
 from mouthed.verification.attempt import MAX_EXCUSED, UNDECIDED_S
+from mouthed.verification.model import VIEWS
 
 
 def failures(verifier):
@@ -78,6 +80,12 @@ def test_a_user_who_enrolled_on_a_slow_sensor_is_heard_through_its_band(wearers,
     logs = [wearers.spoken(0, take) for take in range(20, 27)]
     slow = list(map(at_800_hz, logs))
     assert verifier.score(logs[0], slow[1:]) == pytest.approx(verifier.score(slow[0], slow[1:]), abs=0.1)
+
+
+def test_slow_sensors_share_one_band_edge_so_that_theirs_is_no_trait(wearers):
+    utterance = Utterance.of(wearers.spoken(0, 0))
+    native, narrowed = (VIEWS["detailed"](one, None) for one in (replace(utterance, rate_hz=900), utterance.narrowed()))
+    np.testing.assert_array_equal(native, narrowed)
 
 
 def test_motion_that_hides_the_face_says_nothing_of_the_voice_and_locks_nobody_out(verifier, says):

@@ -92,3 +92,10 @@ def test_calibrating_on_real_logs_admits_them_and_keeps_users_enrolled(wearers, 
     assert VerificationModel(tmp_path / "lax").calibration.threshold() < model.calibration.threshold()
     assert "cannot show" in cli("auth", "calibrate", tmp_path / "model", "--rate", 0.001, "--out", tmp_path / "x").err
     assert "already exists" in cli("auth", "calibrate", tmp_path / "model", "--out", tmp_path / "model").err
+
+
+def test_one_pair_who_sound_alike_does_not_set_the_thresholds_of_identification():
+    usual = Calibration.of(paired_trials(40, 2, 0), 0.01, False)
+    skewed = replace(usual, thresholds=[9.0, *usual.thresholds[1:]])
+    assert usual.rates[0] == 0.002 and skewed.at(0.002).threshold() == 9
+    assert usual.threshold(2) < skewed.threshold(20) == usual.threshold(20)

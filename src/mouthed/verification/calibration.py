@@ -1,6 +1,7 @@
 """Threshold calibration: the score that keeps to a false accept rate (FAR), measured on held-out speakers."""
 
 import math
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -127,8 +128,14 @@ class Calibration:
         return self._interpolated(self.thresholds, _UNDECIDED_TIMES * rate)
 
     def _interpolated(self, thresholds: list[float], rate: float) -> float:
-        """Below the lowest measured rate, extrapolate linearly in log-rate from the last factor of ten."""
-        wanted, known = np.log10(rate), np.log10(self.rates)
+        """Below the lowest measured rate, extrapolate linearly in log-rate from the last factor of ten.
+
+        A threshold near the limit of measurement rests on one or two pairs of people. It is left out unless the
+        model's own rate needs it, since identification would extend its error over every lower rate.
+        """
+        own = max(bisect(self.rates, self.rate) - 1, 0)
+        first = min(bisect(self.rates, 2 * lowest_measurable_rate(self.pairs)), own)
+        wanted, known, thresholds = np.log10(rate), np.log10(self.rates[first:]), thresholds[first:]
         rise = thresholds[0] - np.interp(known[0] + 1, known, thresholds)
         return float(np.interp(wanted, known, thresholds) + rise * max(known[0] - wanted, 0))
 

@@ -32,9 +32,14 @@ def _visemes(utterance: Utterance, remove_motion: MotionRemover) -> np.ndarray:
     return Spectrogram.of(utterance, remove_motion).visemes()
 
 
+def _detailed(utterance: Utterance, _: MotionRemover) -> np.ndarray:
+    """Every slow sensor gets the one band edge that the margin was measured on: its own would pass for a trait."""
+    return (utterance.narrowed() if utterance.narrow else utterance).harmonics[None]
+
+
 VIEWS: dict[str, Callable[[Utterance, MotionRemover], np.ndarray]] = {
     "harmonics": lambda utterance, _: utterance.harmonics[None, :, : CHANNELS["harmonics"]],
-    "detailed": lambda utterance, _: utterance.harmonics[None],
+    "detailed": _detailed,
     "visemes": _visemes,
 }
 """The kinds of input of a voice network, each [K, ...]. The network gives K embeddings."""

@@ -55,6 +55,7 @@ class Utterance:
     voice_ms2: float  # that rms
     simulated: bool = False
     rate_hz: float = VOICE_RATE_HZ  # of the sensor, or less if the voice was narrowed
+    ramped_for_hz: float = 0  # the rate that `narrowed` has cut it to
     damage: str = ""  # what the device did to the log, and the remedy
 
     @classmethod
@@ -115,7 +116,9 @@ class Utterance:
 
     def narrowed(self, rate_hz: float = NARROW_RATE_HZ) -> Self:
         """Return this utterance as a slower sensor would have logged it, if any of the voice is left."""
-        return self._changed(self.bands.narrowed(rate_hz), rate_hz)
+        if self.ramped_for_hz == rate_hz:
+            return self
+        return replace(self._changed(self.bands.narrowed(rate_hz), rate_hz), ramped_for_hz=rate_hz)
 
     def at_most(self, rate_hz: float) -> Self:
         """Return this utterance with no more of the voice band than a sensor at `rate_hz` keeps."""
