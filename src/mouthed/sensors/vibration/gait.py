@@ -21,7 +21,7 @@ _PERIODIC_GAIN = 1.5  # in log-likelihood, that each coefficient of the harmonic
 _RIDGE = 1e-4  # for an axis that the sensor lacks
 _VARIANCE_SAMPLES = 2.5
 _STEADY_SHARE = 0.2  # of the variance, which keeps quiet moments from counting without limit
-MIN_LOG_ODDS = 2.0
+MIN_LOG_ODDS = 2.5
 _FILTER_COST = 16  # in log-likelihood: its 18 coefficients gain 9 by chance, give or take 3
 
 
