@@ -48,8 +48,8 @@ def find_face(view: View) -> np.ndarray | None:
 
 
 def is_face(view: View, pose: np.ndarray) -> bool:
-    """A few hundred points come from a face tracker, which has already decided that."""
-    if view.sparse:
+    """A few hundred points, or a crop of the mouth, come from a face tracker, which has already decided that."""
+    if view.sparse or (isinstance(view, PointView) and is_crop(view.points)):
         return True
     patches = np.array([head_patch(view, pose @ nudge) for nudge in _NUDGES])
     return bool(_network("verifier").run(None, {"patches": patches})[0][:, 0].mean() > _VERIFIED)
