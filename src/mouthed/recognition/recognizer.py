@@ -125,8 +125,8 @@ class Recognizer:
     ) -> list[Transcript]:
         """Return a transcript for each beam, as a stream would read a recording of this length.
 
-        Each beam's features as a `whole` serve where a short recording gives no words and an answer is demanded, and
-        for a command head, which cannot refuse a piece.
+        Each beam's features as a `whole` serve for a command head, which cannot refuse a piece; and where an answer is
+        demanded of a short recording that gives none, or one from only a part of its movement.
         """
         short = seconds <= self.sensor.longest_utterance_s
         # Pauses are found without noise, and each piece would spend its own epsilon.
@@ -139,8 +139,10 @@ class Recognizer:
         for found in utterances():
             parts[found.beam].append(reader.read(found))
         for beam, said in parts.items():
-            if short and always_answer and not any(part.words for part in said):
-                said.append(self.decode(whole[beam](), always_answer=True))
+            answers = [part for part in said if part.words]
+            if short and always_answer and (not answers or len(answers) == 1 < len(said)):
+                uncut = self.decode(whole[beam](), always_answer=True)
+                parts[beam] = [max([*answers, uncut], key=lambda each: each.confidence)]
         return [Transcript.joined(said, beam) for beam, said in parts.items()]
 
     def features(self, recording: Readable, hints: Hints | None = None) -> np.ndarray:

@@ -28,7 +28,9 @@ NOT_A_PHRASE = ""
 _MARGIN_FRAMES = 15
 _NEIGHBOUR_WEIGHTS = 0.6 ** np.arange(5)
 _CENTROID = 0.25  # 0 measures the distance to the neighbours, and 1 that to their mean, which is less noisy
-_REACH = 0.5  # the threshold lies this far from the phrases' own scores, on the way to the impostors'
+# The threshold lies this far from the phrases' own scores, on the way to the impostors'. It is less than half, because
+# an example that is left out has one neighbour fewer than a new take, and so scores worse.
+_REACH = 0.42
 _WORST = 0.85  # no threshold is higher: an impostor scores about 1
 # Between the logarithms of those two scores. Takes that are nearly copies of each other would promise too much.
 _NARROWEST_GAP, _WIDEST_GAP = 0.1, 1.8
