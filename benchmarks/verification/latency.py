@@ -1,4 +1,4 @@
-"""Time of one verification on one thread: a default model, against a `paper` model in eager PyTorch."""
+"""Processor time of one verification on one thread: a default model, against a `paper` model in eager PyTorch."""
 
 import os
 import time
@@ -67,9 +67,9 @@ def median_ms(work: Callable, inputs: Sequence[object]) -> float:
     work(inputs[0])
     times_s = []
     for one in inputs[1:]:
-        began = time.perf_counter()
+        began = time.process_time()
         work(one)
-        times_s.append(time.perf_counter() - began)
+        times_s.append(time.process_time() - began)
     return 1000 * float(np.median(times_s))
 
 

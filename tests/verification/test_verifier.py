@@ -164,7 +164,7 @@ DISGUISES = {
     "with noise": lambda samples, rng: samples + rng.normal(0, 0.02, samples.shape),
     "8% slower": lambda samples, rng: resample(samples, round(1.08 * len(samples))),
     "filtered": lambda samples, rng: lfilter(*butter(2, 0.5), samples - samples[0], axis=0) + samples[0],
-    "2% of the samples missing": lambda samples, rng: samples[rng.random(len(samples)) > 0.02],
+    "every 97th sample missing": lambda samples, rng: np.delete(samples, np.s_[::97], 0),
     "packets missing": lambda samples, rng: samples[np.arange(len(samples)) % 400 > 20],
 }
 

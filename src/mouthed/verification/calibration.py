@@ -59,7 +59,8 @@ class PairedTrials:
         for own in _indices(speakers).values():
             following[own] = np.roll(own, -1)
         scores = table(logs)
-        both = table([one and logs[at] and one + logs[at] for one, at in zip(logs, following.tolist(), strict=True)])
+        pairs = zip(logs, (logs[at] for at in following.tolist()), strict=True)
+        both = table([one + other if one and other else None for one, other in pairs])
         return cls(Trials.of_table(scores, list(templates), speakers), scores[following].ravel(), both.ravel())
 
     @classmethod

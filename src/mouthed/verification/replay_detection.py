@@ -15,11 +15,10 @@ from mouthed.sensors.vibration.fingerprint import OVERSAMPLING, SILENT, Contour
 # Scales of the pitch's slope and of the level's, in a fingerprint's units.
 _SPREAD = np.array([35.0, 15.0])  # of speech
 _LEAST_ERROR, _ERROR_OF_NOISE = np.array([4.0, 3.0]), np.array([84.0, 28.0])  # of a copy
-_SLIPPED_ERROR = np.array([20.0, 2.0])  # of one that lost single samples: each is a jump in phase, but not in level
-_SHORTLIST = 10
 _MAX_NOISE = 0.2
 _MAX_LOSS = np.float32(3)  # of one cell
 _DRIFT_COST, _JUMP_COST = np.float32(2), np.float32(8)
+_CHANCE = ((24, 0.2), (40, 0.06))  # what other takes reach grows with the log: a base, and a share of a copy's score
 _NO_VOICE, _BETWEEN_LOGS = -1000, 1000
 _BLOCK_HOPS = 1024  # so that the rows of the alignment stay in the processor's cache
 
@@ -28,18 +27,8 @@ def replayed(contour: Contour, history: Sequence[np.ndarray]) -> list[int]:
     """Return the indices of the fingerprints in `history` of which the log, or much of it, is a copy."""
     if not history:
         return []
-    scores, expected = _scores(contour, history, _LEAST_ERROR)
-    found = scores > min(24 + 0.2 * expected, 40 + 0.06 * expected)  # what chance reaches grows with the log
-    nearest = np.argsort(-scores)[:_SHORTLIST]
-    scores, expected = _scores(contour, [history[at] for at in nearest], _SLIPPED_ERROR)
-    found[nearest] |= scores > 34 + 0.06 * expected
-    return np.flatnonzero(found).tolist()
-
-
-def _scores(contour: Contour, history: Sequence[np.ndarray], least_error: np.ndarray) -> tuple[np.ndarray, float]:
-    """Return the best alignment with each fingerprint, and what a whole copy would score."""
     heard = contour.noise < _MAX_NOISE
-    errors = np.hypot(contour.noise[:, None] * _ERROR_OF_NOISE, least_error)
+    errors = np.hypot(contour.noise[:, None] * _ERROR_OF_NOISE, _LEAST_ERROR)
     rewards = heard * (np.log(_SPREAD / errors) + np.minimum(np.abs(contour.slopes) / _SPREAD, 1)).sum(1).clip(0)
     query = np.c_[contour.slopes, heard[:, None] / errors, rewards].astype(np.float32)
     starts = np.cumsum([0, *(len(one) + 1 for one in history)])
@@ -49,7 +38,8 @@ def _scores(contour: Contour, history: Sequence[np.ndarray], least_error: np.nda
     known[known == SILENT] = _NO_VOICE
     blocks = np.r_[starts[np.unique(starts[:-1] // _BLOCK_HOPS, return_index=True)[1]], starts[-1]]
     scores = np.maximum.reduceat(_align(query, known[0].copy(), known[1].copy(), blocks), starts[:-1])
-    return scores, (rewards - 2).clip(0).sum() / OVERSAMPLING  # each of two Laplace errors costs 1 on average
+    expected = (rewards - 2).clip(0).sum() / OVERSAMPLING  # of a whole copy: each of two Laplace errors costs about 1
+    return np.flatnonzero(scores > min(base + share * expected for base, share in _CHANCE)).tolist()
 
 
 @kernel(fastmath=True)

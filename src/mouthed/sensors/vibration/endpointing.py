@@ -69,7 +69,7 @@ class Endpointer:
         if not self._state.size:
             self._state, self._rest = sosfilt_zi(self._filter)[..., None] * axes[0], np.zeros((0, axes.shape[1] + 1))
         times_s = np.full(len(axes), np.nan) if times_s is None else times_s
-        if axes.shape[1] + 1 != self._rest.shape[1] or np.shape(times_s) != (len(axes),):
+        if axes.shape[1] + 1 != np.size(self._rest, 1) or np.shape(times_s) != (len(axes),):
             raise MouthedError(f"a chunk has the shape {axes.shape}. Keep to the same axes, with a time a row.")
         return np.r_[self._rest, np.c_[axes, times_s]]
 

@@ -64,7 +64,11 @@ class Utterance:
         _refuse_size(log := mended(log))
         bands, damage = Bands.of(log), Damage.of(log)
         intact = _intact_hops(log, damage, len(bands.voice))
-        facts = {"simulated": log.simulated, "rate_hz": log.rate_hz, "damage": damage.causes[0] if damage else ""}
+        facts: dict[str, Any] = {
+            "simulated": log.simulated,
+            "rate_hz": log.rate_hz,
+            "damage": damage.causes[0] if damage else "",
+        }
         utterance = cls._measured(bands, intact, **facts)
         if damage and _damaged_share(utterance) > _MAX_DAMAGED_FRAMES:
             raise MouthedError(f"too much of the voice is damaged: {utterance.damage}")
@@ -89,7 +93,7 @@ class Utterance:
         return cls(scaled, axis, signal / level, sounding, intact, described, level, **facts)
 
     def _changed(self, bands: Bands, rate_hz: float) -> Self:
-        facts = {"simulated": self.simulated, "rate_hz": rate_hz, "damage": self.damage}
+        facts: dict[str, Any] = {"simulated": self.simulated, "rate_hz": rate_hz, "damage": self.damage}
         changed = self._measured(bands, self.intact, **facts)
         return replace(changed, voice_ms2=changed.voice_ms2 * self.voice_ms2) if len(changed.harmonics) else self
 

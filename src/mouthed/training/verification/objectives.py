@@ -85,7 +85,7 @@ class HarmonicObjective:
         if member not in self._pooled:
             self._pooled[member] = torch.cat([member.pooled(self._input(one)) for one in features])
         labels, chosen = self._speakers[sources] + variants * self._classes[0], np.isin(sources, logs)
-        member.fit_whitening(self._pooled[member][chosen], torch.from_numpy(labels[chosen]))
+        member.fit_whitening(self._pooled[member][torch.from_numpy(chosen)], torch.from_numpy(labels[chosen]))
         return np.zeros((0, 0))
 
     def cohort(self, network: nn.Module, logs: np.ndarray) -> np.ndarray | None:
