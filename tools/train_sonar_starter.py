@@ -1,9 +1,9 @@
-"""Train starter:sonar on a GPU, while the other cores simulate ever more people for it.
+"""Train starter:sonar further, while the other cores simulate ever more people for it.
 
-python -m tools.train_sonar_starter TRAIN.csv VALID.csv src/mouthed/sensors/sonar/starter --minutes 15
+python -m tools.train_sonar_starter starter:sonar OUT --minutes 15
 
-The manifests hold point clips of GRID's first speaker, with word_times_s. `mouthed train` varies each recording on the
-CPU, which cannot keep a GPU busy, so this holds all features on the GPU and varies them there.
+`mouthed train` reads a fixed corpus, and varies each recording by itself. This takes new rooms as they come, holds all
+features on the training device, and varies a whole batch there, which keeps a GPU busy too.
 """
 
 import multiprocessing
@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
@@ -25,48 +25,40 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from mouthed.core.errors import NoSignalError
 from mouthed.core.files import scratch_folder
-from mouthed.core.model import TrainingInfo, write_model
+from mouthed.core.model import WEIGHTS, TrainingInfo, write_model
 from mouthed.core.parallel import cores
 from mouthed.core.provenance import Provenance
-from mouthed.data.dataset import read_manifest
-from mouthed.data.grid import SENTENCE
 from mouthed.data.manifest import Row
 from mouthed.data.provenance import uses_of
 from mouthed.recognition.card import model_card
-from mouthed.recognition.metadata import GRAPH, Inference, RecognizerInfo
-from mouthed.sensors.face.prompts import SONAR_GRAMMAR
+from mouthed.recognition.metadata import GRAPH, RecognizerInfo, read_info
+from mouthed.sensors.registry import locate
 from mouthed.sensors.sonar.frontend import RATE_HZ, SAMPLES
-from mouthed.sensors.sonar.probe import default_probe
 from mouthed.sensors.sonar.sensor import SENSOR
 from mouthed.sensors.sonar.simulator.corpus import Scene
-from mouthed.text.alphabet import BLANK, MIN_EXAMPLES, Alphabet
+from mouthed.text.alphabet import BLANK
 from mouthed.text.confidence import fit_calibration
-from mouthed.text.language import Language
-from mouthed.training.compression.quantization import quantized
 from mouthed.training.config import make_recipe, preset
 from mouthed.training.examples import Example as Stored
 from mouthed.training.export import export_recognizer, library_versions
 from mouthed.training.models.recognizer import RecognizerNetwork
 from mouthed.training.plan import TrainingPlan
 from mouthed.training.recognition import word_errors
-from tools.sonar_scenes import Turn, draw_scene, person, recorded_turn, recorded_turns, simulated_turn
+from tools.sonar_scenes import Turn, draw_scene, person, simulated_turn
 
-GRAMMAR = Language("grammar", f"{SONAR_GRAMMAR}public <grid> = {SENTENCE};\n")
-ALPHABET = Alphabet().extended(sorted(GRAMMAR.automaton.words) * MIN_EXAMPLES)
-RECIPE = make_recipe(preset(SENSOR, "large"), None)
-_RECORDED, _OTHER, _PLAYING = 0.22, 0.15, 0.25  # shares of the scenes, of the simulated turns, and of the scenes
-_SHARD, _LONGEST_FRAMES = 400, 200
-_BATCH_FRAMES, _FRAME_SHAPE, _VALID = 20_000, (SAMPLES, 5), 1000
-_CREDIT = (
-    "All of its echoes were simulated. Most are of simulated people, and the others follow the lip motion of one real "
-    "person, speaker 1 of the GRID corpus (Cooke, Barker, Cunningham and Shao, 2006; CC BY 4.0). It has never heard "
-    "the echo of real lips, so teach or train it before you rely on it."
-)
+# Trained on the times of the words alone, the blank needs less holding back than under CTC.
+RECIPE = make_recipe(preset(SENSOR, "large"), {"network": {"prior_power": 0.2}})
+INFERENCE = read_info("starter:sonar").inference
+ALPHABET = INFERENCE.alphabet
+_OTHER, _PLAYING = 0.2, 0.2  # the shares of the turns without speech, and of the scenes with audio
+_SHARD, _ENOUGH_TO_START, _LONGEST_FRAMES = 400, 2000, 200
+_FRAME_SHAPE, _VALID = (SAMPLES, 2), 600
+_BATCH_FRAMES = {"cpu": 1300, "cuda": 14_000}
 
 
 @dataclass(frozen=True)
 class Example:
-    frames: np.ndarray  # [T, SAMPLES, 5]
+    frames: np.ndarray  # [T, SAMPLES, 2]
     text: str
     times_s: Sequence[float]
 
@@ -91,26 +83,22 @@ def heard(scene: Scene, turns: Sequence[Turn], rng: np.random.Generator) -> Iter
             yield Example(SENSOR.features(clip.on_beam(beam), RECIPE.front_end).frames, turn.text, turn.times_s)
 
 
-def examples_of(real: Path, least: int, rng: np.random.Generator) -> list[Example]:
+def examples_of(least: int, rng: np.random.Generator) -> list[Example]:
     examples: list[Example] = []
     while len(examples) < least:
-        scene, recorded = draw_scene(rng, _PLAYING), rng.random() < _RECORDED
-        turns = [
-            recorded_turn(recorded_turns(real), rng) if recorded else simulated_turn(person(rng), rng, _OTHER)
-            for _ in scene.angles_deg
-        ]
-        examples += heard(scene, turns, rng)
+        scene = draw_scene(rng, _PLAYING)
+        examples += heard(scene, [simulated_turn(person(rng), rng, _OTHER) for _ in scene.angles_deg], rng)
     return examples
 
 
-def simulate(folder: Path, real: Path, seed: int) -> None:
+def simulate(folder: Path, seed: int) -> None:
     """Write shards of examples until the process is ended."""
     rng = np.random.default_rng([1_000_003, seed])
     for shard in count():
-        examples = examples_of(real, _SHARD, rng)
+        examples = examples_of(_SHARD, rng)
         np.savez(
             draft := folder / f"{seed}.npz",
-            samples=np.concatenate([each.frames.reshape(-1, 5) for each in examples]).astype(np.float16),
+            samples=np.concatenate([each.frames.reshape(-1, 2) for each in examples]).astype(np.float16),
             labels=np.concatenate([each.labels() for each in examples]).astype(np.uint8),
             spans=[
                 (len(each.frames), *(np.take(each.times_s, [0, -1]) * RATE_HZ if each.text else (0, 0)))
@@ -127,7 +115,7 @@ class Pool:
     def __init__(self, folder: Path, device: torch.device) -> None:
         self._folder, self._device, self._read = folder, device, set[Path]()
         self._samples, self._labels = (
-            torch.empty(0, 5, dtype=torch.half, device=device),
+            torch.empty(0, 2, dtype=torch.half, device=device),
             torch.empty(0, 2, dtype=torch.uint8, device=device),
         )
         self._spans, self.texts = np.empty((0, 3)), list[str]()
@@ -145,7 +133,7 @@ class Pool:
         self._firsts = np.cumsum(self._spans[:, 0]) - self._spans[:, 0]
 
     def batch(self, rng: np.random.Generator) -> tuple[Tensor, Tensor, list[str]]:
-        """Return features [B, T, SAMPLES, 5] of about one length, their labels [B, T * 2, 2], and their texts."""
+        """Return features [B, T, SAMPLES, 2] of about one length, their labels [B, T * 2, 2], and their texts."""
         frames, first, last = self._spans.T
         spoken = last - first
         length = int(
@@ -154,7 +142,7 @@ class Pool:
         fitting = np.flatnonzero((1.12 * spoken + 6 < length) & ((spoken > 0.7 * length - 30) | (spoken == 0)))
         silent = spoken[fitting] == 0
         odds = np.where(silent, _OTHER / (silent.sum() + 1), (1 - _OTHER) / ((~silent).sum() + 1))
-        chosen = rng.choice(fitting, min(_BATCH_FRAMES // length, len(fitting)), p=odds / odds.sum())
+        chosen = rng.choice(fitting, min(_BATCH_FRAMES[self._device.type] // length, len(fitting)), p=odds / odds.sum())
         frames, first, last = self._spans[chosen].T
         paces = rng.uniform(0.9, 1.1, len(chosen))
         earliest, latest = np.where(
@@ -180,9 +168,9 @@ class Pool:
 
 
 def varied(samples: Tensor) -> Tensor:
-    """Vary echoes [B, N, 5] in level and phase, and add noise and a little of another."""
+    """Vary echoes [B, N, 2] in level and phase, and add noise and a little of another."""
     size, count, _ = samples.shape
-    echoes = torch.view_as_complex(samples[..., :4].reshape(size, count, 2, 2).contiguous())
+    echoes = torch.view_as_complex(samples)[..., None]
 
     def normal(*shape: int) -> Tensor:
         return torch.randn(size, *shape, device=samples.device)
@@ -196,8 +184,8 @@ def varied(samples: Tensor) -> Tensor:
         + 0.08 * normal(1, 1) * noise
         + 0.05 * torch.complex(normal(1, 1), normal(1, 1)) * echoes.roll(1, 0).flip(1)
     )
-    gains = torch.polar((0.2 * normal(1, 1) + 0.1 * wander(160)).exp(), 1.0 * normal(1, 1) + 0.06 * wander(64))
-    return torch.cat([torch.view_as_real(echoes * gains).flatten(2), samples[..., 4:]], 2)
+    gains = torch.polar((0.2 * normal(1, 1) + 0.1 * wander(160)).exp(), 0.6 * normal(1, 1) + 0.08 * wander(64))
+    return torch.view_as_real(echoes * gains).flatten(2)
 
 
 def loss_of(network: RecognizerNetwork, features: Tensor, labels: Tensor) -> Tensor:
@@ -237,51 +225,46 @@ def new_network() -> RecognizerNetwork:
     return RecognizerNetwork(RECIPE.network, _FRAME_SHAPE, ALPHABET.sizes)
 
 
-def write_starter(
-    out: Path, network: RecognizerNetwork, real: Path, valid: Sequence[Example], facts: TrainingInfo
-) -> None:
-    """Calibrate the confidence on `valid`, and write the model. Its weights are kept at half precision."""
-    weights = {name: each.cpu().half().contiguous() for name, each in network.state_dict().items()}
-    (network := new_network().eval()).load_state_dict(weights)
-    inference = Inference(**asdict(ALPHABET), frame_s=1 / (RATE_HZ * RECIPE.network.upsample), language=GRAMMAR)
-    plan = TrainingPlan(SENSOR, RECIPE, ALPHABET, GRAMMAR, None, torch.device("cpu"))
-    rows = [Row(Path(), each.text) for each in valid]
-    counts = word_errors(
-        network, plan, [Stored(row, "", each.frames, ()) for row, each in zip(rows, valid, strict=True)]
-    )
-    used = [
-        *(replace(row, columns={**row.columns, "source": "public"}) for row in read_manifest(real)),
-        Row(Path(), columns={"source": "simulated"}),
+def write_starter(out: Path, network: RecognizerNetwork, base: RecognizerInfo, facts: TrainingInfo) -> None:
+    """Calibrate the confidence on new people, and write the model. `facts` are of this run alone."""
+    plan = TrainingPlan(SENSOR, RECIPE, ALPHABET, INFERENCE.language, None, torch.device("cpu"))
+    valid = [
+        Stored(Row(Path(), each.text), "", each.frames, ()) for each in examples_of(_VALID, np.random.default_rng(0))
     ]
-    info = RecognizerInfo(
-        sensor=SENSOR.name,
-        front_end_version=SENSOR.version,
-        front_end={**RECIPE.front_end, "probe": default_probe(2).to_json()},
-        inference=replace(inference, calibration=fit_calibration(counts.tolist())),
+    counts = word_errors(network.cpu().eval(), plan, valid)
+    info = replace(
+        base,
+        front_end={**base.front_end, **RECIPE.front_end},
+        inference=replace(base.inference, calibration=fit_calibration(counts.tolist())),
         recipe=RECIPE.model_dump(),
         training=replace(
-            facts, parameters=sum(each.numel() for each in network.parameters()), simulated=False, credit=_CREDIT,
-            valid_wer=float(counts[:, 0].sum() / counts[:, 1].sum()), versions=library_versions(),
+            facts, started_from="a model of simulated people alone", simulated=True, versions=library_versions(),
+            valid_wer=float(counts[:, 0].sum() / counts[:, 1].sum()),
         ),
-        provenance=Provenance().grown(uses_of("train", [(row, None) for row in used])),
+        provenance=Provenance().grown(uses_of("train", [(Row(Path(), columns={"source": "simulated"}), None)])),
     )  # fmt: skip
-    graph = export_recognizer(network, _FRAME_SHAPE)
-    graphs = {GRAPH: quantized(graph) if RECIPE.export.int8 else graph}
-    write_model(out, info, graphs, safetensors.torch.save(weights), model_card(info))
+    weights = safetensors.torch.save({name: each.contiguous() for name, each in network.state_dict().items()})
+    write_model(out, info, {GRAPH: export_recognizer(network, _FRAME_SHAPE)}, weights, model_card(info))
 
 
-def main(real: Path, valid: Path, out: Path, minutes: float = 15, learning_rate: float = 0.003) -> None:
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    with (
-        scratch_folder() as folder,
-        multiprocessing.get_context("spawn").Pool(workers := max(cores() - 1, 1)) as simulators,
-    ):
-        simulators.starmap_async(simulate, [(folder, real, seed) for seed in range(workers)], 1)
-        held, pool = examples_of(valid, _VALID, np.random.default_rng(0)), Pool(folder, device)
-        pool.refresh()
-        network, steps = fit(new_network().to(device), pool, 60 * minutes, learning_rate)
-    facts = TrainingInfo(parameters=0, device=device.type, recordings=len(pool.texts), steps=steps, minutes=minutes)
-    write_starter(out, network, real, held, facts)
+def main(start_from: str, out: Path, minutes: float = 15, learning_rate: float = 0.002) -> None:
+    """START_FROM is starter:sonar, or a model that this has written."""
+    device, base, network = (
+        torch.device("cuda" if torch.cuda.is_available() else "cpu"),
+        read_info(start_from),
+        new_network(),
+    )
+    network.load_state_dict(safetensors.torch.load_file(locate(start_from) / WEIGHTS))
+    workers = max(cores() - 1, 1)
+    with scratch_folder() as folder, multiprocessing.get_context("spawn").Pool(workers) as simulators:
+        simulators.starmap_async(simulate, [(folder, time.time_ns() + worker) for worker in range(workers)], 1)
+        pool = Pool(folder, device)
+        while len(pool.texts) < _ENOUGH_TO_START:
+            time.sleep(1)
+            pool.refresh()
+        network, steps = fit(network.to(device), pool, 60 * minutes, learning_rate)
+    facts = {"device": device.type, "recordings": len(pool.texts), "steps": steps, "minutes": minutes}
+    write_starter(out, network, base, TrainingInfo(parameters=base.training.parameters, **facts))
 
 
 if __name__ == "__main__":

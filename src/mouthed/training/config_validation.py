@@ -25,8 +25,6 @@ def _faults(recipe: TrainingConfig, sensor: LipSensor, private: bool) -> Iterato
         yield "network.points has more anchors or neighbours than there are points. Raise front_end.points."
     if not design.custom and design.echoes != (layout == "echoes"):
         yield "network.echoes is for sonar without front_end.bands. Start from a preset."
-    if design.echo_filters and not (design.echoes and front_end.get("sweep")):
-        yield "network.echo_filters goes with network.echoes and front_end.sweep. Start from sonar's preset large."
     if (not design.custom and design.fusion != (layout == "audio")) or not (
         layout == "audio" or front_end.get("lips", 1)
     ):

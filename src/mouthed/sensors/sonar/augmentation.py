@@ -1,7 +1,4 @@
-"""Augmenting echoes as the signals that they are: a change of pace moves their Doppler too.
-
-Features [..., T, samples, channels] hold the real and imaginary parts of one echo or two, then any place in the sweep.
-"""
+"""Augmenting echoes [B, T, samples, 2] as the signals that they are: a change of pace moves their Doppler too."""
 
 import numpy as np
 
@@ -15,25 +12,23 @@ _SHARPNESS = -0.75  # of cubic convolution (Keys), which keeps more of a fast ec
 
 
 def resample_echo(frames: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """Return frames at other times, given in frames. Where time stands still, nothing moves."""
-    samples, echo = frames.shape[1], frames.astype(np.float32).reshape(-1, frames.shape[2])
+    """Return frames [T, samples, 2] at other times, given in frames. Where time stands still, nothing moves."""
+    samples, echo = frames.shape[1], frames.astype(np.float32).view(np.complex64).ravel()
     ends = np.r_[times, 2 * times[-1] - times[max(len(times) - 2, 0)]]
     places = samples * np.interp(np.arange(len(times) * samples + 1) / samples, np.arange(len(ends)), ends)
     whole, gap = places[:-1].astype(int), (places[:-1] % 1).astype(np.float32)
     before, after = _SHARPNESS * gap * (1 - gap) ** 2, _SHARPNESS * gap**2 * (1 - gap)
     ease = gap**2 * (3 - 2 * gap)
     weights = before, 1 - ease - after, ease - before, after
-    moved = sum(
-        weight[:, None] * echo.take(whole + offset, 0, mode="clip") for offset, weight in enumerate(weights, -1)
-    )
-    return (moved * (np.diff(places) > 0)[:, None]).reshape(-1, *frames.shape[1:])
+    moved = sum(weight * echo.take(whole + offset, mode="clip") for offset, weight in enumerate(weights, -1))
+    return (moved * (np.diff(places) > 0)).view(np.float32).reshape(-1, samples, 2)
 
 
 def non_speech_echo(frames: np.ndarray, speech: tuple[float, ...], length: int, rng: np.random.Generator) -> np.ndarray:
     """Return the echo of a few reflectors in movement that is not speech, over the recording's own rest."""
     first, last, samples = max(int(speech[0]) - 3, 1), min(int(speech[-1]) + 3, len(frames) - 1), frames.shape[1]
     rest = max(frames[:first], frames[last:], key=len).astype(np.float32)
-    rest = np.resize(np.concatenate([rest, rest[::-1, ::-1]]), (length * samples, frames.shape[2]))
+    rest = np.resize(np.concatenate([rest, rest[::-1, ::-1]]), (length * samples, 2))
     motion = move(RATE_HZ * samples, rng, rest_s=0.4)
     curves = np.c_[motion.articulators, np.zeros(len(motion.articulators)) if motion.hand is None else 8 * motion.hand]
     curves = curves if motion.head is None else np.c_[curves, motion.head[:, :3] / 5]
@@ -46,15 +41,13 @@ def non_speech_echo(frames: np.ndarray, speech: tuple[float, ...], length: int, 
     )
     changes = np.diff(np.exp(1j * angles) @ rng.random(_REFLECTORS, np.float32))
     changes *= rng.uniform(0.4, 1.2) / (np.sqrt(np.square(np.abs(changes)).mean()) + 1e-6)
-    echoes = _echoes(rest) + changes[:, None]
-    return _with_echoes(rest, echoes / (np.sqrt(np.square(np.abs(echoes[:, 0])).mean()) + 1e-6)).reshape(
-        length, samples, -1
-    )
+    echo = rest.view(np.complex64)[:, 0] + changes.astype(np.complex64)
+    return (echo / (np.sqrt(np.square(np.abs(echo)).mean()) + 1e-6)).view(np.float32).reshape(length, samples, 2)
 
 
 def augment_echoes(batch: np.ndarray, config: AugmentationConfig, rng: np.random.Generator) -> np.ndarray:
     size, frames, samples, _ = batch.shape
-    echoes = np.moveaxis(_echoes(batch), -1, 0).reshape(-1, size, frames * samples)
+    echoes = batch.view(np.complex64).reshape(size, -1)
 
     def wander(every: int) -> np.ndarray:
         knots = frames // every + 2
@@ -62,23 +55,14 @@ def augment_echoes(batch: np.ndarray, config: AugmentationConfig, rng: np.random
 
     if config.crosstalk:
         shares = _polar(config.crosstalk * np.abs(normal(rng, size, 1)), 2 * np.pi * rng.random((size, 1), np.float32))
-        echoes = echoes + np.roll(echoes, 1, 1)[..., ::-1] * shares
+        echoes = echoes + np.roll(echoes, 1, 0)[:, ::-1] * shares
     if config.noise:
         loudness = config.noise * 2**0.5 * rng.random((size, 1), np.float32)
         echoes = echoes + loudness * normal(rng, 2 * frames * samples).view(np.complex64)
     log_gains = config.gain * normal(rng, size, 1) + config.uneven_gain * wander(_GAIN_FRAMES)
     angles = config.turn * normal(rng, size, 1) + config.wobble * wander(_WOBBLE_FRAMES)
-    echoes = np.moveaxis(echoes * _polar(np.exp(log_gains), angles), 0, -1).reshape(size, frames, samples, -1)
-    return occluded(_with_echoes(batch, echoes), np.zeros((1, 1, 2)), config, rng)
-
-
-def _echoes(features: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(features[..., : features.shape[-1] // 2 * 2]).view(np.complex64)
-
-
-def _with_echoes(features: np.ndarray, echoes: np.ndarray) -> np.ndarray:
-    parts = np.ascontiguousarray(echoes, np.complex64).view(np.float32)
-    return np.concatenate([parts, features[..., parts.shape[-1] :]], -1)
+    varied = (echoes * _polar(np.exp(log_gains), angles)).view(np.float32).reshape(batch.shape)
+    return occluded(varied, np.zeros((1, 1, 2)), config, rng)
 
 
 def _polar(sizes: np.ndarray, angles: np.ndarray) -> np.ndarray:

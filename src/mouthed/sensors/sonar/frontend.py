@@ -1,7 +1,7 @@
 """The sonar front end: from a recording of any length to frames for every beam, in overlapping stretches.
 
-By default a frame holds the differences of the range-gated complex echo. The setting `sweep` adds them without the
-removal of breathing, and the place in the sweep. With the setting `bands` it is M²Silent's
+By default a frame holds the differences of the range-gated complex echo. The setting `smooth` takes noise out of
+them. With the setting `bands` it is M²Silent's
 differential echo profile: the change over 0.1 s, at each of several ranges.
 """
 
@@ -28,7 +28,6 @@ from mouthed.sensors.sonar.receiver.stream import Frames, ReceivedStretch, Recei
 RATE_HZ, SAMPLES = 25.0, 16  # frames in a second, and samples of the echo in a frame
 CONTEXT_S = 4.0  # a shorter clip is processed with the sound around it, to estimate the clutter
 BANDS_RATE_HZ = 10.0
-_SWEEP_HZ = 1000.0  # from the centre: the unit of the place in a sweep, unless it is wider
 _REACH_M = 0.5  # on each side of a person
 
 
@@ -63,7 +62,7 @@ def probe_of(clip: SonarClip, settings: Settings) -> Probe:
 
 
 def receiver_of(clip: SonarClip, settings: Settings, start_s: float) -> Receiver:
-    separating, smooth = bool(settings.get("separation", 1)), bool(settings.get("sweep"))
+    separating, smooth = bool(settings.get("separation", 1)), bool(settings.get("smooth"))
     return Receiver(clip.audio, probe_of(clip, settings), clip.played, start_s, separating, smooth)
 
 
@@ -92,25 +91,18 @@ def track_of(heard: ReceivedStretch, receiver: Receiver, times_s: np.ndarray, se
         np.where(heard.aligned.valid.reshape(echo.valid.size, -1)[:, 0], NOISE_BURST, NO_ECHO) * ~echo.valid.ravel()
     )
     lost = np.r_[NO_ECHO, causes[1:], NO_ECHO][np.searchsorted(echo.times_s, times_s)]
-    frames = _bands(heard, probe, times_s, settings) if "bands" in settings else _changes(heard.echoes, times_s, probe)
+    frames = _bands(heard, probe, times_s, settings) if "bands" in settings else _changes(heard.echoes, times_s)
     return Track(frames, levels, lost)
 
 
-def _changes(echoes: list[Echo], times_s: np.ndarray, probe: Probe) -> np.ndarray:
-    """Return [beams, T, SAMPLES, 3]: the changes without breathing and with it, and the place in the sweep."""
+def _changes(echoes: list[Echo], times_s: np.ndarray) -> np.ndarray:
+    """Return [beams, T, SAMPLES]. A beam's several tones are combined along their first principal component."""
     moments_s, beams = (times_s[:, None] + _within_frame_s()).ravel(), []
     for echo in echoes:
-        tones = np.stack([echo.lip_changes, echo.changes]).reshape(2, len(echo.changes), -1)
-        # A beam's several tones are combined along their first principal component.
-        both = (
-            tones[:, 0] if len(tones[0]) == 1 else np.linalg.eigh(tones[0] @ tones[0].conj().T)[1][:, -1].conj() @ tones
-        )
-        along = (echo.carrier_hz[0] - echo.carrier_hz[0].mean()) / max((probe.high_hz - probe.low_hz) / 2, _SWEEP_HZ)
-        rows = np.r_[both, np.resize(along, both.shape[1])[None]].T.astype(np.complex64)
-        places = np.interp(moments_s + 0.5 / echo.rate_hz, echo.times_s, np.arange(len(rows)))
-        before = places.astype(int).clip(0, len(rows) - 2)
-        beams.append(rows[before] + np.diff(rows, axis=0)[before] * (places - before).astype(np.float32)[:, None])
-    return np.reshape(beams, (len(echoes), -1, SAMPLES, 3))
+        tones = echo.changes.reshape(len(echo.changes), -1)
+        changes = tones[0] if len(tones) == 1 else np.linalg.eigh(tones @ tones.conj().T)[1][:, -1].conj() @ tones
+        beams.append(np.interp(moments_s + 0.5 / echo.rate_hz, echo.times_s, changes, 0, 0))
+    return np.reshape(beams, (len(echoes), -1, SAMPLES)).astype(np.complex64)
 
 
 @cache
@@ -133,7 +125,7 @@ def _empty_track(probe: Probe, count: int, settings: Settings) -> Track:
     frames = (
         np.zeros((*shape, 1, 1, settings["bands"]))
         if "bands" in settings
-        else np.zeros((*shape, SAMPLES, 3), np.complex64)
+        else np.zeros((*shape, SAMPLES), np.complex64)
     )
     return Track(frames, np.zeros(shape), np.full(count, NO_ECHO))
 
@@ -142,10 +134,8 @@ def _align_phase(track: Track, overlap: Track) -> Track:
     """Rotate a stretch's arbitrary phase to agree with the previous stretch where they overlap."""
     if not np.iscomplexobj(track.frames):
         return track
-    shared = (overlap.frames * track[: len(overlap.lost)].frames.conj())[..., 0].sum((1, 2))
-    return replace(
-        track, frames=track.frames * np.exp(1j * np.angle(shared)[:, None, None, None] * [1, 1, 0]).astype(np.complex64)
-    )
+    shared = (overlap.frames * track[: len(overlap.lost)].frames.conj()).sum((1, 2), keepdims=True)
+    return replace(track, frames=track.frames * np.exp(1j * np.angle(shared)))
 
 
 def differential_bands(

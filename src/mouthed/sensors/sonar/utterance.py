@@ -16,14 +16,13 @@ _DOPPLER_HZ = 10 * np.sinh(np.linspace(-3.1, 3.1, 25))
 
 def utterance_features(track: Track, beam: int, settings: Settings) -> Features:
     """Raises NoSignalError if some of the speech was not heard."""
-    frames = track.frames[beam]  # complex [T, samples, 3], or the paper's powers [T, 1, 1, bands]
+    frames = track.frames[beam]  # complex changes [T, samples], or the paper's powers [T, 1, 1, bands]
     if not len(frames):
         raise NoSignalError("is too short to hold a word. Record for longer.")
     if np.iscomplexobj(frames):
-        power = np.square(np.abs(frames[..., 0])).mean(1)
-        scale = np.complex64(_canonical_phase(frames[..., 0]) / (np.sqrt(power.mean()) + 1e-30))
-        features = (frames * np.array([scale, scale, 1], np.complex64)).view(np.float32)
-        features = np.ascontiguousarray(features[..., : 5 if settings.get("sweep") else 2])
+        power = np.square(np.abs(frames)).mean(1)
+        scale = np.complex64(_canonical_phase(frames) / (np.sqrt(power.mean()) + 1e-30))
+        features = (frames * scale).view(np.float32).reshape(len(frames), -1, 2)
     else:
         power = frames.mean((1, 2, 3))
         features = np.log1p(frames / (0.3 * frames.mean() + 1e-30)).astype(np.float32)

@@ -79,7 +79,6 @@ class NetworkConfig(Strict):
     mobilenet: Widths = ()  # the channels of each stage
     fusion: bool = False  # of audio, with motion maps or alone
     echoes: bool = False
-    echo_filters: Annotated[int, Field(ge=0, le=1024)] = 0  # learned pairs, in place of the fixed filter banks
     details: Widths = ()  # the sizes of the groups that end each frame, and that count only on a familiar face
     windows: Windows | None = None
     blocks: Annotated[tuple[Block, ...], Field(max_length=64)] = ()

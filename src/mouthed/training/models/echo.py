@@ -1,6 +1,6 @@
-"""The network's stems for sonar echoes: one of fixed filter banks for small corpora, and one of learned filters.
+"""The network's stem for sonar echoes.
 
-The filters lie inside the network so that augmentation can act on the raw complex echo.
+Its filter banks are fixed. They lie inside the network so that augmentation can act on the raw complex echo.
 """
 
 import math
@@ -16,7 +16,6 @@ _LOUDNESS, _EVEN_FROM_HZ = 12.0, 15.0
 _CHANNELS = 16
 _DOPPLER_STRETCH = 0.08  # of the Doppler axis, in training: people move further or less far in the same time
 _LAGS = (0, 1, 2, 3, 4, 6, 8, 10, 12, 15, 18, 22)  # slow samples, to each side
-_VIEWS, _TAPS, _LINEAR = 8, 12, 64  # of the learned filters: their complex inputs, their length, and the linear ones
 
 
 def _gaussian(width: float, reach: int) -> Tensor:
@@ -50,11 +49,6 @@ def _stretch_doppler(spectra: Tensor) -> Tensor:
     return spectra @ (1 - (((bins - middle) * zooms + middle).clamp(0, 2 * middle) - bins[:, None]).abs()).clamp(min=0)
 
 
-def _path_filter() -> Tensor:
-    """Return the taps of a running sum, less its slow part."""
-    return 0.25 * (_gaussian(30, 75).cumsum(0) - (torch.arange(151) > 75).float())
-
-
 class EchoStem(nn.Module):
     """An echo's changes [B, T, 16, 2], real and imaginary, to frames [B, T, width].
 
@@ -69,10 +63,9 @@ class EchoStem(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        fixed = {
-            "bank": _doppler_bank(), "slow": _gaussian(_DECIMATION, 10), "smooth": _gaussian(1.5, 4),
-            "path": _path_filter(),
-        }  # fmt: skip
+        settled = _gaussian(30, 75).cumsum(0)
+        path = 0.25 * (settled - (torch.arange(151) > 75).float())  # a running sum, less its slow part
+        fixed = {"bank": _doppler_bank(), "slow": _gaussian(_DECIMATION, 10), "smooth": _gaussian(1.5, 4), "path": path}
         for name, taps in fixed.items():
             self.register_buffer(name, taps, persistent=False)
         self.strokes = nn.Sequential(
@@ -84,7 +77,7 @@ class EchoStem(nn.Module):
         self.out = nn.Linear(len(self.bank) // 2 + _CHANNELS * math.ceil(_DOPPLER_BINS / 4) + 2 * len(_LAGS) + 8, width)
 
     def forward(self, changes: Tensor) -> Tensor:
-        fast = changes[..., :2].flatten(1, 2).transpose(1, 2)
+        fast = changes.flatten(1, 2).transpose(1, 2)
         real, imaginary = functional.conv1d(fast, self.bank, stride=SAMPLES, padding=self.bank.shape[2] // 2).chunk(
             2, 1
         )
@@ -112,45 +105,3 @@ class EchoStem(nn.Module):
             for side in (1, -1)
         )
         return torch.cat([a * c + b * d, b * c - a * d], 1)
-
-
-class SweepStem(nn.Module):
-    """An echo's changes and its place in the sweep [B, T, 16, 5] to frames [B, T, width].
-
-    A reflector's phase follows the sweep by an amount that its range sets. So the echo times each power of the place
-    in the sweep is another range cell, far finer than the matched filter's, which tells the lips from the chin and from
-    the chest. Learned complex filters mix these cells. Products of pairs of them do not depend on the absolute phase.
-    """
-
-    path: Tensor
-
-    def __init__(self, pairs: int, width: int) -> None:
-        super().__init__()
-        self.register_buffer("path", _path_filter(), persistent=False)
-        self.filters = nn.Parameter(torch.randn(2, 2 * pairs, _VIEWS, _TAPS) * (_VIEWS * _TAPS) ** -0.5)
-        self.linear = nn.Conv1d(2 * _VIEWS + 1, _LINEAR, 8, _DECIMATION, 2)
-        self.out = nn.Linear(3 * pairs + _LINEAR, width)
-
-    def forward(self, features: Tensor) -> Tensor:
-        slow = features.reshape(features.shape[0], -1, _DECIMATION, 5).mean(2).transpose(1, 2)
-        lips, whole, place = slow[:, :2], slow[:, 2:4], slow[:, 4:]
-        paths, bend = _filtered(slow[:, :4], self.path), 2 * place * place - 1
-        views = (
-            lips,
-            whole,
-            whole * place,
-            whole * bend,
-            paths[:, :2],
-            paths[:, 2:],
-            paths[:, 2:] * place,
-            paths[:, 2:] * bend,
-        )
-        cells = torch.cat(views, 1)
-        real, imaginary = self.filters
-        weight = torch.cat([torch.stack([real, -imaginary], 2), torch.stack([imaginary, real], 2)]).flatten(1, 2)
-        a, c, b, d = functional.conv1d(cells, weight, None, _DECIMATION, (_TAPS - _DECIMATION) // 2).float().chunk(4, 1)
-        one, other = a * a + b * b, c * c + d * d
-        scale = (one + other + 0.3).rsqrt()
-        linear = self.linear(torch.cat([cells, place], 1))
-        joined = (a * c + b * d) * scale, (b * c - a * d) * scale, torch.log(one + 0.05), linear
-        return self.out(torch.cat(joined, 1).transpose(1, 2))

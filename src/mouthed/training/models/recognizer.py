@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from mouthed.core.errors import MouthedError
 from mouthed.privacy.mechanisms import GaussianMechanism
 from mouthed.training.models.config import NetworkConfig
-from mouthed.training.models.echo import EchoStem, SweepStem
+from mouthed.training.models.echo import EchoStem
 from mouthed.training.models.familiarity import FamiliarityStem
 from mouthed.training.models.fusion import Fusion
 from mouthed.training.models.gates import Gate
@@ -35,7 +35,7 @@ def _stem(config: NetworkConfig, frame_shape: tuple[int, ...]) -> nn.Module:
     if config.details:
         return FamiliarityStem(frame_shape[0], config.details, config.width)
     if config.echoes:
-        return SweepStem(config.echo_filters, config.width) if config.echo_filters else EchoStem(config.width)
+        return EchoStem(config.width)
     return nn.Sequential(nn.Flatten(2), nn.Linear(math.prod(frame_shape), config.width))
 
 

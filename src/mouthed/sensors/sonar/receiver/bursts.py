@@ -23,4 +23,5 @@ def burst_weights(moving: np.ndarray, valid: np.ndarray, grid: SamplingGrid) -> 
     noise = np.exp(np.log(power).mean(1))
     usual_noise, usual_power = np.median([noise[known], power[known].mean(1)], 1)
     weights = np.minimum(max(_OVER_NOISE * usual_noise, _OF_ECHOES * usual_power) / noise, 1) * known
-    return weights, float(usual_noise / (0.375 * size))  # less the Hann window's gain
+    # Far below the echoes, what seems noise is their own leakage through the window, whose gain is 0.375.
+    return weights, float(usual_noise / (0.375 * size)) if usual_noise > 2 * _OF_ECHOES * usual_power else 0.0

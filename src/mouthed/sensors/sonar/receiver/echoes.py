@@ -33,7 +33,6 @@ class Echo:
 
     samples: np.ndarray  # [tones, periods, frames] complex
     changes: np.ndarray  # the same shape: differences between frames, without the clutter
-    lip_changes: np.ndarray  # the same, less a breathing chest, whose removal takes a little of the lips with it
     valid: np.ndarray  # [periods, frames]
     times_s: np.ndarray  # [periods * frames] in the recording
     rate_hz: float
@@ -98,20 +97,11 @@ def extract_echoes(
         )
         samples = samples - (leaks[..., None, None] * turns * samples).sum(1)
         changes = clutter_free_differences(samples, valid)
-    lips = remove_breathing(changes, valid, offsets_hz)
+    changes = remove_breathing(changes, valid, offsets_hz)
     times_s, rate_hz = aligned.times_s, grid.rate_hz / grid.hop
     carriers_hz, ranges_m = grid.probe.centre_hz + offsets_hz, (delays_s * SOUND_M_S / 2).tolist()
     return [
-        Echo(
-            samples[beam, None],
-            changes[beam, None],
-            lips[beam, None],
-            valid,
-            times_s,
-            rate_hz,
-            carriers_hz[beam, None],
-            range_m,
-        )
+        Echo(samples[beam, None], changes[beam, None], valid, times_s, rate_hz, carriers_hz[beam, None], range_m)
         for beam, range_m in enumerate(ranges_m)
     ]
 

@@ -29,7 +29,7 @@ def tone_echo(each: list[Aligned], tones_hz: tuple[float, ...], playing: bool) -
         gains = 1 / (1 + (fft.fftfreq(size, 1 / RATE_HZ)[:, None] / _BELOW_AUDIO_HZ) ** 16)
         samples = fft.ifft(fft.fft(samples, size, axis=1) * gains, axis=1)[:, : len(valid)].astype(np.complex64)
     changes = clutter_free_differences(samples, valid)
-    return Echo(samples, changes, changes, valid, each[0].times_s, RATE_HZ, np.array(tones_hz)[:, None])
+    return Echo(samples, changes, valid, each[0].times_s, RATE_HZ, np.array(tones_hz)[:, None])
 
 
 def align_tone(audio: Audio, frequency_hz: float, start_s: float, end_s: float) -> Aligned:
