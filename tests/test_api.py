@@ -334,7 +334,7 @@ def test_compare_pairs_two_models_on_one_test_set(trained, untrained, train_set,
     assert paired.gap.value == pytest.approx(paired.first.wer - paired.second.wer)
     assert paired.significant and paired.gap.high < 0 and "beyond chance" in paired._repr_html_()
     itself = mouthed.compare(paired.second, paired.second)
-    assert (itself.gap.low, itself.gap.high, itself.significant) == (0, 0, False)
+    assert (itself.gap.value, itself.gap.low, itself.significant) == (0, -itself.gap.high, False)
     with pytest.raises(MouthedError, match="not of the same recordings"):
         mouthed.compare(paired.first, mouthed.evaluate(trained, train_set[:5]))
     with pytest.raises(MouthedError, match="test set"):

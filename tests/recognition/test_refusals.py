@@ -127,7 +127,7 @@ def test_forgetting_a_recording_gives_the_model_that_never_saw_it(taught, tmp_pa
 def test_evaluate_counts_false_answers_and_what_a_threshold_would_cost(starter):
     said = [(saying(("set a timer", 1)), "set a timer"), (saying(("watch netflix", 1)), ""), (moving("yawn"), "")]
     rows = Dataset(tuple(replace(example(*each)[0], columns={"take": str(at)}) for at, each in enumerate(said)))
-    result = mouthed.evaluate(starter, rows)
+    result = mouthed.evaluate(starter.under(Language("grammar", "set a timer\nwatch netflix")), rows)
     confidences = [outcome.confidence for outcome in result.outcomes]
     assert result.to_json()["false_answers"] == 0.5
     assert (result.coverage[0].coverage, result.coverage[0].error) == (1, 0.5)

@@ -27,6 +27,7 @@ from mouthed.training.stop_criteria import StopCriteria
 REJOIN_AT = 0.7
 _ENOUGH_TO_KNOW = 500  # recordings, for a face to be familiar
 _PRIOR_RATE = 0.05
+_STEPS_FOR_NEGATIVES = 500  # a new network that cannot yet tell them from speech learns only the blank
 Pool = tuple[float, Sequence[Example]]
 """Synthetic examples, and the share of each epoch that is drawn from them."""
 
@@ -49,12 +50,14 @@ class Recognition:
     learn_priors: bool = True
     pools: Sequence[Pool] = ()
     seed: int = 0
+    negatives: bool = True  # whether `augmentation.non_speech` applies
 
     def epoch(self, done: float) -> Iterator[list[MicroBatch]]:
         recipe, rng = self.plan.recipe, np.random.default_rng([self.seed, int(done * 2**52)])
         recorded = [*self.train, *self.valid] if self._rejoined(done) else self.train
         alone = recorded[0].row.speaker and len({example.row.speaker for example in recorded}) == 1
         augmentation = recipe.augmentation.for_one_speaker() if alone else recipe.augmentation
+        augmentation = augmentation if self.negatives else augmentation.model_copy(update={"non_speech": 0})
         total = len(recorded) / (1 - sum(share for share, _ in self.pools))
         drawn = [pool[at] for share, pool in self.pools for at in rng.integers(len(pool), size=round(share * total))]
         groups = epoch([*recorded, *drawn], recipe.schedule.batch_frames // self._views, rng)
@@ -130,7 +133,8 @@ def fit(
     rates = {name: share * getattr(plan.recipe.schedule, name) for name in ("learning_rate", "weight_decay")}
     network, valid = plan.network(examples[0].frame_shape), valid or [examples[index] for index in sorted(held)]
     _fit_familiarity(network, examples if plan.recipe.augmentation.familiar else [])
-    task = Recognition(plan, kept, valid, bool(held), share == 1, synthesize(kept), seed)
+    negatives = plan.adapting or not stop.steps or stop.steps >= _STEPS_FOR_NEGATIVES
+    task = Recognition(plan, kept, valid, bool(held), share == 1, synthesize(kept), seed, negatives)
     if adding := plan.known_parts:
         amplify_added(cast(RecognizerNetwork, network), adding, 1 / share)
     trained = TrainingLoop(network, task, plan.recipe.schedule.model_copy(update=rates), checkpoint).run(stop, on_step)

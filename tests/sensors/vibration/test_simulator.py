@@ -17,7 +17,7 @@ def test_the_commands_use_all_eleven_visemes(wearers):
 
 def test_a_simulated_log_has_gravity_and_its_wearers_pitch(wearers):
     utterance = Utterance.of(log := wearers.spoken(2, 0))
-    pitch_hz, _ = voice.pitch(np.abs(voice.spectra(voice.windows(utterance.signal)[utterance.sounding])))
+    pitch_hz = voice.pitch_hz(voice.harmonics(voice.spectra(voice.windows(utterance.signal)[utterance.sounding])))
     assert np.median(pitch_hz) == pytest.approx(wearers.person(2).pitch_hz, rel=0.12)
     assert np.linalg.norm(log.samples.mean(0)) == pytest.approx(9.80665, abs=0.01)
 

@@ -168,5 +168,5 @@ def test_a_private_model_never_takes_its_words_from_the_transcripts(cli, corpus,
     assert "Give --grammar or --from" in cli(*command, "--preset", "default").err
     assert "12 transcripts have characters" in cli(*command).err
     assert read_info(tmp_path / "m").inference == replace(
-        read_info("starter:depth").inference, by_script=True, kinds=["depth images"]
+        read_info("starter:depth").inference, by_script=True, kinds=["depth images"], calibration=None
     )
