@@ -30,7 +30,8 @@ def draw_det(figure: Figure, curves: Mapping[str, Trials], operating_point: tupl
 
 def draw_scores(figure: Figure, trials: Trials, accept: float, undecided: float) -> None:
     axes, scored = figure.subplots(), np.isfinite(trials.scores)
-    edges = np.linspace(*np.quantile(np.r_[trials.scores[scored], accept], [0.002, 1]), 50)
+    lowest, highest = np.quantile(np.r_[trials.scores[scored], accept], [0.002, 1])
+    edges = np.linspace(lowest, highest, 50)
     for name, kind, colour in (("impostors", ~trials.genuine, "C1"), ("owners", trials.genuine, "C0")):
         shares = 100 * np.histogram(trials.scores[scored & kind].clip(edges[0]), edges)[0] / kind.sum()
         axes.stairs(shares, edges, fill=True, alpha=0.55, color=colour, label=name)
