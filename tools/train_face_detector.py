@@ -58,13 +58,13 @@ def draw_examples(seed: int, gaping: bool = False) -> Examples:
 def draw_verification(seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Return a scene's face, or else what the detector nearly takes for one among furniture (hard negative mining)."""
     rng = np.random.default_rng([1, seed])
-    view, face = _scene(rng, seed % 4 == 0) if seed % 2 == 0 else (_room(rng), None)
+    view, face = _scene(rng, seed % 6 == 0) if seed % 2 == 0 else (_room(rng), None)
     if isinstance(view, DepthView):
         view = DepthView(_ragged(view.image, rng), view.depth_scale, view.intrinsics)
     poses = (
         list(islice(candidates(view, -4), 4))
         if face is None
-        else [face @ _jitter_pose(rng, 0.003 * size, 4 * size) for size in (1, 2, 3)]
+        else [face @ _jitter_pose(rng, 0.004, 5) for _ in range(2)]
     )
     patches = np.array([head_patch(view, pose) for pose in poses if not view.sparse], np.float16).reshape(-1, 4, 32, 32)
     answers = np.zeros((len(patches), 10), np.float32)
@@ -87,11 +87,9 @@ def _room(rng: np.random.Generator) -> View:
 
 
 def _ragged(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Structured light displaces each pixel a little, which frays every edge. Hair scatters a time of flight."""
-    *shifts, patches, scatter = (blur(rng.standard_normal(image.shape, np.float32), n) for n in (1, 1, 40, 0))
-    places = np.rint(np.indices(image.shape) + rng.choice([0, 1, 2.5]) * np.array(shifts)).astype(int)
-    scattered = patches > rng.uniform(1, 4) * patches.std()
-    return (image[*places.clip(0, len(image) - 1)] * (1 + 0.03 * scatter * scattered)).clip(0, 2**16 - 1).astype("u2")
+    """Structured light displaces each pixel a little, which frays every edge."""
+    shifts = rng.choice([0, 1, 2.5]) * np.array([blur(rng.standard_normal(image.shape, np.float32), 1) for _ in "yx"])
+    return image[*np.rint(np.indices(image.shape) + shifts).astype(int).clip(0, len(image) - 1)]
 
 
 def _examples(
@@ -266,7 +264,7 @@ def gaping(out: Path, scenes: int = 2500, steps: int = 2000, batch: int = 64) ->
 
 
 @app.command()
-def verifier(out: Path, scenes: int = 10_000, steps: int = 8000, batch: int = 96) -> None:
+def verifier(out: Path, scenes: int = 4000, steps: int = 2000, batch: int = 64) -> None:
     """Write verifier.onnx, against the mistakes of the installed detector. Only its first answer means anything."""
     draw_verification(1)  # compiles the kernels once, for every worker
     examples = list(track(in_processes(draw_verification, range(scenes)), "Simulating", scenes))
