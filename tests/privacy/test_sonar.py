@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 import mouthed
+from mouthed.core.provenance import DataUse
 from mouthed.data.provenance import corpus_record
 from mouthed.privacy.speakers import refuse_shared
+from mouthed.recognition.card import write_beside
 from mouthed.training.plan import TrainingOptions, TrainingPlan
 
 
@@ -37,3 +39,13 @@ def test_a_private_model_keeps_only_a_probe_that_is_public(followed, tmp_path):
     private = replace(plain, epsilon=8)
     named = replace(private, hints=mouthed.Hints(probe=probe))
     assert ["probe" in TrainingPlan.of_options(each).kept for each in (plain, private, named)] == [True, False, True]
+
+
+def test_the_probe_of_taught_examples_stays_behind_after_they_are_gone(followed, tmp_path):
+    starter, probe = mouthed.Model.load("starter:sonar"), {"shape": "tone", "frequencies_hz": [19_000]}
+    for kind, inherits in (("public", True), ("personal", False)):
+        history = starter.info.provenance.grown([DataUse(action="teach", kind=kind, dropped=True)])
+        info = replace(starter.info, front_end=starter.info.front_end | {"probe": probe}, provenance=history)
+        write_beside(starter.folder, tmp_path / kind, info)
+        options = TrainingOptions(data=followed, out=tmp_path, start_from=tmp_path / kind, epsilon=8)
+        assert ("probe" in TrainingPlan.of_options(options).kept) == inherits

@@ -99,8 +99,9 @@ class TrainingPlan:
                 else vocabulary(known, grammar, rows, earlier)
             )
         timed = not private and all(row.columns.get("word_times_s") for row in rows)
-        # A file that lies beside a recording, such as its probe, is part of somebody's data.
-        inherited = {} if private and base and base.provenance.exposures else _kept(base)
+        # A file that lies beside a recording, such as its probe, is somebody's data, and outlives their examples.
+        personal = base and any(use.kind == "personal" and not use.spends for use in base.provenance.uses)
+        inherited = {} if private and personal else _kept(base)
         kept = inherited | dict(sensor.kept(options.hints if private else source.hints(first)))
         recipe = _recipe(options, sensor, base)
         plan = cls(
