@@ -1,6 +1,6 @@
-"""Train starter:sonar further, while the other cores simulate ever more people for it.
+"""Train starter:sonar, while the other cores simulate ever more people for it.
 
-python -m tools.train_sonar_starter starter:sonar OUT --minutes 15
+python -m tools.train_sonar_starter OUT --minutes 15 [--start-from MODEL]
 
 `mouthed train` reads a fixed corpus, and varies each recording by itself. This takes new rooms as they come, holds all
 features on the training device, and varies a whole batch there, which keeps a GPU busy too.
@@ -31,17 +31,18 @@ from mouthed.core.provenance import Provenance
 from mouthed.data.manifest import Row
 from mouthed.data.provenance import uses_of
 from mouthed.recognition.card import model_card
-from mouthed.recognition.metadata import GRAPH, RecognizerInfo, read_info
+from mouthed.recognition.metadata import GRAPH, read_info
 from mouthed.sensors.registry import locate
 from mouthed.sensors.sonar.frontend import RATE_HZ, SAMPLES
 from mouthed.sensors.sonar.sensor import SENSOR
 from mouthed.sensors.sonar.simulator.corpus import Scene
 from mouthed.text.alphabet import BLANK
 from mouthed.text.confidence import fit_calibration
-from mouthed.training.config import make_recipe, preset
+from mouthed.training.config import TrainingConfig, make_recipe, preset
 from mouthed.training.examples import Example as Stored
 from mouthed.training.export import export_recognizer, library_versions
 from mouthed.training.models.recognizer import RecognizerNetwork
+from mouthed.training.models.temporal import cpu_has_bfloat16
 from mouthed.training.plan import TrainingPlan
 from mouthed.training.recognition import word_errors
 from tools.sonar_scenes import Turn, draw_scene, person, simulated_turn
@@ -50,15 +51,16 @@ from tools.sonar_scenes import Turn, draw_scene, person, simulated_turn
 RECIPE = make_recipe(preset(SENSOR, "large"), {"network": {"prior_power": 0.2}})
 INFERENCE = read_info("starter:sonar").inference
 ALPHABET = INFERENCE.alphabet
-_OTHER, _PLAYING = 0.2, 0.2  # the shares of the turns without speech, and of the scenes with audio
+_OTHER, _PLAYING = 0.2, 0.3  # the shares of the turns without speech, and of the scenes with audio
 _SHARD, _ENOUGH_TO_START, _LONGEST_FRAMES = 400, 2000, 200
-_FRAME_SHAPE, _VALID = (SAMPLES, 2), 600
+_FRAME_SHAPE, _VALID = (SAMPLES, 3), 600
+_LOOKED_AT = 5000  # examples, among which those of a batch are chosen
 _BATCH_FRAMES = {"cpu": 1300, "cuda": 14_000}
 
 
 @dataclass(frozen=True)
 class Example:
-    frames: np.ndarray  # [T, SAMPLES, 2]
+    frames: np.ndarray  # [T, SAMPLES, 3]
     text: str
     times_s: Sequence[float]
 
@@ -98,7 +100,7 @@ def simulate(folder: Path, seed: int) -> None:
         examples = examples_of(_SHARD, rng)
         np.savez(
             draft := folder / f"{seed}.npz",
-            samples=np.concatenate([each.frames.reshape(-1, 2) for each in examples]).astype(np.float16),
+            samples=np.concatenate([each.frames.reshape(-1, 3) for each in examples]).astype(np.float16),
             labels=np.concatenate([each.labels() for each in examples]).astype(np.uint8),
             spans=[
                 (len(each.frames), *(np.take(each.times_s, [0, -1]) * RATE_HZ if each.text else (0, 0)))
@@ -115,7 +117,7 @@ class Pool:
     def __init__(self, folder: Path, device: torch.device) -> None:
         self._folder, self._device, self._read = folder, device, set[Path]()
         self._samples, self._labels = (
-            torch.empty(0, 2, dtype=torch.half, device=device),
+            torch.empty(0, 3, dtype=torch.half, device=device),
             torch.empty(0, 2, dtype=torch.uint8, device=device),
         )
         self._spans, self.texts = np.empty((0, 3)), list[str]()
@@ -133,8 +135,9 @@ class Pool:
         self._firsts = np.cumsum(self._spans[:, 0]) - self._spans[:, 0]
 
     def batch(self, rng: np.random.Generator) -> tuple[Tensor, Tensor, list[str]]:
-        """Return features [B, T, SAMPLES, 2] of about one length, their labels [B, T * 2, 2], and their texts."""
-        frames, first, last = self._spans.T
+        """Return features [B, T, SAMPLES, 3] of about one length, their labels [B, T * 2, 2], and their texts."""
+        some = rng.integers(len(self._spans), size=_LOOKED_AT)
+        frames, first, last = self._spans[some].T
         spoken = last - first
         length = int(
             min(16 * ((1.12 * rng.choice(spoken[spoken > 0]) + 10 + rng.exponential(12)) // 16 + 1), _LONGEST_FRAMES)
@@ -142,7 +145,7 @@ class Pool:
         fitting = np.flatnonzero((1.12 * spoken + 6 < length) & ((spoken > 0.7 * length - 30) | (spoken == 0)))
         silent = spoken[fitting] == 0
         odds = np.where(silent, _OTHER / (silent.sum() + 1), (1 - _OTHER) / ((~silent).sum() + 1))
-        chosen = rng.choice(fitting, min(_BATCH_FRAMES[self._device.type] // length, len(fitting)), p=odds / odds.sum())
+        chosen = some[rng.choice(fitting, _BATCH_FRAMES[self._device.type] // length, p=odds / odds.sum())]
         frames, first, last = self._spans[chosen].T
         paces = rng.uniform(0.9, 1.1, len(chosen))
         earliest, latest = np.where(
@@ -161,7 +164,9 @@ class Pool:
         )
         labels = self._labels[places[:, 4::8].long() // 4].long() * inside[:, 4::8, None]
         return (
-            (varied(samples) * inside[..., None]).unflatten(1, (length, SAMPLES)),
+            (torch.cat([varied(samples[..., :2].contiguous()), samples[..., 2:]], 2) * inside[..., None]).unflatten(
+                1, (length, SAMPLES)
+            ),
             labels,
             [self.texts[i] for i in chosen],
         )
@@ -181,7 +186,7 @@ def varied(samples: Tensor) -> Tensor:
     noise = torch.view_as_complex(wander(4, 2).contiguous())[..., None]
     echoes = (
         echoes
-        + 0.08 * normal(1, 1) * noise
+        + 0.05 * normal(1, 1) * noise
         + 0.05 * torch.complex(normal(1, 1), normal(1, 1)) * echoes.roll(1, 0).flip(1)
     )
     gains = torch.polar((0.2 * normal(1, 1) + 0.1 * wander(160)).exp(), 0.6 * normal(1, 1) + 0.08 * wander(64))
@@ -190,7 +195,7 @@ def varied(samples: Tensor) -> Tensor:
 
 def loss_of(network: RecognizerNetwork, features: Tensor, labels: Tensor) -> Tensor:
     """Return the cross-entropy of each frame against the true times of the words. The heads' priors follow along."""
-    with torch.autocast(features.device.type, torch.bfloat16):
+    with torch.autocast(features.device.type, torch.bfloat16, features.is_cuda or cpu_has_bfloat16()):
         embeddings = network.embed(features)
         letters, parts = network.letters(embeddings), network.parts(embeddings)
     for head, log_probs in (network.letters, letters), (network.parts, parts):
@@ -221,24 +226,29 @@ def fit(network: RecognizerNetwork, pool: Pool, seconds: float, learning_rate: f
     return average, step
 
 
-def new_network() -> RecognizerNetwork:
-    return RecognizerNetwork(RECIPE.network, _FRAME_SHAPE, ALPHABET.sizes)
+def new_network(recipe: TrainingConfig, start_from: str | None) -> RecognizerNetwork:
+    network = RecognizerNetwork(recipe.network, _FRAME_SHAPE, ALPHABET.sizes)
+    if start_from:
+        network.load_state_dict(network.state_dict() | safetensors.torch.load_file(locate(start_from) / WEIGHTS))
+    return network
 
 
-def write_starter(out: Path, network: RecognizerNetwork, base: RecognizerInfo, facts: TrainingInfo) -> None:
+def write_starter(out: Path, network: RecognizerNetwork, recipe: TrainingConfig, facts: TrainingInfo) -> None:
     """Calibrate the confidence on new people, and write the model. `facts` are of this run alone."""
-    plan = TrainingPlan(SENSOR, RECIPE, ALPHABET, INFERENCE.language, None, torch.device("cpu"))
+    base = read_info("starter:sonar")
+    plan = TrainingPlan(SENSOR, recipe, ALPHABET, INFERENCE.language, None, torch.device("cpu"))
     valid = [
         Stored(Row(Path(), each.text), "", each.frames, ()) for each in examples_of(_VALID, np.random.default_rng(0))
     ]
     counts = word_errors(network.cpu().eval(), plan, valid)
     info = replace(
         base,
-        front_end={**base.front_end, **RECIPE.front_end},
+        front_end={**base.front_end, **recipe.front_end},
         inference=replace(base.inference, calibration=fit_calibration(counts.tolist())),
-        recipe=RECIPE.model_dump(),
+        recipe=recipe.model_dump(),
         training=replace(
-            facts, started_from="a model of simulated people alone", simulated=True, versions=library_versions(),
+            facts, parameters=sum(each.numel() for each in network.parameters()), simulated=True,
+            versions=library_versions(),
             valid_wer=float(counts[:, 0].sum() / counts[:, 1].sum()),
         ),
         provenance=Provenance().grown(uses_of("train", [(Row(Path(), columns={"source": "simulated"}), None)])),
@@ -247,24 +257,20 @@ def write_starter(out: Path, network: RecognizerNetwork, base: RecognizerInfo, f
     write_model(out, info, {GRAPH: export_recognizer(network, _FRAME_SHAPE)}, weights, model_card(info))
 
 
-def main(start_from: str, out: Path, minutes: float = 15, learning_rate: float = 0.002) -> None:
-    """START_FROM is starter:sonar, or a model that this has written."""
-    device, base, network = (
-        torch.device("cuda" if torch.cuda.is_available() else "cpu"),
-        read_info(start_from),
-        new_network(),
-    )
-    network.load_state_dict(safetensors.torch.load_file(locate(start_from) / WEIGHTS))
-    workers = max(cores() - 1, 1)
+def main(out: Path, minutes: float = 15, learning_rate: float = 0.003, start_from: str | None = None) -> None:
+    """START_FROM is a model that this has written. Without one, the network is that of the preset `large`."""
+    device, workers = torch.device("cuda" if torch.cuda.is_available() else "cpu"), max(cores() - 1, 1)
+    recipe = make_recipe(read_info(start_from).recipe, {"front_end": RECIPE.front_end}) if start_from else RECIPE
     with scratch_folder() as folder, multiprocessing.get_context("spawn").Pool(workers) as simulators:
         simulators.starmap_async(simulate, [(folder, time.time_ns() + worker) for worker in range(workers)], 1)
         pool = Pool(folder, device)
         while len(pool.texts) < _ENOUGH_TO_START:
             time.sleep(1)
             pool.refresh()
-        network, steps = fit(network.to(device), pool, 60 * minutes, learning_rate)
+        network, steps = fit(new_network(recipe, start_from).to(device), pool, 60 * minutes, learning_rate)
+    origin = start_from and "a model of simulated people alone"
     facts = {"device": device.type, "recordings": len(pool.texts), "steps": steps, "minutes": minutes}
-    write_starter(out, network, base, TrainingInfo(parameters=base.training.parameters, **facts))
+    write_starter(out, network, recipe, TrainingInfo(parameters=0, started_from=origin, **facts))
 
 
 if __name__ == "__main__":

@@ -36,6 +36,7 @@ from mouthed.training.models.config import NetworkConfig
 from mouthed.training.models.gates import gates_of
 from mouthed.training.models.recognizer import RecognizerNetwork
 from mouthed.training.models.silentmatch import SilentMatch
+from mouthed.training.models.temporal import cpu_has_bfloat16
 from mouthed.training.stop_criteria import StopCriteria
 
 _FEW_WORDS = 3
@@ -165,8 +166,7 @@ class TrainingPlan:
         if self.device.type == "cuda" and precision in ("auto", "native"):
             # In a user's own LSTM or GRU, cuDNN would take float16 instead.
             return torch.cuda.is_bf16_supported(False) and not self.recipe.network.custom
-        on_this_cpu = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
-        return precision == "bfloat16" or (precision == "native" and on_this_cpu)
+        return precision == "bfloat16" or (precision == "native" and cpu_has_bfloat16())
 
     @property
     def front_end(self) -> dict[str, Any]:

@@ -1,4 +1,7 @@
-"""Augmenting echoes [B, T, samples, 2] as the signals that they are: a change of pace moves their Doppler too."""
+"""Augmenting echoes as the signals that they are: a change of pace moves their Doppler too.
+
+Each sample holds a real and an imaginary part, and perhaps the sweep.
+"""
 
 import numpy as np
 
@@ -12,8 +15,8 @@ _SHARPNESS = -0.75  # of cubic convolution (Keys), which keeps more of a fast ec
 
 
 def resample_echo(frames: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """Return frames [T, samples, 2] at other times, given in frames. Where time stands still, nothing moves."""
-    samples, echo = frames.shape[1], frames.astype(np.float32).view(np.complex64).ravel()
+    """Return frames [T, samples, parts] at other times, given in frames. Where time stands still, nothing moves."""
+    samples, echo = frames.shape[1], _complex(frames).ravel()
     ends = np.r_[times, 2 * times[-1] - times[max(len(times) - 2, 0)]]
     places = samples * np.interp(np.arange(len(times) * samples + 1) / samples, np.arange(len(ends)), ends)
     whole, gap = places[:-1].astype(int), (places[:-1] % 1).astype(np.float32)
@@ -21,14 +24,15 @@ def resample_echo(frames: np.ndarray, times: np.ndarray) -> np.ndarray:
     ease = gap**2 * (3 - 2 * gap)
     weights = before, 1 - ease - after, ease - before, after
     moved = sum(weight * echo.take(whole + offset, mode="clip") for offset, weight in enumerate(weights, -1))
-    return (moved * (np.diff(places) > 0)).view(np.float32).reshape(-1, samples, 2)
+    sweep = frames.reshape(len(echo), -1)[whole.clip(0, len(echo) - 1), 2:]
+    return _joined(moved * (np.diff(places) > 0), sweep, samples)
 
 
 def non_speech_echo(frames: np.ndarray, speech: tuple[float, ...], length: int, rng: np.random.Generator) -> np.ndarray:
     """Return the echo of a few reflectors in movement that is not speech, over the recording's own rest."""
     first, last, samples = max(int(speech[0]) - 3, 1), min(int(speech[-1]) + 3, len(frames) - 1), frames.shape[1]
-    rest = max(frames[:first], frames[last:], key=len).astype(np.float32)
-    rest = np.resize(np.concatenate([rest, rest[::-1, ::-1]]), (length * samples, 2))
+    rest = max(frames[:first], frames[last:], key=len)
+    rest = np.resize(np.concatenate([rest, rest[::-1, ::-1]]), (length * samples, frames.shape[2]))
     motion = move(RATE_HZ * samples, rng, rest_s=0.4)
     curves = np.c_[motion.articulators, np.zeros(len(motion.articulators)) if motion.hand is None else 8 * motion.hand]
     curves = curves if motion.head is None else np.c_[curves, motion.head[:, :3] / 5]
@@ -41,13 +45,13 @@ def non_speech_echo(frames: np.ndarray, speech: tuple[float, ...], length: int, 
     )
     changes = np.diff(np.exp(1j * angles) @ rng.random(_REFLECTORS, np.float32))
     changes *= rng.uniform(0.4, 1.2) / (np.sqrt(np.square(np.abs(changes)).mean()) + 1e-6)
-    echo = rest.view(np.complex64)[:, 0] + changes.astype(np.complex64)
-    return (echo / (np.sqrt(np.square(np.abs(echo)).mean()) + 1e-6)).view(np.float32).reshape(length, samples, 2)
+    echo = _complex(rest) + changes.astype(np.complex64)
+    return _joined(echo / (np.sqrt(np.square(np.abs(echo)).mean()) + 1e-6), rest[:, 2:], samples)
 
 
 def augment_echoes(batch: np.ndarray, config: AugmentationConfig, rng: np.random.Generator) -> np.ndarray:
     size, frames, samples, _ = batch.shape
-    echoes = batch.view(np.complex64).reshape(size, -1)
+    echoes = _complex(batch).reshape(size, -1)
 
     def wander(every: int) -> np.ndarray:
         knots = frames // every + 2
@@ -61,8 +65,17 @@ def augment_echoes(batch: np.ndarray, config: AugmentationConfig, rng: np.random
         echoes = echoes + loudness * normal(rng, 2 * frames * samples).view(np.complex64)
     log_gains = config.gain * normal(rng, size, 1) + config.uneven_gain * wander(_GAIN_FRAMES)
     angles = config.turn * normal(rng, size, 1) + config.wobble * wander(_WOBBLE_FRAMES)
-    varied = (echoes * _polar(np.exp(log_gains), angles)).view(np.float32).reshape(batch.shape)
-    return occluded(varied, np.zeros((1, 1, 2)), config, rng)
+    varied = (echoes * _polar(np.exp(log_gains), angles)).view(np.float32).reshape(size, frames, samples, 2)
+    return np.concatenate([occluded(varied, np.zeros((1, 1, 2)), config, rng), batch[..., 2:]], -1)
+
+
+def _complex(frames: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(frames[..., :2], np.float32).view(np.complex64)[..., 0]
+
+
+def _joined(echo: np.ndarray, sweep: np.ndarray, samples: int) -> np.ndarray:
+    """Return frames of an echo [N] and its sweep [N, 0 or 1]."""
+    return np.c_[echo.real, echo.imag, sweep].astype(np.float32).reshape(len(echo) // samples, samples, -1)
 
 
 def _polar(sizes: np.ndarray, angles: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The sonar front end: from a recording of any length to frames for every beam, in overlapping stretches.
 
 By default a frame holds the differences of the range-gated complex echo. The setting `smooth` takes noise out of
-them. With the setting `bands` it is M²Silent's
+them, and `sweep` adds the frequency that is returning. With the setting `bands` it is M²Silent's
 differential echo profile: the change over 0.1 s, at each of several ranges.
 """
 
@@ -38,14 +38,15 @@ class Track:
     frames: np.ndarray  # [beams, T, ...]
     speaking: np.ndarray  # [beams, T] speech activity, above 1 where the person speaks
     lost: np.ndarray  # [T] 0, or why the frame tells nothing
+    sweep_hz: np.ndarray  # [beams, T, SAMPLES] how far above the probe's centre the echo is
 
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:
-        frames, speaking, lost = zip(*((part.frames, part.speaking, part.lost) for part in parts), strict=True)
-        return cls(np.concatenate(frames, 1), np.concatenate(speaking, 1), np.concatenate(lost))
+        frames, speaking, lost, sweep_hz = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(np.hstack(frames), np.hstack(speaking), np.concatenate(lost), np.hstack(sweep_hz))
 
     def __getitem__(self, part: slice) -> Self:
-        return type(self)(self.frames[:, part], self.speaking[:, part], self.lost[part])
+        return type(self)(self.frames[:, part], self.speaking[:, part], self.lost[part], self.sweep_hz[:, part])
 
 
 def frame_rate_hz(settings: Settings) -> float:
@@ -92,7 +93,7 @@ def track_of(heard: ReceivedStretch, receiver: Receiver, times_s: np.ndarray, se
     )
     lost = np.r_[NO_ECHO, causes[1:], NO_ECHO][np.searchsorted(echo.times_s, times_s)]
     frames = _bands(heard, probe, times_s, settings) if "bands" in settings else _changes(heard.echoes, times_s)
-    return Track(frames, levels, lost)
+    return Track(frames, levels, lost, _sweep_hz(heard.echoes, times_s))
 
 
 def _changes(echoes: list[Echo], times_s: np.ndarray) -> np.ndarray:
@@ -103,6 +104,13 @@ def _changes(echoes: list[Echo], times_s: np.ndarray) -> np.ndarray:
         changes = tones[0] if len(tones) == 1 else np.linalg.eigh(tones @ tones.conj().T)[1][:, -1].conj() @ tones
         beams.append(np.interp(moments_s + 0.5 / echo.rate_hz, echo.times_s, changes, 0, 0))
     return np.reshape(beams, (len(echoes), -1, SAMPLES)).astype(np.complex64)
+
+
+def _sweep_hz(echoes: list[Echo], times_s: np.ndarray) -> np.ndarray:
+    moments_s = times_s[:, None] + _within_frame_s()
+    periods = (echo.carrier_hz[0] - echo.carrier_hz[0].mean() for echo in echoes)
+    each = (np.interp(moments_s, echoes[0].times_s, np.resize(period, len(echoes[0].times_s))) for period in periods)
+    return np.array(list(each), np.float32)
 
 
 @cache
@@ -127,7 +135,7 @@ def _empty_track(probe: Probe, count: int, settings: Settings) -> Track:
         if "bands" in settings
         else np.zeros((*shape, SAMPLES), np.complex64)
     )
-    return Track(frames, np.zeros(shape), np.full(count, NO_ECHO))
+    return Track(frames, np.zeros(shape), np.full(count, NO_ECHO), np.zeros((*shape, SAMPLES), np.float32))
 
 
 def _align_phase(track: Track, overlap: Track) -> Track:

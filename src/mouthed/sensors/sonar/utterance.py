@@ -11,6 +11,7 @@ from mouthed.sensors.sonar.faults import utterance_fault
 from mouthed.sensors.sonar.frontend import RATE_HZ, SAMPLES, Track, frame_rate_hz
 from mouthed.sensors.sonar.receiver.speech_activity import SPEECH_THRESHOLD
 
+_SWEEP_HZ = 1000  # half of the usual band
 _DOPPLER_HZ = 10 * np.sinh(np.linspace(-3.1, 3.1, 25))
 
 
@@ -23,6 +24,8 @@ def utterance_features(track: Track, beam: int, settings: Settings) -> Features:
         power = np.square(np.abs(frames)).mean(1)
         scale = np.complex64(_canonical_phase(frames) / (np.sqrt(power.mean()) + 1e-30))
         features = (frames * scale).view(np.float32).reshape(len(frames), -1, 2)
+        if settings.get("sweep"):
+            features = np.dstack([features, (track.sweep_hz[beam] / _SWEEP_HZ).clip(-2, 2)])
     else:
         power = frames.mean((1, 2, 3))
         features = np.log1p(frames / (0.3 * frames.mean() + 1e-30)).astype(np.float32)

@@ -14,6 +14,7 @@ _DECIMATION = 4  # lips need a quarter of that rate
 _DOPPLER_BINS, _DOPPLER_HZ, _WINDOWS_S = 29, 130, (0.025, 0.06)
 _LOUDNESS, _EVEN_FROM_HZ = 12.0, 15.0
 _CHANNELS = 16
+_FILTERS, _FILTER_TAPS = 32, 21  # complex ones, over slow samples
 _DOPPLER_STRETCH = 0.08  # of the Doppler axis, in training: people move further or less far in the same time
 _LAGS = (0, 1, 2, 3, 4, 6, 8, 10, 12, 15, 18, 22)  # slow samples, to each side
 
@@ -49,8 +50,38 @@ def _stretch_doppler(spectra: Tensor) -> Tensor:
     return spectra @ (1 - (((bins - middle) * zooms + middle).clamp(0, 2 * middle) - bins[:, None]).abs()).clamp(min=0)
 
 
+class SweepFeatures(nn.Module):
+    """What the sweep adds. A face is some centimetres deep, so its echo ripples as the frequency rises and falls.
+
+    Not knowing the sweep, a network must take that ripple for motion. Knowing it, it can cancel the ripple, and read
+    the face's depth from it.
+    """
+
+    def __init__(self, features: int, width: int) -> None:
+        super().__init__()
+        self.filters = nn.Parameter(torch.randn(2, _FILTERS, 6, _FILTER_TAPS) * (6 * _FILTER_TAPS) ** -0.5)
+        self.out = nn.Linear(3 * _FILTERS + 2 * features, width, bias=False)
+        nn.init.zeros_(self.out.weight)
+
+    def forward(self, path: Tensor, sweep: Tensor, features: Tensor) -> Tensor:
+        """Take the echo's changes and path [B, 4, N], the sweep [B, 1, N], and the stem's own features [B, T, D]."""
+        padded = torch.cat([sweep[..., :1], sweep, sweep[..., -1:]], 2)
+        slope = (3 * (padded[..., 2:] - padded[..., :-2])).clamp(-2, 2)
+        mixed = torch.cat([path, path * sweep, path * slope], 1)  # real and imaginary parts take turns
+        real, imaginary = self.filters
+        bank = torch.cat([torch.stack(pair, 2).flatten(1, 2) for pair in ((real, -imaginary), (imaginary, real))])
+        x, y = functional.conv1d(mixed, bank, stride=_DECIMATION, padding=_FILTER_TAPS // 2).chunk(2, 1)
+        # Powers, and products of neighbouring filters: neither depends on the echo's absolute phase.
+        power = x * x + y * y
+        x, y = (each * (power + 0.3) ** -0.25 for each in (x, y))
+        u, v = (torch.cat([each[:, 1:], each[:, :1]], 1) for each in (x, y))
+        learned = torch.cat([torch.log1p(power), x * u + y * v, y * u - x * v], 1).transpose(1, 2)
+        gated = (features * each[..., ::_DECIMATION].transpose(1, 2) for each in (sweep, slope))
+        return self.out(torch.cat([learned, *gated], 2))
+
+
 class EchoStem(nn.Module):
-    """An echo's changes [B, T, 16, 2], real and imaginary, to frames [B, T, width].
+    """An echo's changes [B, T, 16, parts], real and imaginary and perhaps the sweep, to frames [B, T, width].
 
     It joins three kinds of features: the Doppler spectrogram; lag products (the instantaneous autocorrelation), which
     do not depend on the echo's absolute phase; and the echo's path in the IQ plane.
@@ -61,7 +92,7 @@ class EchoStem(nn.Module):
     smooth: Tensor
     path: Tensor
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, parts: int, width: int) -> None:
         super().__init__()
         settled = _gaussian(30, 75).cumsum(0)
         path = 0.25 * (settled - (torch.arange(151) > 75).float())  # a running sum, less its slow part
@@ -75,9 +106,11 @@ class EchoStem(nn.Module):
             nn.ReLU(),
         )
         self.out = nn.Linear(len(self.bank) // 2 + _CHANNELS * math.ceil(_DOPPLER_BINS / 4) + 2 * len(_LAGS) + 8, width)
+        self.sweep = SweepFeatures(self.out.in_features, width) if parts > 2 else None
 
     def forward(self, changes: Tensor) -> Tensor:
-        fast = changes.flatten(1, 2).transpose(1, 2)
+        samples = changes.flatten(1, 2).transpose(1, 2)
+        fast = samples[:, :2]
         real, imaginary = functional.conv1d(fast, self.bank, stride=SAMPLES, padding=self.bank.shape[2] // 2).chunk(
             2, 1
         )
@@ -94,7 +127,9 @@ class EchoStem(nn.Module):
             memory_format=torch.channels_last
         )
         pictures = (picture.permute(0, 2, 3, 1).flatten(2) for picture in (spectra, self.strokes(spectra)))
-        return self.out(torch.cat([*pictures, torch.cat(others, 1).transpose(1, 2)], 2))
+        features = torch.cat([*pictures, torch.cat(others, 1).transpose(1, 2)], 2)
+        frames = self.out(features)
+        return frames + self.sweep(path, samples[:, 2:, ::_DECIMATION], features) if self.sweep else frames
 
     def _lag_products(self, slow: Tensor) -> Tensor:
         reach = _LAGS[-1] + 1

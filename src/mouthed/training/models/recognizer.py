@@ -35,7 +35,7 @@ def _stem(config: NetworkConfig, frame_shape: tuple[int, ...]) -> nn.Module:
     if config.details:
         return FamiliarityStem(frame_shape[0], config.details, config.width)
     if config.echoes:
-        return EchoStem(config.width)
+        return EchoStem(frame_shape[-1], config.width)
     return nn.Sequential(nn.Flatten(2), nn.Linear(math.prod(frame_shape), config.width))
 
 

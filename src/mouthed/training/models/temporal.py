@@ -3,6 +3,9 @@
 All work on [B, T, width], and none mixes the recordings of a batch, which DP-SGD relies on.
 """
 
+from contextlib import nullcontext
+from functools import cache
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -29,13 +32,19 @@ def feed_forward(width: int, expansion: int, dropout: float) -> nn.Module:
     )
 
 
+@cache
+def cpu_has_bfloat16() -> bool:
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
 def recurrent(layer: nn.RNNBase, frames: Tensor) -> Tensor:
-    """Run an LSTM or GRU, on a GPU in float32.
+    """Run an LSTM or GRU in float32, except on a CPU that has bfloat16: on any other, oneDNN has no such kernel.
 
     Under autocast, cuDNN's take float16 even where bfloat16 was asked for. No loss is scaled here, so their small
     gradients would vanish.
     """
-    with torch.autocast("cuda", enabled=False):
+    device = frames.device.type
+    with nullcontext() if device == "cpu" and cpu_has_bfloat16() else torch.autocast(device, enabled=False):
         return layer(frames.float())[0]
 
 
