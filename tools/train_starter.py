@@ -30,7 +30,8 @@ _CREDIT = (
     "so teach or train them before you rely on them."
 )
 _HOW = {"video": "tracked in video", "depth": "as tracked points and rendered as depth on synthetic faces"}
-_TAKES, _NON_SPEECH = 6, 1 / 3
+_TAKES, _NON_SPEECH = 8, 1 / 4
+_VALIDATED_SPEAKERS = 6  # simulated ones, so that the refusals are calibrated on short commands too
 
 
 def _pieces(people: mouthed.Dataset) -> list[Row]:
@@ -72,9 +73,10 @@ def main(
         ]
         held = mouthed.read_manifest(valid)
         held = replace(held, rows=tuple(replace(row, columns={**row.columns, "source": "public"}) for row in held))
+        strangers = mouthed.simulate(sensor, scratch / "valid", speakers=_VALIDATED_SPEAKERS, takes=_TAKES, seed=2)
         model = mouthed.train(
-            people + _pieces(people) + recorded * repeats, out=Path(scratch, "model"), valid=held, grammar=grammar,
-            steps=steps, minutes=minutes, start_from=start_from, config={"augmentation": {"non_speech": 0.2}},
+            people + _pieces(people) + recorded * repeats, out=Path(scratch, "model"), valid=held + strangers, grammar=grammar,
+            steps=steps, minutes=minutes, start_from=start_from, preset="default",
             progress=progress,
         )  # fmt: skip
         credit, distinct = _CREDIT.format(how=_HOW[sensor]), len(people) + len(recorded)

@@ -138,3 +138,10 @@ def test_the_calibration_error_is_that_of_the_answers_in_bins():
     answers = [("a", 0.95), ("b", 0.95), ("a", 0.25), ("b", 0.25), ("b", 0.25), ("b", 0.25), ("", 0)]
     result = mouthed.Evaluation([Outcome("", "a", *answer) for answer in answers])
     assert result.calibration_error == pytest.approx(0.45 * 2 / 6)
+
+
+def test_a_trackers_jitter_on_closed_lips_is_not_speech_however_it_looks(starter):
+    spoken = saying(("and me music play some fast after nearby", 1))
+    features = starter.sensor.features(spoken, {})
+    assert starter.decode(features).words and not starter.decode(replace(features, closed=True)).words
+    assert not features.closed and starter.sensor.features(moving("twitch"), {}).closed

@@ -16,7 +16,7 @@ from mouthed.data.loading import Source
 from mouthed.data.manifest import Row
 from mouthed.sensors.base import Features, Settings
 
-_ENTRY_VERSION = 2
+_ENTRY_VERSION = 3
 
 
 def cache_folder() -> Path:
@@ -70,9 +70,7 @@ def cached(key: list[object], compute: Callable[[], Features]) -> tuple[Features
     with suppress(OSError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with atomic_file(path, durable=False) as draft:
-            np.savez(
-                draft, frames=features.frames, moving=features.moving, speech=features.speech or (), kind=features.kind
-            )
+            np.savez(draft, **vars(features) | {"speech": features.speech or ()})
         return features, path
     return features, None
 
@@ -80,7 +78,6 @@ def cached(key: list[object], compute: Callable[[], Features]) -> tuple[Features
 def read_entry(path: Path) -> Features | None:
     with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), path.open("rb") as file:
         stored = np.load(file)
-        return Features(
-            stored["frames"], bool(stored["moving"]), tuple(stored["speech"].tolist()) or None, str(stored["kind"])
-        )
+        speech, kind = tuple(stored["speech"].tolist()) or None, str(stored["kind"])
+        return Features(stored["frames"], bool(stored["moving"]), speech, kind, bool(stored["closed"]))
     return None

@@ -6,6 +6,7 @@ from pathlib import Path
 from mouthed.core.model import RECOGNIZE, ModelInfo, read_metadata
 from mouthed.sensors.registry import ModelName, locate
 from mouthed.text.alphabet import Alphabet
+from mouthed.text.confidence import Calibration
 from mouthed.text.language import Language
 from mouthed.text.normalize import words_of
 
@@ -58,7 +59,7 @@ class Inference:
     frame_s: float  # of the network's output
     language: Language
     kinds: list[str] | None = None  # of input that it has learned from, as in `Features`; where not stated, any is read
-    calibration: list[float] | None = None  # of the confidence, from validation data; else the default serves
+    calibration: Calibration | None = None  # from validation data; else the default serves
     windows: WindowSettings | None = None
     noise: NoiseSettings | None = None
     head: HeadSettings | None = None

@@ -14,6 +14,7 @@ Pace = Annotated[float, Field(ge=0.25, le=4)]
 
 _OCCLUDED_FRAMES = (5, 18)
 _SHORTEST_FRAMES = 22  # of movement, as a stream cuts it
+_JITTER_AXES = 10  # principal axes of a recording
 _GAIN_KNOTS = (8, 3)  # down and across a map
 
 
@@ -107,19 +108,17 @@ def non_speech_frames(
 ) -> np.ndarray:
     """Return features [length, ...] of this face in movement that is not speech, of features [T, ...] that hold poses.
 
-    Either a simulated movement goes between the face's own poses, or its own motion is replayed slowly. The result has
+    It jitters, or its own motion is replayed slowly, or a simulated movement goes between its own poses. The result has
     the recording's noise, mean and spread, so that only the way in which it moves tells it from speech.
     """
     flat = frames.reshape(len(frames), -1)
     shown = length if rng.random() < 0.6 else int(rng.integers(min(_SHORTEST_FRAMES, length), length + 1))
-    if rng.random() < 0.55:
+    if (kind := rng.random()) < 0.3:
+        moved = _jitter(flat, shown, rng)
+    elif kind < 0.7:
         moved = resampled(flat, non_speech_times(speech, len(flat), shown, rng))
     else:
-        curves = move(RATE_HZ * rng.uniform(0.7, 1.3), rng, str(rng.choice(list(MOUTH)))).articulators
-        first = rng.integers(min(len(curves) - shown, 0), max(len(curves) - shown, 0) + 1)
-        poses = flat[rng.uniform(speech[0], speech[-1], (2, curves.shape[1])).astype(int).clip(0, len(flat) - 1)]
-        directions = (poses[0] - poses[1]) * (1 + rng.random() * normal(rng, *poses.shape[1:]))
-        moved = curves[(first + np.arange(shown)).clip(0, len(curves) - 1)].astype(np.float32) @ directions
+        moved = _gesture(flat, speech, shown, rng)
     if len(flat) > 4:
         noise = np.diff(flat, 4, axis=0) / 70**0.5  # what is left of white noise has its own variance
         moved += noise[rng.integers(len(noise), size=shown)] * rng.uniform(0.1, 1)
@@ -127,6 +126,25 @@ def non_speech_frames(
     moved = flat.mean(0) + moved * flat.std(0) / (moved.std(0) + 1e-6)
     held = (np.arange(length) - rng.integers(length - shown + 1)).clip(0, shown - 1)
     return moved[held].reshape(-1, *frames.shape[1:])
+
+
+def _jitter(flat: np.ndarray, length: int, rng: np.random.Generator) -> np.ndarray:
+    """A tracker's jitter, or twitching lips, once standardised: as quick as speech, but hardly along its main axis."""
+    centred = flat - flat.mean(0)
+    sizes, times = np.linalg.eigh(centred @ centred.T)
+    axes = (times / np.sqrt(sizes.clip(1e-6))).T[::-1][: rng.integers(3, _JITTER_AXES + 1)] @ centred
+    axes = axes * rng.lognormal(0, 0.6, (len(axes), 1)) * (1 + rng.random() * normal(rng, *axes.shape))
+    axes[0] *= 0.6 * rng.random()
+    quick, slow = (slow_noise(rng, 1, length, len(axes), int(every))[0] for every in rng.integers((2, 8), (6, 25)))
+    return ((quick + 1.5 * rng.random() * slow) @ axes).astype(np.float32)
+
+
+def _gesture(flat: np.ndarray, speech: tuple[float, ...], length: int, rng: np.random.Generator) -> np.ndarray:
+    curves = move(RATE_HZ * rng.uniform(0.7, 1.3), rng, str(rng.choice(list(MOUTH)))).articulators
+    first = rng.integers(min(len(curves) - length, 0), max(len(curves) - length, 0) + 1)
+    poses = flat[rng.uniform(speech[0], speech[-1], (2, curves.shape[1])).astype(int).clip(0, len(flat) - 1)]
+    directions = (poses[0] - poses[1]) * (1 + rng.random() * normal(rng, *poses.shape[1:]))
+    return curves[(first + np.arange(length)).clip(0, len(curves) - 1)].astype(np.float32) @ directions
 
 
 def resampled(frames: np.ndarray, times: np.ndarray) -> np.ndarray:

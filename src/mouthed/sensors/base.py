@@ -70,6 +70,7 @@ class Features:
     moving: bool  # false when nothing but the sensor's noise changed
     speech: tuple[float, float] | None = None  # a guess at the frames where speech starts and ends
     kind: str = ""  # where a sensor has several kinds of input whose features differ, such as images and points
+    closed: bool = False  # true where the sensor can tell that the lips never parted or met, as they do in any speech
 
     @property
     def span(self) -> tuple[float, float]:

@@ -1,21 +1,26 @@
 """Confidence estimation: the probability that a whole sentence is right, by logistic regression (Platt scaling)."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from mouthed.text.transcript import MAX_ALTERNATIVES, Alternative
 
-type Calibration = Sequence[float]
-"""A weight for each value of `Evidence`, and then a bias."""
-
-# Fitted to real and simulated validation sentences, of known people and of strangers, under four models.
-DEFAULT_CALIBRATION = (0.55, 0.6, 1.5, 0.5)
-_PRIOR_SPREAD = np.array([0.15, 0.25, 0.5, 1.0])  # how far validation data is expected to move each
+_PRIOR_SPREAD = np.array([0.15, 0.25, 0.5, 1.0])  # how far validation data is expected to move each weight
+_SHARE_OF_WEAKEST, _HIGHEST_WORD_MARGIN = 0.35, 35.0
 _TEMPERATURE = 5.0  # neighbouring frames repeat their evidence, so a path's score overstates it
 _UNSEEN_RIVAL = 25.0  # how far behind a rival is taken to be that the search dropped
 _NEWTON_STEPS = 20
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The defaults were fitted to real and simulated sentences, of known people and of strangers, under four models."""
+
+    weights: tuple[float, ...] = (0.55, 0.6, 1.5, 0.5)  # for each value of `Evidence`, and then a bias
+    word_margin: float = 12.0  # by which each word of a sentence must beat silence
 
 
 class Evidence(NamedTuple):
@@ -35,7 +40,7 @@ class Evidence(NamedTuple):
         )
 
     def confidence(self, calibration: Calibration) -> float:
-        return round(float(_sigmoid(np.dot(calibration, [*self, 1]))), 3)
+        return round(float(_sigmoid(np.dot(calibration.weights, [*self, 1]))), 3)
 
 
 def alternatives(rivals: Sequence[tuple[str, float]], confidence: float) -> tuple[Alternative, ...]:
@@ -46,21 +51,29 @@ def alternatives(rivals: Sequence[tuple[str, float]], confidence: float) -> tupl
     return tuple(Alternative(text, share) for (text, _), share in each)
 
 
-def fit_calibration(validation: Sequence[Sequence[float]]) -> list[float] | None:
-    """Take (word errors, words, *evidence) of each recording. Those without evidence had no answer to judge.
+def fit_calibration(validation: Sequence[Sequence[float]]) -> Calibration | None:
+    """Take (word errors, words, word margin, *evidence) of each recording. One without an answer has zeros for those.
 
-    The default is the mean of a Gaussian prior, so that a few recordings can correct it without overfitting.
+    Movement that passes for speech does so narrowly, so a model that is sure of its own speakers may ask for more.
     """
     if not (answered := [row for row in validation if any(row[2:])]):
         return None
-    errors, _, *evidence = np.array(answered).T
-    inputs, weights = np.column_stack([*evidence, np.ones(len(errors))]), np.array(DEFAULT_CALIBRATION)
+    (errors, words, margins, *evidence), default = np.array(answered).T, Calibration()
+    weakest = np.quantile(margins[words > 0], 0.05) if words.any() else 0
+    margin = np.clip(_SHARE_OF_WEAKEST * weakest, default.word_margin, _HIGHEST_WORD_MARGIN)
+    weights = _logistic_regression(np.column_stack([*evidence, np.ones(len(errors))]), errors == 0, default.weights)
+    return Calibration(tuple(weights.round(4).tolist()), round(float(margin), 1))
+
+
+def _logistic_regression(inputs: np.ndarray, right: np.ndarray, prior: Sequence[float]) -> np.ndarray:
+    """`prior` is the mean of a Gaussian, so that a few recordings can correct it without overfitting."""
+    weights = np.array(prior)
     for _ in range(_NEWTON_STEPS):
         chances = _sigmoid(inputs @ weights)
-        gradient = inputs.T @ (chances - (errors == 0)) + (weights - DEFAULT_CALIBRATION) / _PRIOR_SPREAD**2
+        gradient = inputs.T @ (chances - right) + (weights - prior) / _PRIOR_SPREAD**2
         curvature = inputs.T * np.maximum(chances * (1 - chances), 0.05) @ inputs + np.diag(_PRIOR_SPREAD**-2)
         weights -= np.linalg.solve(curvature, gradient)
-    return weights.round(4).tolist()
+    return weights
 
 
 def _sigmoid(log_odds: np.ndarray | float) -> np.ndarray:

@@ -5,6 +5,7 @@ With a language it is a beam search. Without one it is greedy (best path), with 
 Utterance verification holds the best sentence against two other paths: silence, and a filler that may say anything.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -14,14 +15,14 @@ import numpy as np
 from mouthed.text.alphabet import BLANK, OTHER, PARTS, SPACE, Alphabet
 from mouthed.text.automaton import Automaton
 from mouthed.text.beam_search import Graph, search, spell_out
-from mouthed.text.confidence import DEFAULT_CALIBRATION, Calibration, Evidence, alternatives
+from mouthed.text.confidence import Calibration, Evidence, alternatives
 from mouthed.text.language import Language
 from mouthed.text.normalize import normalize, written
 from mouthed.text.transcript import Transcript, Word
 
 # The share of the filler's gain over silence that a sentence must reach: always, and where the filler is far ahead.
 _LEAST_EXPLAINED, _WELL_EXPLAINED = 0.28, 0.55
-_SPEECH_MARGIN, _WORD_MARGIN = 10.0, 12.0  # by which a sentence must beat silence, and for each of its words
+_SPEECH_MARGIN = 10.0  # by which a sentence must beat silence, before its words' own margins
 _LEAST_COMMAND_FIT = 0.25  # on simulated people, listed commands score above this and other speech below 0.2
 _FAR_AHEAD = 3.0  # for each frame of speech; real strangers who keep to the grammar stay below it
 _LETTER_WEIGHT = 0.3  # against 1 for word parts
@@ -56,7 +57,7 @@ class Reading:
     words: tuple[Word, ...]
     rivals: list[tuple[str, float]]  # other sentences, and how far their scores are behind
     evidence: Evidence
-    is_speech: bool = True
+    word_margin: float = math.inf  # by which it beats silence, for each word
     in_language: bool = True
 
 
@@ -72,7 +73,7 @@ class CtcSearch:
         calibration: Calibration | None = None,
     ) -> None:
         self._alphabet, self._frame_s, self._vocabulary = alphabet, frame_s, vocabulary
-        self._calibration = calibration or DEFAULT_CALIBRATION
+        self._calibration = calibration or Calibration()
         self._graph: Graph | None = None
         if language:
             self._graph, self._words = spell_out(segmented_automaton(language, alphabet), alphabet)
@@ -83,7 +84,7 @@ class CtcSearch:
         return self.judge(self.read(log_probs), always_answer)
 
     def judge(self, reading: Reading | None, always_answer: bool = False) -> Transcript:
-        if reading is None or not (reading.is_speech or always_answer):
+        if reading is None or not (reading.word_margin > self._calibration.word_margin or always_answer):
             return Transcript()
         confidence = reading.evidence.confidence(self._calibration)
         said = Transcript(reading.words, confidence, alternatives=alternatives(reading.rivals, confidence))
@@ -119,7 +120,7 @@ class CtcSearch:
             words,
             [rival for rival in rivals if rival[0]],
             Evidence.of([deficit for _, deficit in rivals], fits, explained),
-            is_speech=best.score > silence + _SPEECH_MARGIN + _WORD_MARGIN * len(words),
+            word_margin=(best.score - silence - _SPEECH_MARGIN) / len(words),
             in_language=explained > (_WELL_EXPLAINED if far_behind else _LEAST_EXPLAINED)
             and not (self._commands and self._mean_fit(words, parts) < _LEAST_COMMAND_FIT),
         )

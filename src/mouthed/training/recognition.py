@@ -26,6 +26,7 @@ from mouthed.training.stop_criteria import StopCriteria
 
 REJOIN_AT = 0.7
 _ENOUGH_TO_KNOW = 500  # recordings, for a face to be familiar
+_NO_ANSWER = (0.0,) * (1 + len(Evidence._fields))
 _PRIOR_RATE = 0.05
 _STEPS_FOR_NEGATIVES = 500  # a new network that cannot yet tell them from speech learns only the blank
 Pool = tuple[float, Sequence[Example]]
@@ -111,7 +112,7 @@ def word_errors(network: nn.Module, plan: TrainingPlan, examples: Sequence[Examp
     for example in examples:
         log_probs = network(example.frames[None].to(plan.device, torch.float32))[0][0].cpu().numpy()
         said = plan.search.judge(reading := plan.search.read(log_probs))
-        evidence = reading.evidence if reading and said.words else (0.0,) * len(Evidence._fields)
+        evidence = (reading.word_margin, *reading.evidence) if reading and said.words else _NO_ANSWER
         counts.append((*Outcome("", example.row.text, said.text).counts[0], *evidence))
     return np.array(counts)
 

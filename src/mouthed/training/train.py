@@ -18,7 +18,7 @@ from mouthed.data.provenance import kind_of, uses_of
 from mouthed.privacy.accounting import epsilon_of
 from mouthed.recognition.card import model_card, use_notices, why_no_guarantee
 from mouthed.recognition.metadata import GRAPH, Inference, RecognizerInfo, WindowSettings
-from mouthed.text.confidence import fit_calibration
+from mouthed.text.confidence import Calibration, fit_calibration
 from mouthed.training import distributed
 from mouthed.training.augment.synthetic import synthesize
 from mouthed.training.checkpoint import Checkpoint
@@ -165,7 +165,7 @@ class TrainingRun:
         facts: TrainingInfo,
         provenance: Provenance,
         windows: WindowSettings | None = None,
-        calibration: list[float] | None = None,
+        calibration: Calibration | None = None,
     ) -> RecognizerInfo:
         options, (plan, network) = self._options, self._plan.pruned(network, examples[0].frame_shape)
         origin = str(plan.start_from) if str(plan.start_from).startswith("starter:") else "an earlier model"

@@ -46,4 +46,6 @@ class CtcDecoder:
         return phrases_of(self._language.automaton) if self._language and listed else []
 
     def decode(self, features: Features, always_answer: bool) -> Transcript:
+        if features.closed and not (always_answer or self.randomized):  # it was judged without noise
+            return Transcript()
         return self._search.decode(self._network.run(features.frames, "log_probs"), always_answer)

@@ -63,6 +63,19 @@ def _fidget(times_s: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return sum((0.3 * _exercise(times_s, rng) for _ in range(2)), 0.4 * _grimace(times_s, rng))
 
 
+def _twitch(times_s: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Closed lips that are pulled about by the rest of the face, or that a tracker cannot hold still."""
+
+    def wander(per_s: float) -> np.ndarray:
+        knots = rng.normal(size=(len(ARTICULATORS), int(times_s[-1] * per_s) + 2))
+        return np.transpose([np.interp(times_s * per_s, np.arange(len(each)), each) for each in knots])
+
+    sizes = _varied((0.05, 0.1, 0.35, 0.25, 0.12, 0), rng) * rng.uniform(0.5, 1.6)
+    curves = sizes * (wander(rng.uniform(5, 12)) + rng.uniform(0, 1.5) * wander(1.2))
+    curves[:, 1] = -np.abs(curves[:, 1]) - 2 * curves[:, 0].clip(0)
+    return curves * _envelope(times_s, 0.2, 0.2)
+
+
 def _either_way(curves: Curves) -> Curves:
     return lambda times_s, rng: curves(times_s, rng) * rng.choice([-1, 1])
 
@@ -79,6 +92,7 @@ MOUTH: dict[str, tuple[float, float, Curves]] = {
     "grimace": (0.6, 4, _grimace),
     "exercise": (2, _LONGEST_S, _exercise),
     "fidget": (1, 5, _fidget),
+    "twitch": (1.5, 5, _twitch),
     "chew": (2, _LONGEST_S, _rhythm((1, 2), (0.4, -0.7, 0, 0.15, 0, 0), (0.35, -0.3, 0.25, 0.2, 0, 0))),
     "laugh": (1, 3.5, _rhythm((3.5, 5.5), (0.5, 0.9, 1.3, -0.2, 0, 0), (0.1, 0.05, 0.03, 0, 0, 0))),
     "cough": (0.6, 1.6, _rhythm((2, 3.5), (0.45, 0.4, -0.3, 0.3, 0, 0.2), (0.2, 0.1, 0, 0.1, 0, 0))),

@@ -25,6 +25,7 @@ NO_FACE = "no face found. Face the camera in even light, with the whole face in 
 _X, _Y, _Z = range(3)
 _QUIET_MM, _QUIET_APPEARANCE = 0.1, 0.005  # a value that varies less is mostly noise, and is not raised
 _PARTED_MM = 1.5
+_LEAST_OPENING_MM = 2.5  # by which the gap changes; in real sentences it is 9 mm or more
 SPEECH_MM = 2.0  # about how far speech moves the measures of `lip_motion`
 _MARGIN_FRAMES = 25
 
@@ -82,7 +83,12 @@ def utterance_features(frames: np.ndarray) -> Features:
     opening = 2 * gap_mm / np.sqrt(np.square(gap_mm[around]).mean() + 1) - 1.5
     features = np.zeros((len(frames), GENERAL + LANDMARK_DETAIL + APPEARANCE_DETAIL), np.float32)
     features[seen] = np.c_[parted, opening, standard]
-    return Features(features, strays(lips))
+    return Features(features, strays(lips), closed=_is_closed(gap_mm))
+
+
+def _is_closed(gap_mm: np.ndarray) -> bool:
+    """Standardising raises a tracker's jitter on closed lips to the size of speech, so no network can judge this."""
+    return bool(np.ptp(np.convolve(gap_mm, np.ones(3) / 3, "valid")) < _LEAST_OPENING_MM)
 
 
 def _around_motion(lips: np.ndarray) -> slice:
