@@ -75,9 +75,8 @@ def main(
         held = replace(held, rows=tuple(replace(row, columns={**row.columns, "source": "public"}) for row in held))
         strangers = mouthed.simulate(sensor, scratch / "valid", speakers=_VALIDATED_SPEAKERS, takes=_TAKES, seed=2)
         model = mouthed.train(
-            people + _pieces(people) + recorded * repeats, out=Path(scratch, "model"), valid=held + strangers, grammar=grammar,
-            steps=steps, minutes=minutes, start_from=start_from, preset="default",
-            progress=progress,
+            people + _pieces(people) + recorded * repeats, out=Path(scratch, "model"), valid=held + strangers,
+            grammar=grammar, steps=steps, minutes=minutes, start_from=start_from, preset="default", progress=progress,
         )  # fmt: skip
         credit, distinct = _CREDIT.format(how=_HOW[sensor]), len(people) + len(recorded)
         origin = start_from and "an earlier model of the same data"

@@ -19,7 +19,7 @@ def test_the_cache_is_private_and_follows_content(tmp_path, monkeypatch, clip_fi
     first = features()
     [entry] = (tmp_path / "features").iterdir()
     assert [stat.S_IMODE(p.stat().st_mode) for p in (entry.parent, entry)] == [0o700, 0o600]
-    np.savez(entry, frames=first + 1, moving=True, speech=(), kind="")
+    np.savez(entry, frames=first + 1, moving=True, speech=(), kind="", closed=False)
     np.testing.assert_array_equal(features(), first + 1)  # so it is really used
     entry.write_bytes(entry.read_bytes()[:999])
     np.testing.assert_array_equal(features(), first)

@@ -141,7 +141,11 @@ def test_the_calibration_error_is_that_of_the_answers_in_bins():
 
 
 def test_a_trackers_jitter_on_closed_lips_is_not_speech_however_it_looks(starter):
-    spoken = saying(("and me music play some fast after nearby", 1))
-    features = starter.sensor.features(spoken, {})
-    assert starter.decode(features).words and not starter.decode(replace(features, closed=True)).words
-    assert not features.closed and starter.sensor.features(moving("twitch"), {}).closed
+    rng, text = np.random.default_rng(0), "and me music play some fast after nearby"
+    motion = speak(text, PERSON.habits, 30, rng)
+    usual, faint = (
+        starter.sensor.features(PERSON.track(replace(motion, articulators=size * motion.articulators), rng), {})
+        for size in (1, 0.12)
+    )
+    assert (usual.closed, faint.closed) == (False, True)
+    assert (starter.decode(usual).text, starter.decode(replace(usual, closed=True)).text) == (text, "")

@@ -64,7 +64,7 @@ def _fidget(times_s: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _twitch(times_s: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Closed lips that are pulled about by the rest of the face, or that a tracker cannot hold still."""
+    """Lips that are pulled about by the rest of the face, or that a tracker cannot hold still."""
 
     def wander(per_s: float) -> np.ndarray:
         knots = rng.normal(size=(len(ARTICULATORS), int(times_s[-1] * per_s) + 2))
