@@ -9,7 +9,7 @@ VENV = "$(or $(PYTHON),$(error $(NO_PYTHON)))" -m venv --clear
 # INSTALL='uv pip install --python .venv' is several times faster.
 INSTALL ?= .venv/bin/pip install
 
-.PHONY: demo test lint python starter-sonar starter-vibration
+.PHONY: demo test lint python starter-vibration
 
 demo: .venv-demo/installed
 	.venv-demo/bin/mouthed demo
@@ -26,14 +26,7 @@ lint: .venv/installed
 python:
 	@echo "$(or $(PYTHON),$(error $(NO_PYTHON)))"
 
-# tools/train_starter.py makes the starters for video and depth, which need real recordings too.
-starter-sonar: .venv/installed
-	people=$$(mktemp -d) && trap 'rm -rf "$$people"' EXIT && \
-	.venv/bin/mouthed simulate sonar "$$people" --speakers 1000 --takes 3 --seed 1000 && \
-	.venv/bin/mouthed train "$$people/manifest.csv" --grammar "$$people/grammar.jsgf" --preset large --minutes 10 \
-		--out src/mouthed/sensors/sonar/starter --overwrite
-	chmod -R a+rX src/mouthed/sensors/sonar/starter
-
+# The other starters are made by scripts in tools/.
 starter-vibration: .venv/installed
 	people=$$(mktemp -d) && trap 'rm -rf "$$people"' EXIT && \
 	.venv/bin/mouthed simulate vibration "$$people" --speakers 300 --takes 8 --attacks 0 --moving 0 --seed 1 && \

@@ -48,6 +48,13 @@ def test_head_and_sensor_motion_is_undone(person):
     assert likeness(motion(steady), motion(shaken)) > 0.9
 
 
+def test_lips_that_hardly_part_count_as_closed_though_the_head_moves():
+    person = Person.draw(rng := np.random.default_rng(0))
+    articulators = speak("open map", person.habits, 30, rng).articulators
+    clips = (film(person.head, size * articulators, Placement(0.25, 10, 0, 2), rng).clip for size in (1, 0.05))
+    assert [SENSOR.features(clip, {}).closed for clip in clips] == [False, True]
+
+
 @pytest.mark.parametrize("turns", [1, 2, 3])
 def test_a_turned_sensor_sees_the_same_mouth(take, turns):
     turned = replace(take.clip, depth=np.rot90(take.clip.depth, turns, (1, 2)))

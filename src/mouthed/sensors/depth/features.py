@@ -14,6 +14,8 @@ from mouthed.sensors.frontend import seen_frames, strays
 _GAINS = np.array([0.7, 4.0], np.float32)[:, None, None]
 _PAIRS = (np.eye(MOUTH.cells, dtype=np.float32) + np.eye(MOUTH.cells, k=1, dtype=np.float32)) / 2  # means of two cells
 _POOLED_ROWS, _POOLED_COLUMNS = _GAINS * _PAIRS[4:16:2], _PAIRS[5:19:2].T.copy()  # of the lips
+_LIP_ROWS, _LIP_COLUMNS = slice(3, 17), slice(9, 15)
+_LEAST_SHAPE_CHANGE_MM = 3.0  # within 0.12 s; real sentences have 5.6 or more, and real phrases 3.3
 _QUIET_RMS = 0.3  # a cell that moves less than this is mostly noise, and is not raised
 CLOUD_UNIT_MM = 30.0
 
@@ -34,7 +36,7 @@ def utterance_features(maps: np.ndarray, settings: Settings) -> Features:
         frames = _clouds(filled, settings["points"])
     else:
         frames = filled if settings == EVERYTHING else motion_maps(filled)
-    return Features(frames, is_moving(maps[seen]))
+    return Features(frames, is_moving(maps[seen]), closed=_is_closed(maps[seen]))
 
 
 def motion_maps(maps: np.ndarray) -> np.ndarray:
@@ -65,6 +67,14 @@ def pooled_lips(maps: np.ndarray) -> np.ndarray:
 
 def is_moving(maps: np.ndarray) -> bool:
     return len(maps) > 0 and strays(pooled_lips(maps))
+
+
+def _is_closed(maps: np.ndarray) -> bool:
+    """Lips that part or meet change the curvature of the face's profile. A face that only shifts does not."""
+    profile = maps[:, 0, _LIP_ROWS, _LIP_COLUMNS].mean(2)
+    curvature = profile[:, 4:] - 2 * profile[:, 2:-2] + profile[:, :-4]
+    smoothed = (curvature[2:] + curvature[1:-1] + curvature[:-2]) / 3
+    return bool(np.abs(smoothed[3:] - smoothed[:-3]).max(initial=0) < _LEAST_SHAPE_CHANGE_MM)
 
 
 def _clouds(maps: np.ndarray, count: int) -> np.ndarray:
