@@ -211,8 +211,10 @@ def test_a_folder_from_before_profiles_opens_with_a_profile_for_each_speaker(fol
 
 
 def test_the_erase_command_leaves_nothing_to_read_with(tab, folder, cli):
-    assert cli("privacy", "erase", "me", folder).code == 0
-    assert (tab.state["model"], tab.takes) == (None, {WATER: 0, TIME: 0})
+    assert WATER in (folder / "profiles.json").read_text()
+    assert cli("privacy", "erase", "ME", folder, "--json").json["profiles"] == [str(folder / "profiles.json")]
+    assert (tab.state["model"], tab.takes) == (None, {})
+    assert WATER not in (folder / "profiles.json").read_text()
 
 
 def test_an_exported_profile_is_imported_whole(tab, folder, tmp_path):

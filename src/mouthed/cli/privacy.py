@@ -67,6 +67,7 @@ def erase(
             *((path, f"{count} rows {done}") for path, count in found.rows.items()),
             *((path, done) for path in found.recordings),
             *((path, f"{count} taught examples {done}") for path, count in found.examples.items()),
+            *((path, f"their profile {done}") for path in found.profiles),
             *([] if dry_run else [("the feature cache", f"{found.cache_entries} entries erased")]),
             *((path, "KEPT: it holds others too, or lies elsewhere. Delete it yourself.") for path in found.kept),
             *((path, "TRAINED ON THEM: delete it, and train again.") for path in found.trained),
@@ -74,7 +75,7 @@ def erase(
             *((path, "could not be read.") for path in found.unreadable),
         ]
     )
-    if not (found.rows or found.examples or found.trained):
+    if not (found.rows or found.examples or found.profiles or found.trained):
         notice(f"Nothing there names '{speaker}'. Check the spelling and the places.")
 
 

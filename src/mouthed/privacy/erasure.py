@@ -1,4 +1,4 @@
-"""Erasing a person from manifests, recordings, the feature cache and taught models."""
+"""Erasing a person from manifests, recordings, the feature cache, taught models and the studio's profiles."""
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence, Set
@@ -16,6 +16,7 @@ from mouthed.core.provenance import GIVEN, DataUse, Provenance
 from mouthed.data.cache import forget_features
 from mouthed.data.loading import Source, each_row
 from mouthed.data.manifest import Row, edit_manifest, is_manifest, read_rows
+from mouthed.data.profiles import PROFILES, ProfileStore
 from mouthed.data.provenance import name_fingerprints
 from mouthed.sensors.base import Hints
 from mouthed.sensors.registry import is_recording
@@ -31,6 +32,7 @@ class Erasure:
     rows: dict[Path, int]  # removed from each manifest
     recordings: list[Path]  # deleted
     examples: dict[Path, int]  # removed from each taught model
+    profiles: list[Path]  # lists of the studio's profiles, from which their name and phrases were removed
     cache_entries: int
     kept: list[Path]  # recordings that also hold somebody else, or lie outside the places searched
     trained: list[Path]  # models that were fitted to the person without privacy; only training again removes that
@@ -47,8 +49,8 @@ class Erasure:
 
 
 def erase(speaker: str, places: Sequence[Path], forget: Forget, dry_run: bool = False) -> Erasure:
-    """Erase everyone whose name is spelled like `speaker`. Manifests change last, so a killed run can be repeated."""
-    person = Row(Path(), columns={"speaker": speaker.strip()})
+    """Erase everyone whose name is spelled like `speaker`. The lists change last, so a killed run can be repeated."""
+    person = _person(speaker.strip())
     if not person.speaker:
         raise MouthedError("the speaker's name is empty. Give it as it is in the manifest.")
     found = _Search(places)
@@ -63,6 +65,7 @@ def erase(speaker: str, places: Sequence[Path], forget: Forget, dry_run: bool = 
     deleted = found.deletable(files, person)
     trained = [folder for folder, some in uses.items() if any(_has_seen(use, names, marks) for use in some)]
     unknown = [folder for folder, some in uses.items() if folder not in trained and any(map(_lists_not_all, some))]
+    profiles = [(store, each.speaker) for store, each in found.profiles if each.speaker_key == person.speaker_key]
 
     examples, entries = {folder: len(some) for folder, some in taught.items()}, 0
     if not dry_run:
@@ -76,29 +79,38 @@ def erase(speaker: str, places: Sequence[Path], forget: Forget, dry_run: bool = 
         for manifest in filter(theirs.get, theirs):
             with FileLock(lock) if (lock := manifest.with_name(".lock")).exists() else nullcontext():  # the studio's
                 edit_manifest(manifest, lambda row: row.speaker_key == person.speaker_key)
+        for store, name in profiles:
+            with store.changing() as stored:
+                stored.remove(name)
     return Erasure(
-        {path: len(some) for path, some in theirs.items() if some}, deleted, examples, entries,
-        sorted({*files} - {*deleted}), trained, [*unknown, *found.checkpoints], found.unreadable,
+        {path: len(some) for path, some in theirs.items() if some}, deleted, examples,
+        [store.path for store, _ in profiles], entries, sorted({*files} - {*deleted}), trained,
+        [*unknown, *found.checkpoints], found.unreadable,
     )  # fmt: skip
 
 
 class _Search:
-    """The manifests, models and checkpoints in some files and folders."""
+    """The manifests, models, checkpoints and profiles in some files and folders."""
 
     def __init__(self, places: Sequence[Path]) -> None:
         self.manifests, self.models = dict[Path, list[Row]](), dict[Path, ModelInfo]()
         self.checkpoints, self.unreadable = list[Path](), list[Path]()
+        self.profiles = list[tuple[ProfileStore, Row]]()
         self._roots = [(place if place.is_dir() else place.parent).resolve() for place in places]
         for file in dict.fromkeys(file.resolve() for place in places for file in _files_in(place)):
             try:
                 self._add(file)
             except MouthedError:
-                if file.name == INFO or file.suffix.lower() not in (".json", ".txt"):  # those are seldom manifests
+                # Other JSON and text files are seldom manifests.
+                if file.name in (INFO, PROFILES) or file.suffix.lower() not in (".json", ".txt"):
                     self.unreadable.append(file)
 
     def _add(self, file: Path) -> None:
         if file.name == INFO:
             self.models[file.parent] = read_metadata(file.parent, ModelInfo)
+        elif file.name == PROFILES:
+            store = ProfileStore(file.parent)
+            self.profiles += [(store, _person(name)) for name in store.read().people]
         elif file.suffix == ".checkpoint":
             self.checkpoints.append(file)
         elif is_manifest(file):
@@ -111,6 +123,10 @@ class _Search:
         needed |= {parent for path in needed for parent in path.parents}
         inside = (file for file in files if file not in needed and any(map(file.is_relative_to, self._roots)))
         return [file for file in inside if _is_recording(file)]
+
+
+def _person(name: str) -> Row:
+    return Row(Path(), columns={"speaker": name})
 
 
 def _files_in(place: Path) -> Iterator[Path]:

@@ -15,12 +15,12 @@ from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.files import MAX_TEXT_BYTES, atomic_file, atomic_folder, check_packing, read_text
 from mouthed.core.model import CARD, INFO, TAUGHT, WEIGHTS
 from mouthed.data.manifest import Row
+from mouthed.data.profiles import FORMAT_VERSION, MODEL
 from mouthed.data.takes import is_take, lasting_cells
 from mouthed.recognition.metadata import GRAPH
 from mouthed.recognition.recognizer import Recognizer
 from mouthed.server.studio.collection import Take
 from mouthed.server.studio.personal_model import PersonalModel
-from mouthed.server.studio.profiles import FORMAT_VERSION, MODEL
 from mouthed.server.studio.studio import Studio
 
 _PROFILE, _MANIFEST, _PROBE = "profile.json", "manifest.jsonl", "probe.json"

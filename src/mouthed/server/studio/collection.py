@@ -10,10 +10,10 @@ from mouthed.core.errors import MouthedError, about
 from mouthed.data.cache import forget_features
 from mouthed.data.loading import Source
 from mouthed.data.manifest import Row
+from mouthed.data.profiles import ROOT, Location, ProfileStore, owner_of
 from mouthed.data.takes import TakeFolder
 from mouthed.sensors.base import Hints, LipSensor, Recording
 from mouthed.server.studio.messages import for_page
-from mouthed.server.studio.profiles import ROOT, Location, ProfileStore, owner_of
 from mouthed.text.normalize import normalize, phrase_key
 
 type Stamp = tuple[int, int, int] | None

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from mouthed.core.errors import MouthedError
 from mouthed.data.live import Cut
+from mouthed.data.profiles import ProfileStore
 from mouthed.data.prompts import typed_phrases
 from mouthed.data.takes import lasting_cells
 from mouthed.sensors.base import Recording
 from mouthed.server.studio.collection import Collection, Take
 from mouthed.server.studio.personal_model import Base, PersonalModel
-from mouthed.server.studio.profiles import ProfileStore
 from mouthed.text.normalize import phrase_key
 
 MAX_PHRASES, MAX_TAKES_EACH = 1000, 50
@@ -88,8 +88,7 @@ class Studio:
                 (model := self.model(person, sensor)).erase()
                 model.collection.erase(location)
             with self.store.changing() as profiles:
-                profiles.people.pop(person, None)
-                profiles.current = profiles.current if profiles.current != person else ""
+                profiles.remove(person)
             self._heard = deque((each for each in list(self._heard) if each.person != person), _HELD_UTTERANCES)
             self._deletions = deque((each for each in self._deletions if each.person != person), _HELD_DELETIONS)
 

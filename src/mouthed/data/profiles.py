@@ -16,17 +16,16 @@ from filelock import FileLock
 
 from mouthed.core.errors import MouthedError, about, parsing
 from mouthed.core.files import atomic_file, read_text
-from mouthed.core.model import INFO
+from mouthed.core.model import INFO, ModelInfo, read_metadata
 from mouthed.data.manifest import Row
 from mouthed.data.prompts import as_typed
 from mouthed.data.takes import TakeFolder
-from mouthed.recognition.metadata import read_info
 from mouthed.sensors.base import Hints
 from mouthed.sensors.registry import sensor_for
 from mouthed.text.normalize import normalize
 
 FORMAT_VERSION = 1
-ROOT, MODEL = ".", "taught"
+PROFILES, ROOT, MODEL = "profiles.json", ".", "taught"
 _FIRST_NAME, _LONGEST_NAME = "me", 60
 
 
@@ -71,6 +70,10 @@ class Profiles:
         self.people[name] = Profile()
         return name
 
+    def remove(self, name: str) -> None:
+        self.people.pop(name, None)
+        self.current = self.current if self.current != name else ""
+
     def has(self, name: str) -> bool:
         return normalize(name) in map(normalize, self.people)
 
@@ -84,7 +87,7 @@ def owner_of(row: Row) -> str:
 
 class ProfileStore:
     def __init__(self, folder: Path) -> None:
-        self.folder, self.path, self.threads = folder, folder / "profiles.json", RLock()
+        self.folder, self.path, self.threads = folder, folder / PROFILES, RLock()
         self._processes = FileLock(folder / ".profiles.lock", mode=0o600)
 
     def read(self) -> Profiles:
@@ -135,7 +138,9 @@ class ProfileStore:
                 placed.add(name)
                 self._settle(profiles, name, sensor_for(row.path, Hints()).name)
         if not placed and (self.folder / MODEL / INFO).exists():
-            self._settle(profiles, profiles.current or _FIRST_NAME, read_info(self.folder / MODEL).sensor)
+            self._settle(
+                profiles, profiles.current or _FIRST_NAME, read_metadata(self.folder / MODEL, ModelInfo).sensor
+            )
 
     def _settle(self, profiles: Profiles, name: str, sensor: str) -> None:
         profile, taken = profiles.people.setdefault(name, Profile()), {each.model for *_, each in profiles.locations()}
