@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-import httpx
+import httpx2
 import numpy as np
 from PIL import Image
 from websockets.sync.client import connect
@@ -74,7 +74,7 @@ def verifying(inputs: Path) -> Work:
 def uploading(name: str, route: str = "/transcribe") -> Callable[[Path, str], Work]:
     def ready(inputs: Path, url: str) -> Work:
         content, target = (inputs / name).read_bytes(), _address(url, "http", route)
-        return lambda: httpx.post(
+        return lambda: httpx2.post(
             target,
             content=(content[at : at + 2**20] for at in range(0, len(content), 2**20)),
             timeout=600,

@@ -5,7 +5,7 @@ import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import httpx
+import httpx2
 import pytest
 from websockets.sync.client import connect
 
@@ -25,7 +25,7 @@ class Server:
 
     def ask(self, method, path, *, token=True, headers=(), verify=True, **options):
         headers = dict(headers) | ({"Authorization": f"Bearer {self.token}"} if token else {})
-        with httpx.Client(trust_env=False, timeout=60, verify=verify) as client:
+        with httpx2.Client(trust_env=False, timeout=60, verify=verify) as client:
             return client.request(method, self.base + path, headers=headers, **options)
 
     def socket(self, path="", **options):
