@@ -17,6 +17,16 @@ from mouthed.sensors.sonar.simulator.bodies import Face
 from mouthed.sensors.sonar.simulator.corpus import ANGLES_DEG, Scene, mouthing, moving
 from mouthed.text.language import Language
 
+_LIKE_SPEECH = (
+    "twitch",
+    "twitch",
+    "cough",
+    "lick",
+    "grimace",
+    "chew",
+    "fidget",
+    "exercise",
+)  # so they are drawn more often
 _GRAMMAR = Language("grammar", SONAR_GRAMMAR).automaton
 _HEADS, _NEW_HEAD = 200, 0.2  # that are kept, and the chance that a turn draws another
 _heads: list[Head] = []
@@ -77,7 +87,8 @@ def person(rng: np.random.Generator) -> Speaker:
 def simulated_turn(speaker: Speaker, rng: np.random.Generator, other: float, rest_s: float = 0.5) -> Turn:
     """With the chance `other`, the speaker does not speak."""
     if rng.random() < other:
-        return Turn(moving(speaker, rng) if rng.random() < 0.9 else mouthing(speaker, "", 1, rng, 1)[0])
+        kind = str(rng.choice(_LIKE_SPEECH)) if rng.random() < 0.6 else None
+        return Turn(moving(speaker, rng, kind) if rng.random() < 0.93 else mouthing(speaker, "", 1, rng, 1)[0])
     text, pace = _GRAMMAR.sample(rng), 1 if rng.random() < 0.6 else np.exp(rng.uniform(-0.35, 0.45))
     face, times_s = mouthing(speaker, text, pace, rng, rest_s)
     return Turn(face, text, times_s.tolist())

@@ -48,10 +48,10 @@ from mouthed.training.recognition import word_errors
 from tools.sonar_scenes import Turn, draw_scene, person, simulated_turn
 
 # Trained on the times of the words alone, the blank needs less holding back than under CTC.
-RECIPE = make_recipe(preset(SENSOR, "large"), {"network": {"prior_power": 0.2}})
+RECIPE = make_recipe(preset(SENSOR, "large"), {"network": {"prior_power": 0.1}})
 INFERENCE = read_info("starter:sonar").inference
 ALPHABET = INFERENCE.alphabet
-_OTHER, _PLAYING = 0.2, 0.3  # the shares of the turns without speech, and of the scenes with audio
+_OTHER, _PLAYING = 0.25, 0.3  # the shares of the turns without speech, and of the scenes with audio
 _SHARD, _ENOUGH_TO_START, _LONGEST_FRAMES = 400, 2000, 200
 _FRAME_SHAPE, _VALID = (SAMPLES, 3), 600
 _LOOKED_AT = 5000  # examples, among which those of a batch are chosen

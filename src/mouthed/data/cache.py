@@ -29,19 +29,13 @@ def cached_features(source: Source, row: Row, settings: Settings) -> Features:
 
 def cache_entry(source: Source, row: Row, settings: Settings) -> tuple[Features, Path | None]:
     """Return a row's features and their file. They are filed by content, so a changed recording is never mistaken."""
-    return _filed(source, row, settings, lambda: source.sensor.features(source.recording(row), settings))
+    return cached_part(source, row, settings, lambda: source.sensor.features(source.recording(row), settings))
 
 
 def cached_part(
-    source: Source, row: Row, settings: Settings, part: object, compute: Callable[[], Features]
-) -> Features:
-    """Return the features of a piece of a row's recording. `part` is a JSON value that tells the pieces apart."""
-    return _filed(source, row, settings, compute, part)[0]
-
-
-def _filed(
     source: Source, row: Row, settings: Settings, compute: Callable[[], Features], *part: object
 ) -> tuple[Features, Path | None]:
+    """Return the features of a piece of a row's recording, and their file. `part` is JSON that tells pieces apart."""
     if not source.cached:
         return compute(), None
     sensor, mark = source.sensor, source.fingerprint(row)

@@ -1,6 +1,7 @@
 """A manifest's row, cut into utterances as a stream would cut it, through the feature cache."""
 
 from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 
@@ -16,7 +17,13 @@ _NOTHING = Features(np.empty(0), moving=False)
 
 
 def cached_utterances(source: Source, row: Row, settings: Settings) -> list[Utterance]:
-    """Times count from the row's start. The front end runs at most once, and only for what the cache lacks."""
+    """Times count from the row's start."""
+    return [utterance for utterance, _ in utterance_entries(source, row, settings)]
+
+
+def utterance_entries(source: Source, row: Row, settings: Settings) -> list[tuple[Utterance, Path | None]]:
+    """Return each utterance with its file. The front end runs at most once, and only for what the cache lacks."""
+    part = partial(cached_part, source, row, settings)
 
     @cache
     def found() -> list[Utterance]:
@@ -29,13 +36,13 @@ def cached_utterances(source: Source, row: Row, settings: Settings) -> list[Utte
         return Features(np.array([(each.start_s, each.end_s) for each in found()], float), moving=True)
 
     def since(number: int, start_s: float) -> Features | None:
-        part = "since", VERSION, number, start_s
-        features = cached_part(source, row, settings, part, lambda: found()[number].since(start_s) or _NOTHING)
+        features, _ = part(lambda: found()[number].since(start_s) or _NOTHING, "since", VERSION, number, start_s)
         return features if len(features.frames) else None
 
-    def utterance(number: int, start_s: float, end_s: float) -> Utterance:
-        features = cached_part(source, row, settings, ("utterance", VERSION, number), lambda: found()[number].features)
-        return Utterance(features, None, start_s, None if np.isnan(end_s) else end_s, since=partial(since, number))
+    def entry(number: int, start_s: float, end_s: float) -> tuple[Utterance, Path | None]:
+        features, file = part(lambda: found()[number].features, "utterance", VERSION, number)
+        return Utterance(
+            features, None, start_s, None if np.isnan(end_s) else end_s, since=partial(since, number)
+        ), file
 
-    stored = cached_part(source, row, settings, ("spans", VERSION), spans).frames.tolist()
-    return [utterance(number, *span) for number, span in enumerate(stored)]
+    return [entry(number, *span) for number, span in enumerate(part(spans, "spans", VERSION)[0].frames.tolist())]

@@ -222,6 +222,7 @@ class LipSensor(Sensor):
     longest_utterance_s = math.inf  # a longer recording is never read as one
     streams_by_default = False  # whether it takes a WebSocket client whose config names no sensor
     synthesizes = False  # whether it has `synthesize`
+    trains_on_utterances = False  # whether a take's features depend on the rest around it, so that training cuts it too
     has_surface = False  # whether `EVERYTHING` gives height maps of the mouth
 
     def __init_subclass__(cls) -> None:

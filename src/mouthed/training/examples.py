@@ -15,6 +15,7 @@ from mouthed.core.progress import ProgressCallback
 from mouthed.data.cache import cache_entry, read_entry
 from mouthed.data.loading import Source, each_row, usable_rows
 from mouthed.data.manifest import Row
+from mouthed.data.utterances import utterance_entries
 from mouthed.sensors.augmentation import AugmentationConfig, warped_times
 from mouthed.sensors.base import Features, Hints, Settings
 from mouthed.sensors.registry import lip_sensor
@@ -107,12 +108,25 @@ def load_examples(
 
 
 def load_example(source: Source, row: Row, settings: Settings) -> Example:
-    example = Example.of(row, source.fingerprint(row), *cache_entry(source, row, settings))
-    rate_hz = lip_sensor(source.sensor).rate_hz(settings)
-    speech = tuple((time_s - row.start_s) * rate_hz for time_s in row.word_times_s if row.text)
+    sensor, times_s = lip_sensor(source.sensor), [time_s - row.start_s for time_s in row.word_times_s if row.text]
+    cut = _only_utterance(source, row, settings, times_s) if sensor.trains_on_utterances else None
+    features, file, start_s = cut or (*cache_entry(source, row, settings), 0)
+    example, rate_hz = Example.of(row, source.fingerprint(row), features, file), sensor.rate_hz(settings)
+    speech = tuple((time_s - start_s) * rate_hz for time_s in times_s)
     if example.length > MAX_SECONDS * rate_hz:
         raise MouthedError(f"is longer than the {MAX_SECONDS} s allowed in training. Cut it with start_s and end_s.")
     return replace(example, speech=speech or example.speech)
+
+
+def _only_utterance(
+    source: Source, row: Row, settings: Settings, times_s: Sequence[float]
+) -> tuple[Features, Path | None, float] | None:
+    """Return a take's features as it will be read, their file and their start, if one utterance holds all its words."""
+    if len(entries := utterance_entries(source, row, settings)) != 1:
+        return None
+    [(found, file)] = entries
+    holds = all(found.start_s <= time_s <= (found.end_s or time_s) for time_s in times_s)
+    return (found.features, file, found.start_s) if holds else None
 
 
 def epoch(examples: Sequence[Example], batch_frames: int, rng: np.random.Generator) -> list[list[Example]]:

@@ -8,9 +8,12 @@ import numpy as np
 import pytest
 import soundfile
 
-from mouthed import MouthedError, Recognizer, SonarClip
+from mouthed import Hints, MouthedError, Recognizer, SonarClip, read_manifest
 from mouthed.cli import main
+from mouthed.data.loading import Source
+from mouthed.data.utterances import cached_utterances
 from mouthed.sensors.sonar.probe import default_probe, write_probe
+from mouthed.training.examples import load_example
 
 RATE = 48_000
 
@@ -95,6 +98,18 @@ def test_a_long_recording_is_cut_at_its_pauses_in_flat_memory(rooms, tmp_path, r
         tracemalloc.stop()
         assert len({word.start // 3.2 for word in words}) >= 10 * repeats
     assert peaks[1] < 1.5 * peaks[0]
+
+
+def test_training_sees_a_take_as_it_is_read(room):
+    cut = 0
+    for row in read_manifest(room / "manifest.csv"):
+        source = Source.of(row, Hints())
+        example, [found, *more] = load_example(source, row, {}), cached_utterances(source, row, {})
+        if not more and example.length == len(found.features.frames):
+            np.testing.assert_allclose(example.array, found.features.frames, atol=0.01)
+            np.testing.assert_allclose(found.start_s + np.divide(example.speech, 25), row.word_times_s)
+            cut += 1
+    assert cut >= 8
 
 
 @pytest.mark.parametrize(("preset", "steps"), [("default", 250), ("paper", 110)])

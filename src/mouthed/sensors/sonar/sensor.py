@@ -46,7 +46,7 @@ class SonarSensor(LipSensor):
     name = "sonar"
     suffixes = audio.SUFFIXES
     presets, starter = Path(__file__).with_name("presets"), Path(__file__).with_name("starter")
-    has_beams = streams_by_default = True
+    has_beams = streams_by_default = trains_on_utterances = True
     setting_names = frozenset({"bands", "separation", "smooth", "sweep"})
     sources = ("sound",)
     longest_utterance_s = MAX_UTTERANCE_S
