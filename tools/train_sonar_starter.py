@@ -45,6 +45,7 @@ from mouthed.training.models.recognizer import RecognizerNetwork
 from mouthed.training.models.temporal import cpu_has_bfloat16
 from mouthed.training.plan import TrainingPlan
 from mouthed.training.recognition import word_errors
+from tools.muon import Muon
 from tools.sonar_scenes import Turn, draw_scene, person, simulated_turn
 
 # Trained on the times of the words alone, the blank needs less holding back than under CTC.
@@ -55,7 +56,7 @@ _OTHER, _PLAYING = 0.25, 0.3  # the shares of the turns without speech, and of t
 _SHARD, _ENOUGH_TO_START, _LONGEST_FRAMES = 400, 2000, 200
 _FRAME_SHAPE, _VALID = (SAMPLES, 3), 600
 _LOOKED_AT = 5000  # examples, among which those of a batch are chosen
-_BATCH_FRAMES = {"cpu": 1300, "cuda": 14_000}
+_BATCH_FRAMES = {"cpu": 2000, "cuda": 14_000}
 
 
 @dataclass(frozen=True)
@@ -208,17 +209,16 @@ def loss_of(network: RecognizerNetwork, features: Tensor, labels: Tensor) -> Ten
 def fit(network: RecognizerNetwork, pool: Pool, seconds: float, learning_rate: float) -> tuple[RecognizerNetwork, int]:
     """Return the exponential moving average of the weights, and the number of steps."""
     average, rng, began = deepcopy(network).eval(), np.random.default_rng(0), time.monotonic()
-    optimizer = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), weight_decay=0.05, fused=True)
+    optimizer = Muon(network.parameters())
     trained, averaged = (list(each.state_dict().values()) for each in (network, average))
     for step in count(1):
         if (done := (time.monotonic() - began) / seconds) >= 1:
             break
-        optimizer.param_groups[0]["lr"] = learning_rate * min(step / 200, 1, 1.6 * (1 - done))
         features, labels, _ = pool.batch(rng)
-        optimizer.zero_grad()
+        network.zero_grad()
         (loss := loss_of(network, features, labels)).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
-        optimizer.step()
+        optimizer.step(learning_rate * min(step / 200, 1, 1.6 * (1 - done)))
         get_ema_multi_avg_fn(min(0.997, 1 - 10 / (9 + step)))(averaged, trained, None)
         if step % 250 == 0:
             pool.refresh()
@@ -257,7 +257,7 @@ def write_starter(out: Path, network: RecognizerNetwork, recipe: TrainingConfig,
     write_model(out, info, {GRAPH: export_recognizer(network, _FRAME_SHAPE)}, weights, model_card(info))
 
 
-def main(out: Path, minutes: float = 15, learning_rate: float = 0.003, start_from: str | None = None) -> None:
+def main(out: Path, minutes: float = 15, learning_rate: float = 0.002, start_from: str | None = None) -> None:
     """START_FROM is a model that this has written. Without one, the network is that of the preset `large`."""
     device, workers = torch.device("cuda" if torch.cuda.is_available() else "cpu"), max(cores() - 1, 1)
     recipe = make_recipe(read_info(start_from).recipe, {"front_end": RECIPE.front_end}) if start_from else RECIPE
