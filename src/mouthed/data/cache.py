@@ -64,7 +64,7 @@ def cached(key: list[object], compute: Callable[[], Features]) -> tuple[Features
     with suppress(OSError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with atomic_file(path, durable=False) as draft:
-            np.savez(draft, **vars(features) | {"speech": features.speech or ()})
+            np.savez(draft, allow_pickle=False, **vars(features) | {"speech": features.speech or ()})
         return features, path
     return features, None
 
