@@ -145,7 +145,7 @@ def test_a_trackers_jitter_on_closed_lips_is_not_speech_however_it_looks(starter
     motion = speak(text, PERSON.habits, 30, rng)
     usual, faint = (
         starter.sensor.features(PERSON.track(replace(motion, articulators=size * motion.articulators), rng), {})
-        for size in (1, 0.12)
+        for size in (1, 0.05)
     )
     assert (usual.closed, faint.closed) == (False, True)
     assert (starter.decode(usual).text, starter.decode(replace(usual, closed=True)).text) == (text, "")

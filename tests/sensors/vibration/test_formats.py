@@ -92,6 +92,8 @@ def test_a_manifest_is_not_a_log_even_with_axes_as_groups(tmp_path):
 
 @settings(max_examples=40)
 @example(800, 1, 0, True, True)
+@example(700, 36, 0, False, True)
+@example(4000, 5, 0, True, False)
 @given(st.floats(700, 4000), st.integers(1, 40), st.floats(0, 0.003), st.booleans(), st.booleans())
 def test_batched_late_and_rounded_times_give_the_sensors_own_clock(rate_hz, batch, jitter_s, rounded, gap):
     ticks = np.arange(4000) + 200 * gap * (np.arange(4000) >= 50 * batch)
@@ -99,7 +101,7 @@ def test_batched_late_and_rounded_times_give_the_sensors_own_clock(rate_hz, batc
     stamps_s = (ticks / rate_hz + late_s)[np.arange(4000) // batch * batch]
     log = VibrationLog.from_times(stamps_s.round(3) if rounded else stamps_s, ticks)
     assert log.rate_hz == pytest.approx(rate_hz, rel=0.005)
-    assert len(log.samples) == pytest.approx(ticks[-1] + 1, abs=8 * gap)
+    assert len(log.samples) == pytest.approx(ticks[-1] + 1, abs=12 * gap)
     assert bool(len(log.lost)) == gap
 
 

@@ -5,6 +5,7 @@ Interpolating at such times would scramble the voice, so they only tell the rate
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -17,17 +18,28 @@ _MAX_ERROR_S = 0.1
 _GIVE_RATE = "Use the file as the logger wrote it, or give the rate with --fps."
 
 
+class _Clock(NamedTuple):
+    """The best line through the times, and how far they stray from it: at most, and as an rms."""
+
+    ticks: np.ndarray
+    period_s: float
+    error_s: float
+    rms_s: float
+
+
 def even_clock(times_s: np.ndarray) -> tuple[np.ndarray, float]:
     """Return the tick [N] on which each sample was taken, and the ticks in a second."""
     times_s = times_s - times_s[0]
     refuse_rounded(times_s)
     if (steps_s := np.diff(times_s)).min() < -_MAX_ERROR_S:
         raise MouthedError(f"its time runs backward after sample {steps_s.argmin() + 1}. Sort it, or split it there.")
+    clocks, starts = [], np.r_[True, steps_s != 0]
+    rounding_s = 0.001 * np.allclose(times_s, times_s.round(3), rtol=0, atol=1e-6)
     for lost in _gap_hypotheses(times_s):
-        ticks = np.r_[0, np.cumsum(1 + lost)]
-        period_s, error_s = _fit(ticks, times_s)
-        if error_s <= 0.75 * period_s:  # no more than rounding to the period explains
-            break
+        clocks.append(clock := _fit(np.r_[0, np.cumsum(1 + lost)], times_s))
+        if _fit(clock.ticks[starts], times_s[starts]).error_s <= 0.75 * max(clock.period_s, rounding_s):
+            break  # rounding explains the rest
+    ticks, period_s, error_s, _ = min(clocks, key=lambda clock: clock.rms_s)
     if period_s <= 0 or error_s > max(_MAX_ERROR_S, _MAX_BATCH * period_s / 2):
         raise MouthedError(f"its rate is not steady: times are up to {error_s:.2g} s off an even clock. {_GIVE_RATE}")
     return ticks, float(f"{1 / period_s:.6g}")
@@ -50,11 +62,11 @@ def usual_step(times: np.ndarray) -> float:
     return float(np.median((times[starts[span:]] - times[starts[:-span]]) / (starts[span:] - starts[:-span])))
 
 
-def _fit(ticks: np.ndarray, times_s: np.ndarray) -> tuple[float, float]:
-    """Return the slope of the best line, and how far the times stray from it."""
-    ticks, times_s = ticks - ticks.mean(), times_s - times_s.mean()
-    period_s = ticks @ times_s / (ticks @ ticks)
-    return period_s, np.abs(times_s - period_s * ticks).max()
+def _fit(ticks: np.ndarray, times_s: np.ndarray) -> _Clock:
+    centred, times_s = ticks - ticks.mean(), times_s - times_s.mean()
+    period_s = centred @ times_s / (centred @ centred)
+    errors_s = times_s - period_s * centred
+    return _Clock(ticks, period_s, np.abs(errors_s).max(), errors_s.std())
 
 
 def _gap_hypotheses(times_s: np.ndarray) -> Iterator[np.ndarray]:

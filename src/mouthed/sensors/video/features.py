@@ -25,7 +25,7 @@ NO_FACE = "no face found. Face the camera in even light, with the whole face in 
 _X, _Y, _Z = range(3)
 _QUIET_MM, _QUIET_APPEARANCE = 0.1, 0.005  # a value that varies less is mostly noise, and is not raised
 _PARTED_MM = 1.5
-_LEAST_OPENING_MM = 2.5  # by which the gap changes; in real sentences it is 9 mm or more
+_LEAST_OPENING_MM = 1.2  # by which the gap changes: 9 mm or more in real sentences, and 1.3 in a simulated "two"
 SPEECH_MM = 2.0  # about how far speech moves the measures of `lip_motion`
 _MARGIN_FRAMES = 25
 
