@@ -35,8 +35,8 @@ def test_adversarial_training_resists_the_attack(train, cli, corpus, tmp_path):
         small = "schedule = {batch_frames = 300, consistency = 0, flat_start = 0.6}\nnetwork.width = 48\n"
         small += "augmentation.tempo = [1, 1]\n"  # 200 steps are too few for both that and an adversary
         train(name, "--steps", 200, config=f"{small}adversary = {{radius = {radius}}}")
-        result = cli("evaluate", tmp_path / name, corpus / "train.csv", "--attack", "fgsm", "--radius", 0.3, "--json")
-        errors.append(result.json["under"]["fgsm 0.3"]["ser"])
+        result = cli("evaluate", tmp_path / name, corpus / "train.csv", "--attack", "pgd", "--radius", 0.3, "--json")
+        errors.append(result.json["under"]["pgd 0.3"]["ser"])
     assert errors[1] < errors[0] - 0.2
 
 
