@@ -94,7 +94,7 @@ def main(paper: Path, model: str = "starter:sonar", hour: bool = True) -> None:
 
         for minutes in (1, 60) if hour else (1,):
             path = Path(name, f"quiet/{minutes}.wav")
-            write_wav(path, (take for _ in range(round(60 * minutes / seconds)) for take in takes), 96_000, 1)
+            write_wav(path, [takes[0]] * round(60 * minutes * 96_000 / len(takes[0])), 96_000, 1)
             took_ms = fastest_ms(lambda path=path: print(f"{peak_mb('transcribe', model, path):.0f} MB", end=" "), 1)
             print(f"and {took_ms / 1000:.1f} s for {Audio.open(path).seconds / 60:.1f} minutes")
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-VERSION = 1  # of where listeners cut. The feature cache is keyed by it.
+VERSION = 2  # of where listeners cut. The feature cache is keyed by it.
 MAX_UTTERANCE_S = 30.0
 MAX_JOINED = 3  # earlier pieces of one sentence, where its speaker paused within it
 MAX_JOINED_GAP_S = 0.5  # between two pieces, beyond the rest that each includes

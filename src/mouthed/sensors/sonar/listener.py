@@ -21,7 +21,7 @@ from mouthed.sensors.sonar.receiver.stream import Receiver
 from mouthed.sensors.sonar.receiver.voice_activity import ActivityDetector
 from mouthed.sensors.sonar.utterance import doppler, utterance_features
 
-_BEGINS, _ENDS = 0.7, 0.1  # the probabilities above which an utterance begins, and below which it may end
+_BEGINS, _ENDS = 0.7, 0.035  # the probabilities above which an utterance begins, and below which it may end
 _LEAD_S, _PAUSE_S, _EARLY_S = 0.8, 0.08, 0.04
 _FILE_STEP_S = 8.0
 _STARTING_S = 2.0  # before which a stream may not have found the probe yet

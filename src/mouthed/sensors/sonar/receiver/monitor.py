@@ -16,6 +16,7 @@ from mouthed.sensors.sonar.probe import Tones
 from mouthed.sensors.sonar.receiver import tones
 from mouthed.sensors.sonar.receiver.acquisition import NO_PROBE
 from mouthed.sensors.sonar.receiver.baseband import Baseband
+from mouthed.sensors.sonar.receiver.bursts import BurstMask
 from mouthed.sensors.sonar.receiver.matched_filter import SamplingGrid
 from mouthed.sensors.sonar.receiver.range_gating import changing_power, strongest_delays_s
 from mouthed.sensors.sonar.receiver.stream import Receiver
@@ -64,6 +65,7 @@ class SweepMonitor:
         self._places = np.zeros((beams, grid.frames), np.float32)
         self._power, self._delays_s = np.zeros(1, np.float32), np.full(beams, np.inf)
         self._gates = np.zeros((grid.frames, beams, self._step * grid.hop), np.complex64)
+        self._bursts = BurstMask(grid)
         self._audio = np.zeros((_STEPS_TO_ADAPT * self._step, grid.hop), np.complex64)  # its echoes, until the next due
 
     @property
@@ -78,7 +80,7 @@ class SweepMonitor:
                 self._done - sync.first,
                 (min(sync.frames, self._due) - self._done) // self._step * self._step,
             )
-            heard = self._without_audio(count)
+            heard = self._bursts.masked(self._without_audio(count))
             self._heard, self._done = (
                 np.concatenate([self._heard[-self._memory - self._step :], heard]),
                 self._done + count,
