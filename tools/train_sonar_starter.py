@@ -53,6 +53,7 @@ RECIPE = make_recipe(preset(SENSOR, "large"), {"network": {"prior_power": 0.1}})
 INFERENCE = read_info("starter:sonar").inference
 ALPHABET = INFERENCE.alphabet
 _OTHER, _PLAYING = 0.25, 0.3  # the shares of the turns without speech, and of the scenes with audio
+_RESTS_S = 0.4, 1.8  # around the words. With always the same, a network learns when the first word is due.
 _SHARD, _ENOUGH_TO_START, _LONGEST_FRAMES = 400, 2000, 200
 _FRAME_SHAPE, _VALID = (SAMPLES, 3), 600
 _LOOKED_AT = 5000  # examples, among which those of a batch are chosen
@@ -89,8 +90,8 @@ def heard(scene: Scene, turns: Sequence[Turn], rng: np.random.Generator) -> Iter
 def examples_of(least: int, rng: np.random.Generator) -> list[Example]:
     examples: list[Example] = []
     while len(examples) < least:
-        scene = draw_scene(rng, _PLAYING)
-        examples += heard(scene, [simulated_turn(person(rng), rng, _OTHER) for _ in scene.angles_deg], rng)
+        scene, rest_s = draw_scene(rng, _PLAYING), rng.uniform(*_RESTS_S)
+        examples += heard(scene, [simulated_turn(person(rng), rng, _OTHER, rest_s) for _ in scene.angles_deg], rng)
     return examples
 
 
@@ -141,9 +142,9 @@ class Pool:
         frames, first, last = self._spans[some].T
         spoken = last - first
         length = int(
-            min(16 * ((1.12 * rng.choice(spoken[spoken > 0]) + 10 + rng.exponential(12)) // 16 + 1), _LONGEST_FRAMES)
+            min(16 * ((1.12 * rng.choice(spoken[spoken > 0]) + 10 + rng.exponential(24)) // 16 + 1), _LONGEST_FRAMES)
         )
-        fitting = np.flatnonzero((1.12 * spoken + 6 < length) & ((spoken > 0.7 * length - 30) | (spoken == 0)))
+        fitting = np.flatnonzero((1.12 * spoken + 6 < length) & ((spoken > 0.7 * length - 45) | (spoken == 0)))
         silent = spoken[fitting] == 0
         odds = np.where(silent, _OTHER / (silent.sum() + 1), (1 - _OTHER) / ((~silent).sum() + 1))
         chosen = some[rng.choice(fitting, _BATCH_FRAMES[self._device.type] // length, p=odds / odds.sum())]
@@ -153,7 +154,6 @@ class Pool:
             last > 0, [last + 3 - paces * length, first - 3], [0 * last, frames - paces * length]
         )
         starts = earliest + (latest - earliest) * rng.random(len(chosen))
-        starts = np.where(last > 0, np.clip(starts, np.minimum(0, latest), None), starts)
         table = torch.from_numpy(np.stack([paces, starts, frames, self._firsts[chosen]])).to(self._device)[..., None]
         places = table[1] * SAMPLES + table[0] * torch.arange(length * SAMPLES, device=self._device)
         inside = (places >= 0) & (places < table[2] * SAMPLES - 1)

@@ -63,6 +63,27 @@ def test_a_stream_goes_on_after_a_flush_and_after_the_probe_has_paused(reader):
     assert stream.signal.picture().shape[1] == 25
 
 
+@pytest.mark.parametrize("rest_s", [0.4, 1.6])
+def test_the_rest_before_a_sentence_adds_no_words(reader, rest_s):
+    rng, scene = np.random.default_rng(4), Scene(LAPTOP_PROBE, distances_m=(0.6,), rate_hz=RATE)
+    clips = (scene.hear([mouthing(Speaker.draw(rng), text, 1, rng, rest_s)[0]], [rng]) for text in 3 * SAID)
+    read = [reader.decode(SENSOR.features(clip, reader.info.front_end)).text for clip in clips]
+    assert sum(np.equal(read, 3 * SAID)) >= 7
+
+
+def test_a_loud_cough_does_not_move_the_end_of_a_sentence():
+    clip, ends_s = talk(distances_m=(1.5,))
+    samples, rng = clip.audio.read()[:, 0], np.random.default_rng(0)
+    coughed, length = samples.copy(), round(0.25 * RATE)
+    for start in np.rint((ends_s - 1.1) * RATE).astype(int):
+        coughed[start : start + length] += 0.6 * samples.std() * rng.normal(size=length)
+    clean, damaged = (
+        [each.end_s for each in SENSOR.utterances(SonarClip.of(sound, RATE, LAPTOP_PROBE), {})]
+        for sound in (samples, coughed)
+    )
+    assert damaged == pytest.approx(clean, abs=0.2)
+
+
 def test_other_movement_gives_no_words(reader):
     rng = np.random.default_rng(0)
     person = Speaker.draw(rng)

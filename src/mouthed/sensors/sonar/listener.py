@@ -22,7 +22,7 @@ from mouthed.sensors.sonar.receiver.voice_activity import ActivityDetector
 from mouthed.sensors.sonar.utterance import doppler, utterance_features
 
 _BEGINS, _ENDS = 0.7, 0.035  # the probabilities above which an utterance begins, and below which it may end
-_LEAD_S, _PAUSE_S, _EARLY_S = 0.8, 0.08, 0.04
+_LEAD_S, _PAUSE_S, _EARLY_S = 1.3, 0.08, 0.04
 _FILE_STEP_S = 8.0
 _STARTING_S = 2.0  # before which a stream may not have found the probe yet
 _DIAGNOSED_S, _SHOWN_S = 3.0, 2.0  # how often a lack of the probe is looked into, and how long a fault is shown
