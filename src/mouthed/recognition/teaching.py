@@ -106,7 +106,7 @@ def _taught(recognizer: Recognizer) -> tuple[FewShotClassifier, list[str]]:
     """Return a model's examples, and the fingerprint of each one's recording."""
     if isinstance(decoder := recognizer.decoder, FewShotDecoder) and (taught := recognizer.info.inference.taught):
         return decoder.classifier, taught.recordings
-    return FewShotClassifier(), []
+    return FewShotClassifier(recognizer.sensor.teaching_reach), []
 
 
 def _write(original: Path, out: Path, info: RecognizerInfo, classifier: FewShotClassifier, marks: list[str]) -> None:

@@ -223,6 +223,9 @@ class LipSensor(Sensor):
     streams_by_default = False  # whether it takes a WebSocket client whose config names no sensor
     synthesizes = False  # whether it has `synthesize`
     trains_on_utterances = False  # whether a take's features depend on the rest around it, so that training cuts it too
+    # How far a taught model's threshold lies from the phrases' own scores, on the way to the impostors'. It is under
+    # half, because an example that is left out has one neighbour fewer than a new take, and so scores worse.
+    teaching_reach = 0.42
     has_surface = False  # whether `EVERYTHING` gives height maps of the mouth
 
     def __init_subclass__(cls) -> None:

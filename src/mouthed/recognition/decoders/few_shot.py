@@ -28,9 +28,6 @@ NOT_A_PHRASE = ""
 _MARGIN_FRAMES = 15
 _NEIGHBOUR_WEIGHTS = 0.6 ** np.arange(5)
 _CENTROID = 0.25  # 0 measures the distance to the neighbours, and 1 that to their mean, which is less noisy
-# The threshold lies this far from the phrases' own scores, on the way to the impostors'. It is less than half, because
-# an example that is left out has one neighbour fewer than a new take, and so scores worse.
-_REACH = 0.42
 _WORST = 0.85  # no threshold is higher: an impostor scores about 1
 # Between the logarithms of those two scores. Takes that are nearly copies of each other would promise too much.
 _NARROWEST_GAP, _WIDEST_GAP = 0.1, 1.8
@@ -50,6 +47,7 @@ def template_of(sensor: LipSensor, network: Network, features: Features) -> Temp
 
 @dataclass(frozen=True)
 class FewShotClassifier:
+    reach: float  # the sensor's `teaching_reach`
     phrases: list[str] = field(default_factory=list)  # of each example
     examples: list[Template] = field(default_factory=list)
     apart: np.ndarray = field(default_factory=lambda: np.zeros((2, 0, 0), np.float32))  # [forward and backward, N, N]
@@ -58,7 +56,7 @@ class FewShotClassifier:
         """Only the distances of the new examples are computed."""
         known, added = len(self.examples), len(examples)
         apart = np.pad(self.apart, ((0, 0), (0, added), (0, added)))
-        grown = type(self)([*self.phrases, *phrases], [*self.examples, *examples], apart)
+        grown = type(self)(self.reach, [*self.phrases, *phrases], [*self.examples, *examples], apart)
         new, templates = range(known, known + added), grown._templates
         for at, row in zip(
             new, in_threads(lambda at: templates.distances(grown.examples[at], at + 1), new), strict=True
@@ -68,15 +66,15 @@ class FewShotClassifier:
 
     def subset(self, kept: Sequence[int]) -> Self:
         phrases, examples = [self.phrases[at] for at in kept], [self.examples[at] for at in kept]
-        return type(self)(phrases, examples, self.apart[:, kept][:, :, kept])
+        return type(self)(self.reach, phrases, examples, self.apart[:, kept][:, :, kept])
 
     @classmethod
-    def load(cls, folder: Path, phrases: list[str]) -> Self:
+    def load(cls, folder: Path, phrases: list[str], reach: float) -> Self:
         stored = safetensors.numpy.load_file(folder / TAUGHT)
         if "frames" not in stored:
-            return cls().with_examples(phrases, [_from_format_1(stored, at) for at in range(len(phrases))])
+            return cls(reach).with_examples(phrases, [_from_format_1(stored, at) for at in range(len(phrases))])
         each = (np.split(stored[name], stored["ends"][:-1]) for name in ("frames", "gains"))
-        return cls(phrases, list(map(Template, *each, strict=True)), stored["apart"])
+        return cls(reach, phrases, list(map(Template, *each, strict=True)), stored["apart"])
 
     def to_bytes(self) -> bytes:
         arrays = {name: np.concatenate([getattr(each, name) for each in self.examples]) for name in ("frames", "gains")}
@@ -176,7 +174,7 @@ class FewShotClassifier:
         impostors = self._scores(untaught if len(self.names) > 1 else self.apart[::-1])[spoken, :-1].min(1)
         far = float(np.median(impostors))
         near = float(np.clip(np.median(own), far - _WIDEST_GAP, far - _NARROWEST_GAP))
-        threshold = min(near + _REACH * (far - near), np.log(_WORST))
+        threshold = min(near + self.reach * (far - near), np.log(_WORST))
         return threshold, float(np.clip(own.var() / (far - near), *_SPREADS))
 
 
@@ -200,7 +198,7 @@ class FewShotDecoder:
     def load(
         cls, folder: Path, taught: list[str], sensor: LipSensor, network: Network, rate_hz: float, only: Language | None
     ) -> Self:
-        classifier = FewShotClassifier.load(folder, taught)
+        classifier = FewShotClassifier.load(folder, taught, sensor.teaching_reach)
         allowed = _listed(classifier, only) if only else classifier.names
         return cls(classifier, sensor, network, rate_hz, allowed)
 

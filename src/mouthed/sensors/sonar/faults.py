@@ -70,8 +70,11 @@ def _clicks_each_period(samples: np.ndarray, rate_hz: float, probe: Sweep) -> bo
     return bool((np.abs(clicks[:, None] - clicks - period) <= 2 + period // 2000).any())
 
 
-def utterance_fault(lost: np.ndarray, power: np.ndarray, speech: tuple[float, float], rate_hz: float) -> str | None:
-    """Return why some of the words are missing from frames [T], of which `lost` tells those without an echo."""
+def utterance_fault(lost: np.ndarray, motion: np.ndarray, speech: tuple[float, float], rate_hz: float) -> str | None:
+    """Return why some of the words are missing from frames [T], of which `lost` tells those without an echo.
+
+    `motion` is the power of each frame's quick movement, which breathing hardly raises.
+    """
     first, last, longest = max(round(speech[0]) - 1, 0), round(speech[1]) + 1, round(_LONGEST_GAP_S * rate_hz)
     within = lost[first:last]
     if np.count_nonzero(within) > longest and np.count_nonzero(within == NOISE_BURST) > longest / 2:
@@ -80,6 +83,6 @@ def utterance_fault(lost: np.ndarray, power: np.ndarray, speech: tuple[float, fl
         return "the probe is missing for some of the words: it stopped, or buffers were dropped. Say them again."
     for order, event in (1, "starts"), (-1, "stops"):
         absent = int((lost[::order] == 0).argmax())
-        if absent > longest and power[::order][absent + 1 :][:_EDGE_FRAMES].mean() > 0.7 * power[first:last].mean():
+        if absent > longest and motion[::order][absent + 1 :][:_EDGE_FRAMES].mean() > 1.2 * np.quantile(motion, 0.75):
             return f"the probe {event} while the lips are moving, so words are missing. Play it from before to after."
     return None

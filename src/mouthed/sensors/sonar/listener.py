@@ -23,6 +23,7 @@ from mouthed.sensors.sonar.utterance import doppler, utterance_features
 
 _BEGINS, _ENDS = 0.7, 0.035  # the probabilities above which an utterance begins, and below which it may end
 _LEAD_S, _PAUSE_S, _EARLY_S = 1.3, 0.08, 0.04
+_LONG_GAP_S, _HELD_S = 0.2, 0.9  # no utterance ends while such a gap in the echo lies within so long
 _FILE_STEP_S = 8.0
 _STARTING_S = 2.0  # before which a stream may not have found the probe yet
 _DIAGNOSED_S, _SHOWN_S = 3.0, 2.0  # how often a lack of the probe is looked into, and how long a fault is shown
@@ -69,9 +70,9 @@ class Segmenter:
     def _spans(self, glimpse: Glimpse) -> Iterator[tuple[int, Span]]:
         self.glimpse = glimpse
         self._times_s += glimpse.times_s.tolist()
-        for step in self._detector.probabilities(glimpse).T.tolist():
+        for step, held in zip(self._detector.probabilities(glimpse).T.tolist(), _interrupted(glimpse), strict=True):
             for beam, endpointer in self._endpointers.items():
-                self._active[beam] = step[beam] > (_ENDS if self._active[beam] else _BEGINS)
+                self._active[beam] = (held or step[beam] > _ENDS) if self._active[beam] else step[beam] > _BEGINS
                 if span := endpointer.step(self._active[beam]):
                     yield beam, span
 
@@ -134,6 +135,14 @@ class Segmenter:
         self.needed_from_s = min(*starts_s, self._times_s[-1] - max(CONTEXT_S, MEMORY_S))
         self._times_s, self._first = self._times_s[first - self._first :], first
         self.receiver.forget(self.needed_from_s)
+
+
+def _interrupted(glimpse: Glimpse) -> list[bool]:
+    """Say for each new step whether the echo has just had a long gap, which may hide words and is no pause."""
+    unknown, window = np.cumsum(glimpse.echoes[0] == 0), round(_HELD_S / glimpse.frame_s)
+    ends = len(unknown) - 1 - round(STEP_S / glimpse.frame_s) * np.arange(len(glimpse.times_s))[::-1]
+    missing = unknown[ends] - unknown[ends - window]
+    return ((missing >= _LONG_GAP_S / glimpse.frame_s) & (missing < window)).tolist()
 
 
 def utterances_of(clip: SonarClip, settings: Settings, beams: Sequence[int]) -> Iterator[Utterance]:

@@ -48,6 +48,7 @@ class SonarSensor(LipSensor):
     presets, starter = Path(__file__).with_name("presets"), Path(__file__).with_name("starter")
     has_beams = streams_by_default = trains_on_utterances = True
     setting_names = frozenset({"bands", "separation", "smooth", "sweep"})
+    teaching_reach = 0.65  # takes of one phrase differ far more in their echoes than impostors do
     sources = ("sound",)
     longest_utterance_s = MAX_UTTERANCE_S
 

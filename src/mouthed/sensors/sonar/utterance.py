@@ -22,15 +22,16 @@ def utterance_features(track: Track, beam: int, settings: Settings) -> Features:
         raise NoSignalError("is too short to hold a word. Record for longer.")
     if np.iscomplexobj(frames):
         power = np.square(np.abs(frames)).mean(1)
+        motion = np.square(np.abs(np.diff(frames.ravel()[::4], prepend=0))).reshape(len(frames), -1).mean(1)
         scale = np.complex64(_canonical_phase(frames) / (np.sqrt(power.mean()) + 1e-30))
         features = (frames * scale).view(np.float32).reshape(len(frames), -1, 2)
         if settings.get("sweep"):
             features = np.dstack([features, (track.sweep_hz[beam] / _SWEEP_HZ).clip(-2, 2)])
     else:
-        power = frames.mean((1, 2, 3))
+        power = motion = frames.mean((1, 2, 3))
         features = np.log1p(frames / (0.3 * frames.mean() + 1e-30)).astype(np.float32)
     moving, speech = bool(track.speaking[beam].max() > SPEECH_THRESHOLD), _speech_span(power)
-    if moving and track.lost.any() and (fault := utterance_fault(track.lost, power, speech, frame_rate_hz(settings))):
+    if moving and track.lost.any() and (fault := utterance_fault(track.lost, motion, speech, frame_rate_hz(settings))):
         raise NoSignalError(fault)
     return Features(features, moving, speech)
 
