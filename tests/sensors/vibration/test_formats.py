@@ -101,7 +101,7 @@ def test_batched_late_and_rounded_times_give_the_sensors_own_clock(rate_hz, batc
     stamps_s = (ticks / rate_hz + late_s)[np.arange(4000) // batch * batch]
     log = VibrationLog.from_times(stamps_s.round(3) if rounded else stamps_s, ticks)
     assert log.rate_hz == pytest.approx(rate_hz, rel=0.005)
-    assert len(log.samples) == pytest.approx(ticks[-1] + 1, abs=12 * gap)
+    assert len(log.samples) == pytest.approx(ticks[-1] + 1, abs=8 * gap)
     assert bool(len(log.lost)) == gap
 
 
